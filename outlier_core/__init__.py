@@ -1,0 +1,22 @@
+"""Find the rows of a table whose target does not fit the other columns. Never imports Prefect."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from outlier_core.estimator import OutlierDetector
+    from outlier_core.methods.dbrm import dbrm_intercepts
+
+__all__ = ["OutlierDetector", "dbrm_intercepts"]
+
+# Loaded on first use: scikit-learn takes over a second to import, and `--help` must not wait for it.
+_HOMES = {
+    "OutlierDetector": "outlier_core.estimator",
+    "dbrm_intercepts": "outlier_core.methods.dbrm",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
