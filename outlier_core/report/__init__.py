@@ -1,0 +1,15 @@
+"""The evidence of a run, and report.html.
+
+evidence = merge(gather(table, flags, first_row, target=..., features=..., group_by=...) for each batch)
+evidence.digest(cutoff)               # no cell values: goes into the summary
+worst_rows(evidence, model)           # with cell values: for the terminal
+render(evidence, model, ...)          # report.html
+score_plot(digest["histogram"])       # a data-URI PNG with no cell values, for Prefect's artifacts
+"""
+
+from outlier_core.report.evidence import Evidence, gather, merge
+from outlier_core.report.page import render
+from outlier_core.report.png import score_plot
+from outlier_core.report.worst import WorstRow, worst_rows
+
+__all__ = ["Evidence", "WorstRow", "gather", "merge", "render", "score_plot", "worst_rows"]

@@ -1,0 +1,52 @@
+"""Numbers and cells as short text."""
+
+import math
+import re
+
+import pyarrow as pa
+
+LONGEST_CELL = 60
+MISSING = "(missing)"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant digits, and every digit before the point."""
+    if value is None or math.isnan(value):
+        return ""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if value and not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.{min(digits, 6)}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    text = f"{value + 0.0:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def percent(part: int, whole: int) -> str:
+    """Never rounds some to 0% or nearly all to 100%."""
+    share = 100 * part / max(whole, 1)
+    return ">99.9%" if 99.9 < share < 100 else f"{number(share, 3 if share >= 1 else 2)}%"
+
+
+def shorten(text: str, most: int = LONGEST_CELL) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def cells(column: pa.ChunkedArray) -> list[str]:
+    """Any Arrow column's values."""
+    if pa.types.is_floating(column.type):
+        digits = 10 if column.type == pa.float64() else 7
+        return [number(value, digits) or MISSING for value in column.to_pylist()]
+    if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
+        # Python's own types end at microseconds and at year 9999.
+        unit = f" {column.type.unit}" if pa.types.is_duration(column.type) else ""
+        texts = column.cast(pa.string()).to_pylist()
+        return [MISSING if text is None else re.sub(r"\.0+(?!\d)", "", text) + unit for text in texts]
+    return [_cell(value) for value in column]
+
+
+def _cell(value: pa.Scalar) -> str:
+    try:
+        return shorten(str(value.as_py())) if value.is_valid else MISSING
+    except (ValueError, OverflowError, KeyError):  # a nested value that Python cannot hold
+        return "(not shown)"
