@@ -1,0 +1,53 @@
+"""In-memory tables, as users hold them, to Arrow and back."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.utils.validation import column_or_1d
+
+from outlier_core.errors import InputError
+
+
+def as_table(X: Any) -> pa.Table:
+    if not isinstance(X, pd.DataFrame):
+        return pa.table(X)
+    return pa.Table.from_arrays(
+        [_as_array(column) for _, column in X.items()], names=list(map(str, X.columns))
+    )
+
+
+def _as_array(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+        return pa.array(column.to_numpy())  # NaN means missing already: no need to search for it
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, OverflowError):  # Python objects of mixed types
+        return pa.array(column.astype("string"))
+
+
+def as_target(y: Any) -> pa.Array | pa.ChunkedArray:
+    if y is None:
+        raise InputError("OutlierDetector requires y to be passed, but the target y is None.")
+    if isinstance(y, pa.Array | pa.ChunkedArray):
+        return y
+    return _as_array(y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y, warn=True), copy=False))
+
+
+def with_target(table: pa.Table, name: str, y: pa.Array | pa.ChunkedArray) -> pa.Table:
+    if not table.num_columns:
+        return pa.table({name: y})
+    if len(y) != table.num_rows:
+        raise InputError(
+            f"X has {table.num_rows:,} rows and y has {len(y):,}: inconsistent numbers of samples."
+        )
+    return table.select([j for j, other in enumerate(table.column_names) if other != name]).append_column(
+        name, y
+    )
+
+
+def keep_rows(data: Any, keep: np.ndarray) -> Any:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.loc[keep]
+    return data.filter(keep) if hasattr(data, "filter") else np.asarray(data)[keep]

@@ -1,0 +1,1 @@
+"""Regression kernels, shared by the default method and the published ones."""

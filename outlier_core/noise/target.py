@@ -1,0 +1,113 @@
+"""The scale on which the target is modelled, and what its values are rounded to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outlier_core.features.values import NINES
+from outlier_core.robust import median_and_scale, thinned
+
+_NAMES = {1.0: "none", 0.5: "square root", 0.0: "log"}
+LEAST_SCALE = 1e-7  # noise below this share of the target's spread is arithmetic, not data
+
+
+@dataclass(frozen=True)
+class Target:
+    """z = (g(y) - origin) / unit, where g is a Box-Cox power that goes on as a straight line below `knot`."""
+
+    step: float  # values are multiples of this; 0 if they are not rounded
+    precision: float  # relative rounding of the floats that they were stored in
+    atoms: tuple[float, ...]  # values that many rows hold whatever their features, such as zero or a cap
+    power: float = 1.0
+    knot: float = 1.0
+    origin: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def learn(cls, y: np.ndarray) -> "Target":
+        values, counts = np.unique(thinned(y, 20_000), return_counts=True)
+        single = np.mean(values.astype(np.float32) == values) > 0.9 and bool((values % 1).any())
+        precision = float(np.finfo(np.float32 if single else np.float64).eps) * 2
+        return cls(_step(values, counts, precision), precision, _atoms(values, counts))
+
+    def rescalings(self, y: np.ndarray) -> list["Target"]:
+        """The transforms worth trying for these values, each standardised; the identity comes first."""
+        y = thinned(y, 4000)
+        positive = y[y > 0]
+        negative = y[(y < 0) & ~np.isin(y, NINES)]
+        options = [self]
+        if len(positive) > 0.5 * len(y) and len(negative) <= 0.02 * len(y):
+            low, high = np.quantile(positive, [0.02, 0.98])
+            knot = positive.min() if np.mean(y == 0) > 0.02 else low / 100
+            if high > 1.5 * low:
+                options += [replace(self, power=power, knot=max(knot, self.step)) for power in (0.5, 0.0)]
+        standardised = []
+        for option in options:
+            origin, unit = median_and_scale(option.forward(y))
+            standardised.append(replace(option, origin=origin, unit=unit or abs(origin) or 1.0))
+        return standardised
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        if self.power != 1:
+            u = y / self.knot
+            above = np.maximum(u, 1)
+            y = (2 * np.sqrt(above) - 2 if self.power else np.log(above)) + np.minimum(u - 1, 0)
+        return (y - self.origin) / self.unit
+
+    def inverse(self, z: np.ndarray) -> np.ndarray:
+        g = z * self.unit + self.origin
+        if self.power == 1:
+            return g
+        above = np.maximum(g, 0)
+        return self.knot * (((1 + above / 2) ** 2 if self.power else np.exp(above)) + np.minimum(g, 0))
+
+    def log_slope(self, y: np.ndarray) -> np.ndarray:
+        """log dz/dy, which makes likelihoods on different scales comparable."""
+        if self.power == 1:
+            return np.full(len(y), -np.log(self.unit))
+        return (self.power - 1) * np.log(np.maximum(y / self.knot, 1)) - np.log(self.knot * self.unit)
+
+    def slack(self, y: np.ndarray) -> np.ndarray:
+        """How far rounding may have moved each value."""
+        return self.step / 2 + self.precision * np.minimum(np.abs(y), np.finfo(float).max)
+
+    def unrounded(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each value moved at random within its rounding, so that counts and exact rules have a scale."""
+        return y + (2 * rng.random(len(y)) - 1) * self.slack(y)
+
+    def nearest(self, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """The value nearest to z, on z's scale, that rounds to y."""
+        slack = self.slack(y)
+        return np.minimum(np.maximum(z, self.forward(y - slack)), self.forward(y + slack))
+
+    def describe(self) -> str:
+        return _NAMES[self.power]
+
+
+def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:
+    """The grid that nearly all values lie on: the gap between common values, or a decimal place."""
+    common = values[counts >= max(3, 0.002 * counts.sum())]
+    gaps = [np.diff(common).min()] if len(common) > 2 or np.sort(counts)[-2:][0] >= 0.05 * counts.sum() else []
+    grids = [(gap, common[0]) for gap in gaps] if len(common) > 1 else []
+    for step, origin in (*grids, *((10.0**-decimals, 0) for decimals in range(7))):
+        multiples = (values - origin) / step
+        on_grid = np.abs(multiples - np.round(multiples)) <= np.minimum(1e-6 + 2 * precision * np.abs(values) / step, 0.1)
+        if (on_grid & ((values == 0) | (np.abs(values) > step / 2) | (origin != 0))).mean() >= 0.9:
+            return float(step)
+    return 0.0
+
+
+def _atoms(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
+    """Values held by a tenth of the rows, and by several times as many as their neighbours."""
+    n, atoms = counts.sum(), []
+    for j in np.flatnonzero(counts >= max(0.1 * n, 8)):
+        others = np.delete(values, j).repeat(np.delete(counts, j))
+        neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
+        enough_others = len(others) >= max(10, 0 if values[j] == 0 else 0.1 * n)
+        if not enough_others or counts[j] < 4 * neighbours.max() or values[j] in NINES[np.abs(NINES) > 100]:
+            continue
+        low, high = np.quantile(others, [0.02, 0.98])
+        # A minority that stands well apart from every other value is a placeholder, not part of the data.
+        if counts[j] >= 0.25 * n or low - (high - low) / 2 <= values[j] <= high + (high - low) / 2:
+            atoms.append(j)
+    return tuple(values[atoms].tolist()) if n - counts[atoms].sum() >= 10 else ()
