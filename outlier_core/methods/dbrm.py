@@ -1,0 +1,125 @@
+"""Choi, Park and Lee (2018): screen by the difference-based regression model, then fit shifts and slopes."""
+
+from typing import Any
+
+import numpy as np
+
+from outlier_core.errors import InputError
+from outlier_core.learners.least_squares import LeastSquares, with_intercept
+from outlier_core.learners.mean_shift import MeanShift, ShiftFit, lasso_on_gram
+from outlier_core.methods.problem import LEAST_SPREAD, Problem, least_squares_problem
+from outlier_core.methods.residuals import ResidualJudge, residual_scale
+from outlier_core.study import Study
+
+_L1_RATIOS = {"dbrm-lasso": 1.0, "dbrm-enet": 0.5}
+_FOLDS = 10
+_PENALTIES = np.geomspace(1, 1e-3, 31)  # as shares of the least penalty that selects nothing
+
+
+def dbrm_intercepts(X: Any, y: Any) -> np.ndarray:
+    """For each row j, the intercept of the regression of y_i - y_j on x_i - x_j over the other rows.
+
+    That is minus the row's leave-one-out residual, so one factorisation gives them all. It is NaN for a
+    row that alone decides a coefficient. X is (n, p) and y is (n,), both numeric with no missing values.
+    """
+    try:
+        X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("dbrm_intercepts needs numeric X and y. Encode categories first.") from None
+    if X.ndim != 2 or y.shape != X.shape[:1]:
+        raise InputError(f"X must be (n, p) and y must be (n,), and they are {X.shape} and {y.shape}.")
+    if not (np.isfinite(X).all() and np.isfinite(y).all()):
+        raise InputError("dbrm_intercepts cannot use missing or infinite values in X or y.")
+    if len(y) < X.shape[1] + 2:
+        raise InputError(f"dbrm_intercepts needs two more rows than columns, and X is {X.shape}.")
+    A, y, weights = with_intercept(_standardised(X)[0]), y - y.mean(), np.ones(len(y))
+    residuals, leverage = LeastSquares.fit(A, y, weights).deleted(A, y, weights)
+    return np.where(leverage < 1e8, -residuals, np.nan)
+
+
+def candidates_of(intercepts: np.ndarray, share: float) -> np.ndarray:
+    """Step 2: True for that share of the rows, rounded down, whose intercepts are largest."""
+    count = max(1, int(share * len(intercepts) + 1e-9))
+    candidates = np.zeros(len(intercepts), bool)
+    candidates[np.argsort(-np.abs(intercepts), kind="stable")[:count]] = True
+    return candidates
+
+
+def fit_shifts(X: np.ndarray, y: np.ndarray, candidates: np.ndarray, l1: float, l2: float) -> ShiftFit:
+    """Step 3: the elastic net on X and an indicator for each candidate, with every column standardised.
+
+    In scikit-learn's terms l1 = alpha * l1_ratio and l2 = alpha * (1 - l1_ratio). The result is in X's units.
+    """
+    Z, mean, deviation = _standardised(X)
+    size = _indicator_deviation(len(y))
+    fit = MeanShift.of(Z, y, candidates).fit(l1, l1 * size, l2, l2 * size**2)
+    coef = fit.coef / deviation
+    return ShiftFit(float(fit.intercept - coef @ mean), coef, fit.shifts)
+
+
+def tune_penalty(Z: np.ndarray, y: np.ndarray, l1_ratio: float, seed: int) -> tuple[float, float]:
+    """The largest (l1, l2) whose cross-validated error is within one standard error of the least.
+
+    Z is standardised. As in glmnet, the ratio holds for a standardised y, so that its units do not matter.
+    """
+    n, width = Z.shape
+    ridge = (1 - l1_ratio) / l1_ratio / max(float(y.std()), LEAST_SPREAD)
+    rows = np.c_[np.ones(n), Z, y - y.mean()][np.random.default_rng(seed).permutation(n)]
+    grams = np.array([fold.T @ fold for fold in np.array_split(rows, min(_FOLDS, n))])
+    whole = grams.sum(axis=0)
+    penalties = max(np.abs(whole[1:-1, -1]).max() / n, LEAST_SPREAD) * _PENALTIES
+    errors = np.zeros((len(grams), len(penalties)))
+    for held, fold_errors in zip(grams, errors, strict=True):
+        kept, coef = whole - held, np.zeros(width + 1)
+        slopes = kept[0, 0] * (np.arange(width + 1) > 0)
+        for step, l1 in enumerate(penalties):
+            coef = lasso_on_gram(
+                kept[:-1, :-1] + np.diag(l1 * ridge * slopes), kept[:-1, -1], l1 * slopes, coef
+            )
+            miss = np.append(coef, -1)
+            fold_errors[step] = miss @ held @ miss / held[0, 0]
+    mean = errors.mean(axis=0)
+    best = np.argmax(mean <= mean.min() + errors[:, mean.argmin()].std(ddof=1) / np.sqrt(len(grams)))
+    return float(penalties[best]), float(penalties[best] * ridge)
+
+
+def _standardised(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean = X.mean(axis=0)
+    deviation = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    return (X - mean) / deviation, mean, deviation
+
+
+def _indicator_deviation(n: int) -> float:
+    return float(np.sqrt(n - 1) / n)
+
+
+def screen_candidates(study: Study) -> Study:
+    problem = least_squares_problem(study)
+    intercepts = np.nan_to_num(dbrm_intercepts(problem.X, problem.y))
+    candidates = candidates_of(intercepts, study.settings.candidate_share)
+    return study.after((candidates, np.abs(intercepts[candidates]).min()), candidates=int(candidates.sum()))
+
+
+def fit_penalized(study: Study) -> Study:
+    problem, settings, (candidates, least_intercept) = Problem.of(study), study.settings, study.work
+    X, y, unit = problem.X, problem.y, problem.target.scale
+    ratio = settings.l1_ratio or _L1_RATIOS[settings.method]
+    if settings.penalty is None:
+        l1, l2 = tune_penalty(_standardised(X)[0][~candidates], y[~candidates], ratio, settings.seed)
+    else:
+        l1, l2 = settings.penalty * ratio / unit, settings.penalty * (1 - ratio)
+    fit = fit_shifts(X, y, candidates, l1, l2)
+    predicted = fit.intercept + X @ fit.coef
+    spread = residual_scale(y - predicted)
+    threshold = max(len(y) * l1 * _indicator_deviation(len(y)), 3 * LEAST_SPREAD)  # a shift is 0 up to here
+    # A new row must also miss by enough to have been a candidate.
+    reach = max(threshold, least_intercept)
+    judge = ResidualJudge.linear(problem, np.r_[fit.intercept, fit.coef], spread, reach / spread)
+    # A fitted row that is no candidate passes, whatever its residual.
+    own_reach = np.where(candidates, threshold, np.maximum(reach, 1.001 * np.abs(y - predicted)))
+    alpha = l1 * unit + l2
+    verdict = judge.against(predicted, study.y, own_reach / reach)
+    return study.concluded(judge, verdict, learner="linear", penalty=alpha, l1_ratio=l1 * unit / alpha)
+
+
+STAGES = {"screen_candidates": screen_candidates, "fit_penalized": fit_penalized}

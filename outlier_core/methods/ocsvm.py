@@ -1,0 +1,72 @@
+"""The one-class SVM: flag the rows that lie where few others do, in the standardised features and target."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outlier_core.assessment import Assessment
+from outlier_core.features.table import Features
+from outlier_core.judge import Judge
+from outlier_core.learners.svr import KernelModel, widest_gamma
+from outlier_core.methods.problem import Problem, refuse
+from outlier_core.methods.residuals import ResidualJudge
+from outlier_core.methods.submodels import Autoscaling, fit_on_normal
+from outlier_core.study import Study
+
+NU = 0.05  # at most this share of the fitted rows lies outside the boundary
+MAX_ROWS = 20_000
+LIMIT = 1 + 1e-4  # the solver leaves support vectors on either side of the boundary, by a hair
+
+
+@dataclass(frozen=True)
+class Domain:
+    scaling: Autoscaling
+    density: KernelModel  # 1 on the boundary, more inside
+
+    def score(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """1 on the boundary, and one more for each halving of the density."""
+        density = self.density.predict(self.scaling.apply(np.c_[X, np.nan_to_num(y)]))
+        return np.maximum(1 - np.log2(density), 0)
+
+
+@dataclass(frozen=True)
+class DomainJudge(Judge):
+    domain: Domain
+    regression: ResidualJudge  # gives the expected value, and has no say in the flags
+
+    def assess(self, features: Features, y: np.ndarray) -> Assessment:
+        X, target = self.regression.design.matrix(features), self.regression.target
+        expected = target.restored(self.regression.model.predict(X).ravel())
+        return Assessment.of(y, expected, np.nan, self.domain.score(X, target.scaled(y)))
+
+    def columns(self) -> set[str]:
+        return self.regression.columns()
+
+    def lowest_cutoff(self) -> float:
+        return LIMIT
+
+
+def screen_candidates(study: Study) -> Study:
+    if len(study.y) > MAX_ROWS:
+        refuse(study, f"takes at most {MAX_ROWS:,} rows, and the table has more", "cv-error")
+    from sklearn.svm import OneClassSVM
+
+    problem = Problem.of(study)
+    points = np.c_[problem.X, problem.y]
+    scaling = Autoscaling.learn(points)
+    points = scaling.apply(points)
+    gamma = widest_gamma(points)
+    svm = OneClassSVM(nu=NU, gamma=gamma, tol=1e-6).fit(points)
+    density = KernelModel(svm.support_vectors_, svm.dual_coef_[0] / svm.offset_[0], 0.0, gamma)
+    return study.after(Domain(scaling, density), gamma=gamma)
+
+
+def refit_on_normal(study: Study) -> Study:
+    problem, domain = Problem.of(study), study.work
+    outside = domain.score(problem.X, problem.y) > LIMIT
+    model = fit_on_normal(problem, outside, replace(study.settings, learner="pls"))
+    judge = DomainJudge(domain, ResidualJudge.of(problem, model, 1.0, np.inf))
+    return study.concluded(judge, judge.assess(study.features, study.y), learner="pls")
+
+
+STAGES = {"screen_candidates": screen_candidates, "refit_on_normal": refit_on_normal}
