@@ -10,7 +10,9 @@ _JITTER = 1e-11
 
 def with_intercept(X: np.ndarray) -> np.ndarray:
     """(..., n, p) -> (..., n, 1 + p)."""
-    return np.concatenate([np.ones((*X.shape[:-1], 1)), X], axis=-1)
+    A = np.empty_like(X, float, shape=(*X.shape[:-1], 1 + X.shape[-1]))  # keeps X's order in memory
+    A[..., 0], A[..., 1:] = 1, X
+    return A
 
 
 def steadied(gram: np.ndarray) -> np.ndarray:

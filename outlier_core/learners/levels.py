@@ -75,7 +75,9 @@ class _Prior:
         narrow = max(max(scale, outer) ** 2 - float(np.mean(errors)), noise / 100)
         return cls(mean, narrow, 2 * narrow + _WIDE * (10 / len(effects)) ** 2)
 
-    def posterior(self, peers: np.ndarray, precision: np.ndarray, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def posterior(
+        self, peers: np.ndarray, precision: np.ndarray, total: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         known = peers >= _LEAST_PEERS
         precision = np.where(known, precision, 1)
         gap, error = total / precision - self.mean, 1 / precision

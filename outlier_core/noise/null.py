@@ -80,7 +80,9 @@ class Null:
 
     def describe(self) -> str:
         below, above = ("normal" if nu > _DEGREES[1] else f"t({nu:.3g})" for nu in self.degrees)
-        return below if self.scales[0] == self.scales[1] and below == above else f"{below} below, {above} above"
+        return (
+            below if self.scales[0] == self.scales[1] and below == above else f"{below} below, {above} above"
+        )
 
 
 def _score(t: np.ndarray, degrees: np.ndarray | float) -> np.ndarray:
@@ -88,7 +90,9 @@ def _score(t: np.ndarray, degrees: np.ndarray | float) -> np.ndarray:
         t = np.minimum(t, 1e150)
         exact = np.log(2 * stdtr(degrees, -t))
         # Where that underflows, the tail is the density times (nu + t^2) / (nu t).
-        density = -(degrees + 1) / 2 * np.log1p(t**2 / degrees) - np.log(degrees) / 2 - betaln(degrees / 2, 0.5)
+        density = (
+            -(degrees + 1) / 2 * np.log1p(t**2 / degrees) - np.log(degrees) / 2 - betaln(degrees / 2, 0.5)
+        )
         return np.abs(np.where(exact > -690, exact, density + np.log(2 / t + 2 * t / degrees))) / np.log(10)
 
 

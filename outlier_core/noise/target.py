@@ -87,11 +87,13 @@ class Target:
 def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:
     """The grid that nearly all values lie on: the gap between common values, or a decimal place."""
     common = values[counts >= max(3, 0.002 * counts.sum())]
-    gaps = [np.diff(common).min()] if len(common) > 2 or np.sort(counts)[-2:][0] >= 0.05 * counts.sum() else []
-    grids = [(gap, common[0]) for gap in gaps] if len(common) > 1 else []
+    discrete = len(common) > 2 or (len(common) == 2 and np.sort(counts)[-2] >= 0.05 * counts.sum())
+    grids = [(np.diff(common).min(), common[0])] if discrete else []
     for step, origin in (*grids, *((10.0**-decimals, 0) for decimals in range(7))):
         multiples = (values - origin) / step
-        on_grid = np.abs(multiples - np.round(multiples)) <= np.minimum(1e-6 + 2 * precision * np.abs(values) / step, 0.1)
+        on_grid = np.abs(multiples - np.round(multiples)) <= np.minimum(
+            1e-6 + 2 * precision * np.abs(values) / step, 0.1
+        )
         if (on_grid & ((values == 0) | (np.abs(values) > step / 2) | (origin != 0))).mean() >= 0.9:
             return float(step)
     return 0.0
