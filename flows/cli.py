@@ -1,0 +1,102 @@
+"""The `prefect-outliers` command. Each command imports what it needs: `--help` must not wait for it."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from outlier_core import job, validation
+from outlier_core.errors import InputError, OutlierError
+from outlier_core.settings import METHODS, Settings
+from prefect_outliers.flows.arguments import parser
+from prefect_outliers.tasks.failures import explain
+from prefect_outliers.tasks.options import build, build_request, on_date
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    options = vars(parser().parse_args(argv))
+    try:
+        _COMMANDS[options.pop("command")](**options)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 3
+    except Exception as error:
+        if not isinstance(error, OutlierError):
+            traceback.print_exc()
+        message, status = explain(error)
+        print(message, file=sys.stderr)
+        return status
+    return 0
+
+
+def _run(no_prefect: bool = False, **options: Any) -> None:
+    """detect and score."""
+    if "settings" not in options:
+        request = build_request(_today(options))  # a wrong option is refused before any server starts
+    elif no_prefect:
+        raise InputError("--settings names a block on a Prefect server, so it cannot go with --no-prefect.")
+    validation.warm_up()
+    from prefect_outliers.flows.console import Display, print_result
+
+    with Display() as display:
+        if no_prefect:
+            display.result = job.run(request, display.step, display.progress)
+        else:
+            # Prefect's log still goes to its server; here it would only repeat the display.
+            os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+            from prefect_outliers.flows.launch import run_flow
+
+            run_flow(options, display)
+    if display.result:
+        print_result(display.result)
+        display.result.raise_if_failed()
+    if display.error:
+        raise display.error
+
+
+def _serve(cron: str, timezone: str, name: str, **options: Any) -> None:
+    if "model" in options and (unused := [field.name for field in fields(Settings) if field.name in options]):
+        raise InputError(f"--model fits nothing, so it cannot go with --{unused[0].replace('_', '-')}.")
+    if "settings" not in options:
+        build_request(options)
+    from prefect_outliers.flows.launch import serve
+
+    serve(options, cron, timezone, name)
+
+
+def _compare(methods: Sequence[str] = METHODS, **options: Any) -> None:
+    for method in methods:
+        build(Settings, {**options, "method": method})
+    from outlier_core.compare import compare_methods
+    from prefect_outliers.flows.console import print_comparison
+
+    sample, settings, n_rows = job.read_sample(_today(options)["source"], build(Settings, options))
+    print_comparison(compare_methods(sample, settings, methods), sample.num_rows, n_rows)
+
+
+def _demo(out: str, no_prefect: bool = False) -> None:
+    from prefect_outliers.flows import demo
+
+    source, checked = Path(out, "deliveries.parquet"), Path(out, "checked")
+    planted = demo.write_deliveries(source)
+    _run(no_prefect, source=str(source), target=demo.TARGET, out=str(checked))
+    print(f"\n{demo.marks(checked / 'flags', planted)}")
+
+
+def _today(options: dict[str, Any]) -> dict[str, Any]:
+    """With no schedule, {date} is today in UTC, as it is for a flow run that has none."""
+    return on_date(options, datetime.now(UTC).date())
+
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "detect": _run,
+    "score": _run,
+    "serve": _serve,
+    "compare": _compare,
+    "demo": _demo,
+}

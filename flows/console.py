@@ -1,0 +1,141 @@
+"""What the command line shows: progress on stderr, results on stdout."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Self
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
+from rich.table import Column, Table
+
+from outlier_core.job import Notes, Result
+from outlier_core.names import listed
+from outlier_core.report import worst_rows
+from outlier_core.report.words import number
+from prefect_outliers.flows.watching import Watcher
+from prefect_outliers.tasks.wording import choices, headline, printable
+
+if TYPE_CHECKING:
+    from outlier_core.compare import Comparison
+
+WORST_SHOWN = 8
+_WORDS = ("method", "reason", "driven by")  # the other columns hold numbers
+_STYLES = {"passed": "bold green", "warned": "bold yellow", "failed": "bold red"}
+
+
+def _console(stderr: bool = False) -> Console:
+    """Names and cells are text, never Rich's markup."""
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # a log has no right edge
+    return console
+
+
+class Display(Watcher):
+    """A line for each finished step and, in a terminal, a bar for the one that is running."""
+
+    def __init__(self) -> None:
+        self.steps_begun = 0
+        self._console = _console(stderr=True)
+        self._bars = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}"),
+            BarColumn(),
+            TaskProgressColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=5,
+            disable=not self._console.is_terminal,
+        )
+        self._bar = self._bars.add_task("starting", total=None)
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._bars.stop()
+
+    def say(self, line: str) -> None:
+        self._console.print(line, style="dim", soft_wrap=True)
+
+    def step(self, name: str, work: Callable[[], Notes]) -> Notes:
+        self.steps_begun += 1
+        self._bars.remove_task(self._bar)
+        self._bar = self._bars.add_task(name, total=None)
+        start = time.perf_counter()
+        notes = work()
+        took = "resumed" if notes.get("resumed") is True else f"{time.perf_counter() - start:.1f} s"
+        self.say(f"  {name:<18}{took:>8}")
+        return notes
+
+    def progress(self, step: str, done: int, total: int) -> None:
+        if step == "wait":
+            self.say("Another run is writing this output. Waiting for it to finish.")
+        else:
+            self._bars.update(self._bar, completed=done, total=total)
+
+
+def print_result(result: Result) -> None:
+    console, summary = _console(), result.summary
+    model = summary["model"]
+    console.print(f"\n{headline(summary)}", style=_STYLES[summary["verdict"]])
+    if summary["verdict"] == "warned":  # a failed run's error names them
+        for failure in summary["validation"]["failures"]:
+            console.print(printable(failure))
+    used = listed(model["selected_features"]) or "no other column"
+    console.print(f"Judged {model['target']!r} by {used} ({choices(model)}).")
+    if left_out := [f"{name!r} ({printable(why)})" for name, why in model["left_out"].items()]:
+        more = f" and {len(left_out) - WORST_SHOWN:,} more" if len(left_out) > WORST_SHOWN else ""
+        console.print(f"Left out {', '.join(left_out[:WORST_SHOWN])}{more}.")
+
+    if rows := worst_rows(result.evidence, result.model, WORST_SHOWN):
+        table = _table("row", "observed", "expected", "accepted", "score", "reason", "driven by")
+        for row in rows:
+            table.add_row(
+                f"{row.row:,}",
+                printable(row.observed),
+                number(row.expected),
+                "" if row.low is None else f"{number(row.low)} to {number(row.high)}",
+                number(row.score, 3),
+                row.reason,
+                printable(", ".join(name for name, _ in row.drivers[:2])),
+            )
+        console.print(table)
+    console.print(f"Wrote {', '.join(summary['outputs'])} in {printable(summary['out'])}", soft_wrap=True)
+
+
+def print_comparison(lines: Iterable[Comparison], n_sampled: int, n_rows: int) -> None:
+    table = _table("method", "flagged", "agreement", "seconds", "held-out MAE", "held-out RMSE")
+    refusals = []
+    with _console(stderr=True).status("Comparing") as status:
+        for line in lines:
+            status.update(f"Comparing: {line.method} is done")
+            if line.refusal:
+                refusals.append(f"{line.method} was not run: {printable(line.refusal)}")
+                continue
+            table.add_row(
+                line.method,
+                "" if line.flagged is None else f"{line.flagged:,}",
+                "" if line.agreement is None else f"{line.agreement:.0%}",
+                "" if line.seconds is None else f"{line.seconds:.2f}",
+                number(line.held_out_mae),
+                number(line.held_out_rmse),
+            )
+    console = _console()
+    sampled = f"a sample of {n_sampled:,} of the" if n_sampled < n_rows else "all"
+    console.print(f"Compared on {sampled} {n_rows:,} rows.", table)
+    console.print("Agreement: of the rows that the method or auto flags, the share that both flag.")
+    console.print("Held-out error: of a model fitted after cleaning, on rows that nothing cleaned.")
+    for refusal in refusals:
+        console.print(refusal)
+
+
+def _table(*titles: str) -> Table:
+    columns = [
+        Column(title, justify="left" if title in _WORDS else "right", overflow="fold") for title in titles
+    ]
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

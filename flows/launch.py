@@ -1,0 +1,89 @@
+"""Turn the command line's flat options into a flow run, now or on a schedule."""
+
+import hashlib
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, cast
+from zoneinfo import available_timezones
+
+from prefect import Flow
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from outlier_core.errors import InputError
+from prefect_outliers.flows import server
+from prefect_outliers.flows.console import Display
+from prefect_outliers.flows.outliers import detect_outliers, score_outliers
+from prefect_outliers.flows.watching import WATCHER
+from prefect_outliers.tasks.blocks import OutlierSettings
+from prefect_outliers.tasks.options import build_request
+from prefect_outliers.tasks.wording import slug
+
+_PATHS = ("source", "out", "model", "gx_project")
+
+
+def run_flow(options: dict[str, Any], display: Display) -> None:
+    """Run the flow in this process. The result, or the error with its own message, is left on `display`."""
+    embedded = not server.is_configured()
+    if embedded:
+        display.say("No Prefect server is configured: starting an embedded one. --no-prefect skips this.")
+    else:
+        server.require_server()
+    WATCHER.set(display)
+    with server.embedded_server() if embedded else nullcontext():
+        flow, parameters, settings = _split(options)
+        state = flow(**parameters, settings=settings, return_state=True)
+        if embedded:
+            server.await_history(state.state_details.flow_run_id, display.steps_begun)
+    if not (state.is_completed() or display.error):
+        state.result()  # Prefect itself ended the run
+
+
+def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
+    """Create or update a scheduled deployment, and run its flow runs until stopped."""
+    if timezone not in available_timezones():
+        raise InputError(f"There is no time zone {timezone!r}. Give a name such as Europe/Paris or UTC.")
+    try:
+        CronSchedule(cron=cron)
+    except ValueError:
+        raise InputError(f"{cron!r} is not a cron line. '0 2 * * *' is every night at 02:00.") from None
+    server.require_server()
+
+    options = {key: _absolute(value) if key in _PATHS else value for key, value in options.items()}
+    # The digest keeps two tables with the same target from taking over each other's deployment.
+    digest = hashlib.sha256(options["out"].encode()).hexdigest()[:6]
+    name = slug(name) or slug(f"{options.get('target', 'score')}-{digest}")
+    flow, parameters, settings = _split(options)
+    if options.keys() & OutlierSettings.model_fields.keys():
+        settings.save(f"served-{name}", overwrite=True)
+    if settings._block_document_id:  # a reference, so that the run form shows it and edits to it apply
+        parameters["settings"] = {"$ref": {"block_document_id": str(settings._block_document_id)}}
+    flow.serve(
+        name,
+        schedule=Cron(cron, timezone=timezone),
+        parameters=parameters,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+def _split(options: dict[str, Any]) -> tuple[Flow, dict[str, Any], OutlierSettings]:
+    """The flow, its flat parameters, and a Block of the rest. Options override a saved Block."""
+    parameters = dict(options)
+    settings = _load(parameters.pop("settings")) if "settings" in options else OutlierSettings()
+    rarer = {name: parameters.pop(name) for name in OutlierSettings.model_fields if name in options}
+    if rarer:
+        settings = OutlierSettings(**dict(settings) | rarer)
+    build_request(settings.options() | parameters)  # refuse now what every run would refuse
+    return detect_outliers if "target" in options else score_outliers, parameters, settings
+
+
+def _load(name: str) -> OutlierSettings:
+    try:
+        return cast(OutlierSettings, OutlierSettings.load(name))
+    except ValueError:
+        raise InputError(f"The Prefect server has no valid Outlier Settings block named {name!r}.") from None
+
+
+def _absolute(path: str) -> str:
+    return path if not path or "://" in path else str(Path(path).expanduser().absolute())

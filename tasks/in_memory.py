@@ -1,0 +1,95 @@
+"""Tasks for a table in memory. Give it to a task, never to a flow: Prefect stores a flow's parameters."""
+
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+from prefect.logging import get_run_logger
+
+from outlier_core import OutlierDetector, pipeline
+from outlier_core.errors import InputError
+from outlier_core.features.frames import as_table, flag_frame, keep_rows
+from outlier_core.settings import Settings
+from outlier_core.study import Study
+from prefect_outliers.tasks.failures import withholding_values
+
+Table = TypeVar("Table", pd.DataFrame, pa.Table)
+
+# Otherwise Prefect hashes the table, and stores the result whenever the calling flow persists its own.
+_in_memory = task(cache_policy=NO_CACHE, persist_result=False)
+
+
+@_in_memory
+def drop_outliers(data: Table, target: str, **settings: Any) -> Table:
+    """`data` without the rows whose target does not fit, with its index and types. Unscored rows stay.
+
+    `settings` are fields of `outlier_core.settings.Settings`, such as exclude=["id"] or seed=1.
+    """
+    asked = _settings(target, settings)
+    with withholding_values():
+        table = as_table(data)
+        chosen = pipeline.settle(asked, table.schema)
+        options = {field.name: getattr(chosen, field.name) for field in fields(chosen)}
+        name = options.pop("target")
+        y = pd.Series(pd.arrays.ArrowExtensionArray(table[name]), name=name)
+        detector = OutlierDetector(random_state=options.pop("seed"), **options)
+        outliers = detector.fit(table.drop_columns(name), y).outlier_mask_
+        if TaskRunContext.get():  # not under drop_outliers.fn
+            get_run_logger().info("Dropped %d of %d rows.", outliers.sum(), len(outliers))
+        return keep_rows(data, ~outliers)
+
+
+@_in_memory
+def screen_candidates(data: pd.DataFrame | pa.Table, target: str, **settings: Any) -> Study:
+    """Stage 1: set aside the rows that a high-breakdown fit finds suspect. Arguments as for drop_outliers."""
+    asked = _settings(target, settings)
+    with withholding_values():
+        study = pipeline.begin_table(as_table(data), asked)
+    return _stage("screen_candidates", study)
+
+
+@_in_memory
+def repeat_ensemble(study: Study) -> Study:
+    """Stage 2: judge each row by sub-models that did not see it, until the normal rows are stable."""
+    return _stage("repeat_ensemble", study)
+
+
+@_in_memory
+def fit_penalized(study: Study) -> Study:
+    """Stage 3: choose the variables and the outliers together, in one penalized fit."""
+    return _stage("fit_penalized", study)
+
+
+@_in_memory
+def refit_on_normal(study: Study) -> Study:
+    """Stage 4: re-estimate on the normal rows. The result's `fit.model` judges new rows."""
+    return _stage("refit_on_normal", study)
+
+
+@_in_memory
+def flag_rows(study: Study, data: Table) -> Table:
+    """The flag columns of the table that the stages studied, in its own type and with its index."""
+    if study.fit is None:
+        raise InputError("flag_rows takes the study that refit_on_normal returns.")
+    with withholding_values():
+        model, table = study.fit.model, as_table(data)
+        model.check(table.schema)
+        assessment = study.fit.assess(table, 0)
+        flags = model.flags(assessment, model.cutoff_of(assessment))
+        return flag_frame(flags, data.index) if isinstance(data, pd.DataFrame) else flags
+
+
+def _stage(name: str, study: Study) -> Study:
+    """A method that has no work for a stage passes the study on, so one flow serves every method."""
+    with withholding_values():
+        return pipeline.run_stage(name, study) if name in pipeline.stages_of(study.settings) else study
+
+
+def _settings(target: str, given: dict[str, Any]) -> Settings:
+    for name in given.keys() & {"features", "exclude", "group_by"}:
+        given[name] = (given[name],) if isinstance(given[name], str) else tuple(map(str, given[name]))
+    return Settings(str(target), **given)
