@@ -11,6 +11,7 @@ from prefect_outliers.tasks.options import HELP
 
 _EPILOG = "Exit status: 0 done; 1 validation failed; 2 the input or the call is wrong; 3 anything else."
 _DEFAULTS = {field.name: field.default for kind in (Settings, Checks) for field in fields(kind)}
+_DEFAULTS |= {"penalty": "tuned", "l1_ratio": "the method's own"}
 
 
 def _names(text: str) -> list[str]:

@@ -42,8 +42,8 @@ class OutlierSettings(Block):
         default=Settings.candidate_share, gt=0, le=0.5, description=HELP["candidate_share"]
     )
     # The UI draws `float | None` as a choice between types, so 0 stands for None.
-    penalty: float = Field(default=0, ge=0, description=f"{HELP['penalty']} 0 means not given.")
-    l1_ratio: float = Field(default=0, ge=0, le=1, description=f"{HELP['l1_ratio']} 0 means not given.")
+    penalty: float = Field(default=0, ge=0, description=f"{HELP['penalty']} 0 tunes it.")
+    l1_ratio: float = Field(default=0, ge=0, le=1, description=f"{HELP['l1_ratio']} 0 is the method's own.")
     n_submodels: int = Field(default=Settings.n_submodels, ge=1, description=HELP["n_submodels"])
     max_components: int = Field(default=Settings.max_components, ge=1, description=HELP["max_components"])
     max_rounds: int = Field(default=Settings.max_rounds, ge=1, description=HELP["max_rounds"])

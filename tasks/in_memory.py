@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from prefect import task
@@ -13,6 +14,7 @@ from prefect.logging import get_run_logger
 from outlier_core import OutlierDetector, pipeline
 from outlier_core.errors import InputError
 from outlier_core.features.frames import as_table, flag_frame, keep_rows
+from outlier_core.features.values import target_values
 from outlier_core.settings import Settings
 from outlier_core.study import Study
 from prefect_outliers.tasks.failures import withholding_values
@@ -78,6 +80,11 @@ def flag_rows(study: Study, data: Table) -> Table:
     with withholding_values():
         model, table = study.fit.model, as_table(data)
         model.check(table.schema)
+        y = target_values(table, study.settings.target)
+        if len(y) <= study.rows[-1] or not np.array_equal(y[study.rows], study.y):
+            raise InputError(
+                "This is not the table that screen_candidates was given, or its rows have moved."
+            )
         assessment = study.fit.assess(table, 0)
         flags = model.flags(assessment, model.cutoff_of(assessment))
         return flag_frame(flags, data.index) if isinstance(data, pd.DataFrame) else flags
