@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,15 +10,37 @@ from outlier_core.report import words
 
 NORMAL_COLOUR = "#5b84b1"
 OUTLIER_COLOUR = "#d1401f"
+_LARGEST = 1e290
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps values to 0..1: linearly, or with a knee as asinh(value / knee), which is logarithmic beyond it."""
+    """Maps values to 0..1: linearly, or as asinh(value / knee), which is logarithmic beyond the knee."""
 
     low: float
     high: float
     knee: float | None = None
+
+    @classmethod
+    def around(cls, usual: np.ndarray, every: np.ndarray) -> Self:
+        """Reaches for `every` value, but not so far that the `usual` ones are squeezed into a line."""
+        usual, every = (values[np.isfinite(values)].clip(-_LARGEST, _LARGEST) for values in (usual, every))
+        usual = usual if len(usual) > 1 else every
+        if not len(usual):
+            return cls(0, 1)
+        low, middle, high = np.quantile(usual, [0.005, 0.5, 0.995], method="nearest").tolist()
+        if low > 1 / _LARGEST and high > 8 * low and middle - low < (high - low) / 4:  # positive and skewed
+            low, high = max(every.min(), low / 15), min(every.max(), high * 15)
+            return cls(low / 1.15, high * 1.15, knee=low / 10)
+        span = high - low or np.ptp(every)
+        low, high = max(every.min(), low - 1.5 * span), min(every.max(), high + 1.5 * span)
+        margin = (
+            max(0.03 * (high - low), 1e-11 * abs(high), 1 / _LARGEST) if high > low else abs(high) / 10 or 1
+        )
+        return cls(low - margin, high + margin)
+
+    def beyond(self, value: np.ndarray) -> np.ndarray:
+        return (value < self.low) | (value > self.high)
 
     def _warp(self, value: Any) -> Any:
         return np.arcsinh(value / self.knee) if self.knee else value
@@ -28,13 +50,14 @@ class Axis:
         start, end = self._warp(self.low), self._warp(self.high)
         return (self._warp(np.clip(value, self.low, self.high)) - start) / (end - start)
 
-    def ticks(self) -> list[tuple[float, str]]:
+    def ticks(self, upright: bool = False) -> list[tuple[float, str]]:
         """Round values, as (place, label), far enough apart for their labels."""
         values = self._decades() if self.knee else self._steps()
         kept: list[tuple[float, str]] = []
         for value in values:
             place, label = float(self.place(value)), self._label(value)
-            clear = all(abs(place - at) > 0.04 + 0.011 * (len(label) + len(other)) for at, other in kept)
+            letter = 0 if upright else 0.01
+            clear = all(abs(place - at) > 0.06 + letter * len(label + other) for at, other in kept)
             if self.low <= value <= self.high and clear:
                 kept.append((place, label))
         return sorted(kept)
@@ -94,4 +117,4 @@ def score_chart(histogram: dict[str, Any]) -> ScoreChart:
     ]
     bars.sort(key=lambda bar: -bar.count)  # where both kinds share a bar, the shorter is in front
     mark = None if cutoff is None else (float(across.place(cutoff)), f"cut-off {words.number(cutoff, 3)}")
-    return ScoreChart(bars, across.ticks(), up.ticks(), mark)
+    return ScoreChart(bars, across.ticks(), up.ticks(upright=True), mark)

@@ -1,4 +1,4 @@
-"""What the report needs to know of a table: gathered batch by batch, bounded, the same however rows are split."""
+"""What the report needs of a table: gathered batch by batch, bounded, the same however rows are split."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.features.values import as_numbers, kind_of, plain
 from outlier_core.report import histogram
 
 WORST_ROWS = 50
@@ -74,13 +75,14 @@ def gather(
 ) -> Evidence:
     """The evidence of one batch, which starts at global position `first_row`.
 
-    `table` holds input columns, the model's among them, with one schema in every batch; `flags` holds the flag
-    columns. With no `group_by`, rates are broken down by the first few categories among `features`.
+    `table` holds input columns, the model's among them, with one schema in every batch. With no `group_by`,
+    rates are broken down by the first few text columns among `features`.
     """
     verdict = flags["is_outlier"]
     scored = verdict.is_valid().to_numpy()
     flagged = verdict.fill_null(False).to_numpy()
     score = flags["outlier_score"].to_numpy()
+    observed = plain(table[target])
     outliers = np.flatnonzero(flagged)
     worst = outliers[_worst_first(score[outliers], outliers)]
 
@@ -88,7 +90,7 @@ def gather(
         rows = rows[_thin(rows + first_row, most)]
         found = np.empty(len(rows), POINT)
         found["position"] = rows + first_row
-        found["observed"] = _as_float(table[target].take(rows))
+        found["observed"] = as_numbers(observed.take(rows))
         found["expected"] = flags["outlier_expected"].take(rows).to_numpy()
         return found
 
@@ -96,7 +98,7 @@ def gather(
         tally = flags["outlier_reason"].filter(where).cast(pa.string()).value_counts().to_pylist()
         return _add_up({each["values"] or "unspecified": each["counts"]} for each in tally)
 
-    categories = [(name,) for name in features if _is_category(table.schema.field(name).type)]
+    categories = [(name,) for name in features if kind_of(table[name].type) == "text"]
     groupings = [tuple(group_by)] if group_by else categories[:MOST_CATEGORIES]
     limit = MOST_GROUPS if group_by else MOST_LEVELS
     return Evidence(
@@ -156,21 +158,14 @@ def _thin(position: np.ndarray, most: int) -> np.ndarray:
 
 
 def _rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
-    """Dictionaries are decoded, or a few rows would keep the whole batch's dictionary alive."""
-    plain = [(field.name, _value_type(field.type)) for field in table.schema]
-    return table.take(rows).cast(pa.schema(plain))
-
-
-def _value_type(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
-
-
-def _is_category(kind: pa.DataType) -> bool:
-    return _value_type(kind) in (pa.string(), pa.large_string(), pa.bool_())
-
-
-def _as_float(column: pa.ChunkedArray) -> np.ndarray:
-    return column.cast(pa.float64(), safe=False).to_numpy()
+    """Nested columns are left out, and dictionaries decoded: either could make a few rows very large."""
+    indices, columns = pa.array(rows), {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_dictionary(column.type):
+            columns[name] = plain(column.take(indices))
+        elif not (pa.types.is_nested(column.type) or pa.types.is_binary_view(column.type)):
+            columns[name] = plain(column).take(indices)
+    return pa.table(columns)
 
 
 def _add_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
@@ -182,11 +177,10 @@ def _add_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
 
 def _count_groups(keys: pa.Table, verdict: pa.ChunkedArray, limit: int) -> pa.Table | None:
     names = [f"key{i}" for i in range(keys.num_columns)]
-    rows = keys.rename_columns(names).append_column("flag", verdict).unify_dictionaries()
+    rows = pa.table([*map(plain, keys.columns), verdict], [*names, "flag"])
     totals = [("flag", "count"), ("flag", "sum", pc.ScalarAggregateOptions(min_count=0))]
     counts = rows.group_by(names, use_threads=False).aggregate(totals)
-    counts = counts.rename_columns([*names, "scored", "outliers"])
-    return _add_groups([_rows(counts, np.arange(counts.num_rows))], limit)
+    return _add_groups([counts.rename_columns([*names, "scored", "outliers"])], limit)
 
 
 def _add_groups(parts: list[pa.Table | None], limit: int) -> pa.Table | None:

@@ -1,13 +1,25 @@
-"""report.html."""
+"""report.html: one file, with no script and nothing to fetch. Jinja escapes every value in it."""
 
 from __future__ import annotations
 
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from outlier_core.assessment import REASONS
+from outlier_core.report import axes, histogram, words
 from outlier_core.report.evidence import Evidence
+from outlier_core.report.facts import facts
+from outlier_core.report.rates import breakdown
+from outlier_core.report.scatter import scatter
+from outlier_core.report.worst import WorstRow, worst_rows
 
 if TYPE_CHECKING:
+    from jinja2 import Template
+
     from outlier_core.model import Model
+
+MOST_VALUES = 24  # of one row
 
 
 def render(
@@ -19,6 +31,55 @@ def render(
     validation: dict[str, Any],
     model_source: str = "",
 ) -> str:
-    """The page. `validation` is `Validation.summary()`; `model_source` names the earlier run that `score` used."""
-    verdict = "passed" if validation["success"] else "failed"
-    return f"<!doctype html><p>Validation {verdict}: {evidence.outliers} outliers in {evidence.rows} rows."
+    """`validation` is `Validation.summary()`; `model_source` names the earlier run that `score` used."""
+    about = model.describe()
+    left_out: dict[str, list[str]] = {}
+    for name, why in about["left_out"].items():
+        left_out.setdefault(why, []).append(name)
+    grouping = [name for names in evidence.groups for name in names]
+    identifying = [*left_out.get("an identifier", []), *grouping]
+    return _template().render(
+        evidence=evidence,
+        about=about,
+        facts=facts(about),
+        source=source,
+        model_source=model_source,
+        validation=validation,
+        scatter=scatter(evidence, about["target"]),
+        scores=axes.score_chart(histogram.bars(evidence.scores, cutoff)),
+        worst=[_trimmed(row, about["target"], identifying) for row in worst_rows(evidence, model)],
+        breakdowns={
+            " / ".join(names): breakdown(counts)
+            for names, counts in evidence.groups.items()
+            if counts is not None and counts.num_rows > 1 and evidence.outliers
+        },
+        left_out=left_out,
+    )
+
+
+def _trimmed(row: WorstRow, target: str, identifying: list[str]) -> WorstRow:
+    """Keep the values that help most to find the row and to judge it, and put them first."""
+    wanted = dict.fromkeys([*identifying[:2], *(name for name, _ in row.drivers), *row.values])
+    names = [name for name in wanted if name != target and name in row.values]
+    return row._replace(values={name: row.values[name] for name in names[:MOST_VALUES]})
+
+
+@cache
+def _template() -> Template:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=words.number, short=words.shorten, count="{:,}".format)
+    environment.globals.update(
+        percent=words.percent,
+        REASONS=REASONS,
+        NORMAL=axes.NORMAL_COLOUR,
+        OUTLIER=axes.OUTLIER_COLOUR,
+    )
+    return environment.get_template("page.html")

@@ -1,4 +1,4 @@
-"""The score histogram as a PNG, since Prefect's Markdown shows no SVG. Pillow loads 20 times faster than matplotlib."""
+"""The score histogram as a PNG, for Prefect's Markdown. Drawn with Pillow, which is quick to import."""
 
 import base64
 import io

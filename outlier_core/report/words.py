@@ -16,7 +16,7 @@ def number(value: float | None, digits: int = 4) -> str:
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
     if value and not 1e-4 <= abs(value) < 1e15:
-        return f"{value:.{min(digits, 6)}g}"
+        return f"{value:.{digits}g}"
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
     text = f"{value + 0.0:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
@@ -33,7 +33,7 @@ def shorten(text: str, most: int = LONGEST_CELL) -> str:
 
 
 def cells(column: pa.ChunkedArray) -> list[str]:
-    """Any Arrow column's values."""
+    """The values of a column of any type but the nested ones."""
     if pa.types.is_floating(column.type):
         digits = 10 if column.type == pa.float64() else 7
         return [number(value, digits) or MISSING for value in column.to_pylist()]
@@ -42,11 +42,4 @@ def cells(column: pa.ChunkedArray) -> list[str]:
         unit = f" {column.type.unit}" if pa.types.is_duration(column.type) else ""
         texts = column.cast(pa.string()).to_pylist()
         return [MISSING if text is None else re.sub(r"\.0+(?!\d)", "", text) + unit for text in texts]
-    return [_cell(value) for value in column]
-
-
-def _cell(value: pa.Scalar) -> str:
-    try:
-        return shorten(str(value.as_py())) if value.is_valid else MISSING
-    except (ValueError, OverflowError, KeyError):  # a nested value that Python cannot hold
-        return "(not shown)"
+    return [MISSING if value is None else shorten(str(value)) for value in column.to_pylist()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from outlier_core.report import words
@@ -24,6 +25,13 @@ class WorstRow(NamedTuple):
     reason: str  # a code of assessment.REASONS
     drivers: list[tuple[str, float]]  # column, and its signed effect on the expected value
     values: dict[str, str]  # every input column, as short text
+
+    @property
+    def digits(self) -> int:
+        """Significant digits enough to tell the ends of the accepted range apart."""
+        low, high = self.low or 0, self.high or 0
+        ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1
+        return min(max(3, 2 + math.ceil(math.log10(ratio))), 15) if 0 < ratio < math.inf else 3
 
 
 def worst_rows(evidence: Evidence, model: Model, most: int = WORST_ROWS) -> list[WorstRow]:

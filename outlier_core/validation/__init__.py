@@ -40,7 +40,7 @@ def preflight(checks: Checks, n_rows: int) -> None:
 def validate(checks: Checks, counts: Counts, flags: Iterable[pa.Table] = ()) -> Validation:
     """Run the default suite, then the user's. Failed checks are returned, not raised.
 
-    `flags` yields the written flags/ table piece by piece. Only a user's own suite reads it: pass a generator.
+    `flags` yields the written flags/ table piece by piece. Only a user's suite reads it: pass a generator.
     """
     outcomes, result = default.run(checks, counts)
     results, data_docs = [result], ""

@@ -1,28 +1,33 @@
 """The child process behind `default.py`: a line of JSON in, Great Expectations' result out."""
 
 import gc
-import importlib.util
+import importlib
 import json
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from types import ModuleType
 from typing import Any
 
-# Great Expectations imports these at once, for databases, clouds and charts that the default suite never touches.
+# Half of Great Expectations' import time goes on databases, clouds, charts and distribution tests.
 OPTIONAL = ("sqlalchemy", "boto3", "botocore", "pyspark")
 DEFERRED = ("altair", "scipy.stats")
 
 
+class _Deferred(ModuleType):
+    """Imports the real module on first use. importlib's LazyLoader would, on the next `import` statement."""
+
+    def __getattr__(self, attribute: str) -> Any:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(importlib.import_module(self.__name__), attribute)
+
+
 def _lighten_imports() -> None:
     sys.modules.update(dict.fromkeys(OPTIONAL))  # type: ignore[arg-type]  # None: as if not installed
-    for name in DEFERRED:
-        spec = importlib.util.find_spec(name)
-        assert spec and spec.loader
-        spec.loader = importlib.util.LazyLoader(spec.loader)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+    sys.modules.update({name: _Deferred(name) for name in DEFERRED})
 
 
 @cache
@@ -53,8 +58,8 @@ def _validator() -> Callable[..., dict[str, Any]]:
 def main() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr
     gc.disable()  # the import makes a million objects and next to no garbage
+    _lighten_imports()
     with suppress(Exception):  # raised again below, where it can be reported
-        _lighten_imports()
         _validator()
     gc.freeze()
     gc.enable()

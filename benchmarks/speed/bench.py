@@ -1,0 +1,137 @@
+"""The ways to time a tool on a table."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.request import urlopen
+
+import measure
+import numpy as np
+import peers
+import pyarrow.parquet as pq
+import tables
+from measure import Failed, Figures
+from tables import Exam, Synthetic
+
+HERE = Path(__file__).resolve().parent
+BIN = Path(sys.executable).parent
+CORES = len(os.sched_getaffinity(0))
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    exam_folder: Path | None
+    scale: float
+    fresh: bool
+    made: dict[Synthetic | Exam, Path] = field(default_factory=dict)
+
+    def synthetic(self, rows: int, **shape: float) -> Path:
+        def scaled(n: float, least: int) -> int:
+            return int(max(n * self.scale, min(n, least)))
+
+        counts = {name: scaled(shape[name], 5) for name in ("groups", "files") if name in shape}
+        return self._table(replace(Synthetic(scaled(rows, 100), **shape), **counts))
+
+    def exam(self, family: str) -> Path:
+        if not self.exam_folder:
+            raise Failed("not run: give --exam FOLDER")
+        return self._table(Exam(self.exam_folder, family, self.scale))
+
+    def _table(self, spec: Synthetic | Exam) -> Path:
+        if spec not in self.made:
+            self.made[spec] = self.scratch / f"table-{len(self.made)}"
+            tables.write(spec, self.made[spec])
+        return self.made[spec]
+
+    def in_memory(self, table: Path, tool: str, *options: str) -> Figures:
+        """One of our tools in in_memory.py."""
+        return self._fit(table, [sys.executable, HERE / "in_memory.py", table / "table"], tool, *options)
+
+    def peer(self, table: Path, name: str) -> tuple[Figures, bool]:
+        def fit() -> Figures:
+            program = peers.interpreter(name)
+            if name == "cleanlab":
+                return self._fit(table, [program, HERE / "in_memory.py", table / "table"], name)
+            columns = pq.read_table(table / "table").columns
+            np.concatenate(columns).tofile(table / "doubles")
+            start = [program, HERE / "in_memory.R", table / "doubles"]
+            return self._fit(table, start, name, len(columns[0]), CORES)
+
+        spec = next(spec for spec, folder in self.made.items() if folder == table)
+        return peers.remembered(f"{name} {spec}", fit, self.fresh)
+
+    def _fit(self, table: Path, start: list, *tool: object) -> Figures:
+        flags = self.scratch / "flags"
+        command = [*start, flags, measure.MOST_RUNS, measure.ENOUGH_SECONDS, *tool]
+        whole, printed = measure.run(command, self._environment())
+        return Figures(
+            float(printed.split()[-1]), whole.mebibytes, tables.f1(np.fromfile(flags, bool), table)
+        )
+
+    def copy(self, table: Path) -> Figures:
+        return self._program([sys.executable, HERE / "copy_parquet.py", table / "table", self.out])
+
+    def command(self, verb: str, table: Path, *options: object, api: str = "") -> Figures:
+        """The whole command, start-up included. With no `api` it runs without Prefect."""
+        if verb == "compare":
+            return self._program([BIN / "prefect-outliers", verb, table / "table", *options])
+        how = ["--out", self.out, "--on-failure", "warn", *([] if api else ["--no-prefect"])]
+        figures = self._program([BIN / "prefect-outliers", verb, table / "table", *options, *how], api)
+        verdicts = pq.read_table(self.out / "flags", columns=["is_outlier"])["is_outlier"]
+        return figures._replace(f1=tables.f1(verdicts.fill_null(False).to_numpy(), table))
+
+    @property
+    def out(self) -> Path:
+        return self.scratch / "out"
+
+    def _program(self, command: list, api: str = "") -> Figures:
+        def once() -> Figures:
+            for leftover in (self.out, self.scratch / "cache"):  # a cache would let a run resume
+                shutil.rmtree(leftover, ignore_errors=True)
+            return measure.run(command, self._environment(api))[0]
+
+        return measure.best(once)
+
+    def _environment(self, api: str = "") -> dict[str, str]:
+        """Nothing of the user's Prefect is read or written, and nothing is reported anywhere."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        return inherited | {
+            "PREFECT_HOME": str(self.scratch / "prefect"),
+            "XDG_CACHE_HOME": str(self.scratch / "cache"),
+            "DO_NOT_TRACK": "1",
+            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+            "GX_ANALYTICS_ENABLED": "false",
+            **({"PREFECT_API_URL": api} if api else {}),
+        }
+
+    @contextmanager
+    def server(self) -> Iterator[str]:
+        """A Prefect server of our own; yields its API's address."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        api = f"http://127.0.0.1:{port}/api"
+        command = [BIN / "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port), "--no-ui"]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(command, env=self._environment(api), stdout=quiet, stderr=quiet) as server:
+            try:
+                _wait_for(f"{api}/health", server)
+                yield api
+            finally:
+                server.terminate()
+
+
+def _wait_for(url: str, server: subprocess.Popen) -> None:
+    deadline = time.monotonic() + 180
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), urlopen(url, timeout=5):
+            return
+        time.sleep(0.5)
+    raise Failed("The Prefect server did not start.")
