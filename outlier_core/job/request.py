@@ -11,6 +11,7 @@ from outlier_core.settings import Settings
 from outlier_core.validation import Checks
 
 if TYPE_CHECKING:
+    from outlier_core.model import Model
     from outlier_core.report import Evidence
 
 Notes = dict[str, Any]  # JSON-safe, and free of cell values
@@ -49,6 +50,7 @@ class Result:
 
     summary: Notes  # as in summary.json
     evidence: Evidence = field(repr=False)  # holds cell values: never hand it to Prefect
+    model: Model = field(repr=False)  # likewise
 
     def raise_if_failed(self) -> None:
         """Raise if validation failed and the run was not asked merely to warn."""

@@ -1,0 +1,118 @@
+"""A path on a disk or in an object store."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote
+
+import pyarrow as pa
+from pyarrow import fs
+
+from outlier_core.errors import InputError
+
+_URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]+)://(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>\?.*)?", re.S)
+
+
+@dataclass(frozen=True)
+class Location:
+    filesystem: fs.FileSystem
+    path: str  # as the filesystem wants it; on a disk absolute, with links resolved
+    name: str  # for people: a URL without its password and options
+
+    @classmethod
+    def parse(cls, text: str | os.PathLike[str]) -> Location:
+        """A URL's path is taken as typed, as the stores' own tools take it."""
+        text = os.fspath(text)
+        url = _URL.fullmatch(text)
+        if url is None or url["scheme"] == "file":
+            path = Path(unquote(url["path"]) if url else text).expanduser()
+            return cls(fs.LocalFileSystem(), Path(os.path.realpath(path)).as_posix(), str(path.absolute()))
+        scheme, inside = url["scheme"].lower(), url["path"].rstrip("/")
+        name = f"{scheme}://{url['host'].rpartition('@')[2]}{inside}"
+        try:
+            uri = f"{scheme}://{url['host']}{quote(inside)}{url['query'] or ''}"
+            filesystem, inside = fs.FileSystem.from_uri(uri)
+            return cls(filesystem, inside, name)
+        except (pa.ArrowException, ValueError):
+            # Arrow's own message repeats the URL, password and all.
+            raise InputError(
+                f"Cannot open {name.rpartition('@')[2]}: its scheme or its options are not understood. "
+                "Use a path, or an s3://, gs://, abfs:// or hdfs:// URL."
+            ) from None
+
+    def __truediv__(self, inside: str) -> Location:
+        if not inside:
+            return self
+        return replace(
+            self, path=f"{self.path.rstrip('/')}/{inside}", name=f"{self.name.rstrip('/')}/{inside}"
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_local(self) -> bool:
+        return self.filesystem.type_name == "local"
+
+    @property
+    def last(self) -> str:
+        return PurePosixPath(self.path).name
+
+    @property
+    def parent(self) -> Location:
+        return replace(self, path=str(PurePosixPath(self.path).parent), name=self.name.rpartition("/")[0])
+
+    def below(self, folder: Location) -> tuple[str, ...] | None:
+        """The steps that lead from `folder` to here, or None if this is not inside it."""
+        here, there = PurePosixPath(self.path), PurePosixPath(folder.path)
+        same_store = self.filesystem.type_name == folder.filesystem.type_name
+        return here.relative_to(there).parts if same_store and here.is_relative_to(there) else None
+
+    def info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return self.info().type != fs.FileType.NotFound
+
+    def is_folder(self) -> bool:
+        return self.info().type == fs.FileType.Directory
+
+    def entries(self, recursive: bool = False) -> dict[str, fs.FileInfo]:
+        """The files and folders in here, by relative path."""
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        start = len(self.path.rstrip("/")) + 1
+        return {info.path[start:]: info for info in self.filesystem.get_file_info(selector)}
+
+    def files(self) -> dict[str, fs.FileInfo]:
+        """The files at any depth, by relative path."""
+        return {name: info for name, info in self.entries(recursive=True).items() if info.is_file}
+
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def create(self) -> pa.NativeFile:
+        self.filesystem.create_dir(self.parent.path)
+        return self.filesystem.open_output_stream(self.path, compression=None)
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+    def write(self, content: bytes) -> None:
+        with self.create() as file:
+            file.write(content)
+
+    def move(self, to: Location) -> None:
+        self.filesystem.create_dir(to.parent.path)
+        self.filesystem.move(self.path, to.path)
+
+    def remove(self) -> None:
+        """Delete this file, or this folder and all in it, if it is there."""
+        info = self.info()
+        if info.is_file:
+            self.filesystem.delete_file(self.path)
+        elif info.type == fs.FileType.Directory:
+            self.filesystem.delete_dir(self.path)

@@ -1,0 +1,1 @@
+"""Write a run's files out of sight, and publish them together."""
