@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any, TypeVar
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 
 from outlier_core.data.location import Location
 from outlier_core.data.pieces import Piece
@@ -86,7 +86,7 @@ class Cluster:
         try:
             while time.monotonic() - last_seen < EMPTY_SECONDS:
                 try:
-                    wait(future, timeout=1)
+                    future.exception(timeout=1)
                 except TimeoutError:
                     if self._client.nthreads():
                         last_seen = time.monotonic()
