@@ -22,18 +22,18 @@ class Axis:
     knee: float | None = None
 
     @classmethod
-    def around(cls, usual: np.ndarray, every: np.ndarray) -> Self:
-        """Reaches for `every` value, but not so far that the `usual` ones are squeezed into a line."""
+    def around(cls, usual: np.ndarray, every: np.ndarray, reach: float) -> Self:
+        """Takes in `every` value, up to `reach` spans (or decades) beyond the `usual` ones."""
         usual, every = (values[np.isfinite(values)].clip(-_LARGEST, _LARGEST) for values in (usual, every))
         usual = usual if len(usual) > 1 else every
         if not len(usual):
             return cls(0, 1)
         low, middle, high = np.quantile(usual, [0.005, 0.5, 0.995], method="nearest").tolist()
         if low > 1 / _LARGEST and high > 8 * low and middle - low < (high - low) / 4:  # positive and skewed
-            low, high = max(every.min(), low / 15), min(every.max(), high * 15)
+            low, high = max(every.min(), low / 10**reach), min(every.max(), high * 10**reach)
             return cls(low / 1.15, high * 1.15, knee=low / 10)
         span = high - low or np.ptp(every)
-        low, high = max(every.min(), low - 1.5 * span), min(every.max(), high + 1.5 * span)
+        low, high = max(every.min(), low - reach * span), min(every.max(), high + reach * span)
         margin = (
             max(0.03 * (high - low), 1e-11 * abs(high), 1 / _LARGEST) if high > low else abs(high) / 10 or 1
         )
@@ -56,8 +56,8 @@ class Axis:
         kept: list[tuple[float, str]] = []
         for value in values:
             place, label = float(self.place(value)), self._label(value)
-            letter = 0 if upright else 0.01
-            clear = all(abs(place - at) > 0.06 + letter * len(label + other) for at, other in kept)
+            letter = 0 if upright else 0.008
+            clear = all(abs(place - at) > 0.075 + letter * len(label + other) for at, other in kept)
             if self.low <= value <= self.high and clear:
                 kept.append((place, label))
         return sorted(kept)
@@ -96,7 +96,7 @@ class Bar(NamedTuple):
 
 
 class ScoreChart(NamedTuple):
-    bars: list[Bar]  # in drawing order
+    bars: list[Bar]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     cutoff: tuple[float, str] | None
@@ -115,6 +115,5 @@ def score_chart(histogram: dict[str, Any]) -> ScoreChart:
         for i, count in enumerate(histogram[kind])
         if count
     ]
-    bars.sort(key=lambda bar: -bar.count)  # where both kinds share a bar, the shorter is in front
     mark = None if cutoff is None else (float(across.place(cutoff)), f"cut-off {words.number(cutoff, 3)}")
     return ScoreChart(bars, across.ticks(), up.ticks(upright=True), mark)

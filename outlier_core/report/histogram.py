@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-BARS = 60
+BARS = 60  # roughly
+_REACH = 7.0  # of the axis, in asinh(score / knee): about 180 times the cut-off
 _FLAGGED = 1 << 16  # added to the bins of outliers
 _LARGEST = 1e30
 
@@ -32,26 +33,35 @@ def add(tallies: list[Tally]) -> Tally:
 
 
 def bars(scores: Tally, cutoff: float) -> dict[str, Any]:
-    """Counts of normal rows and outliers in bars of equal width in asinh(score / knee). JSON-safe.
+    """Counts of normal rows and of outliers, in bars of equal width in asinh(score / knee). JSON-safe.
 
-    That axis is linear around the normal scores and logarithmic far beyond them, so both are seen.
+    That axis is linear among the normal scores and logarithmic far beyond them, so both are seen.
+    The cut-off is an edge, and the bars at the ends take in the scores beyond them.
     """
     flagged = scores.bins >= _FLAGGED
     centre = ((scores.bins << 16) | 0x8000).astype(np.uint32).view(np.float32).astype(float)
-    known = ~np.isnan(centre)
-    centre, flagged, counts = centre[known], flagged[known], scores.counts[known]
-    mark = [cutoff] if math.isfinite(cutoff) else []
-    knee = float(np.abs(centre[~flagged]).max(initial=0))
-    knee = (knee if knee > 1 / _LARGEST else max([*map(abs, mark), 0]) or 1.0) / 3
-    place = np.arcsinh(np.append(centre, [0, *mark]) / knee)
-    edges = np.linspace(place.min(), max(place.max() * 1.02, place.min() + 1), BARS + 1)
-    normal, outliers = (
-        np.histogram(place[: len(centre)], edges, weights=counts * each)[0] for each in (~flagged, flagged)
-    )
+    marked = abs(cutoff) < _LARGEST
+    anchor = cutoff if marked else centre.max(initial=0)
+    knee = float(abs(anchor) if abs(anchor) > 1 / _LARGEST else 1) / 3
+    place, mark = np.arcsinh(centre / knee).clip(-_REACH, _REACH), math.asinh(3 * np.sign(anchor))
+
+    low, high = place.min(initial=mark - math.asinh(3)), place.max(initial=mark + 0.3)
+    n_below = math.ceil(BARS * (mark - low) / (high - low))
+    width = (mark - low) / n_below
+    steps = np.arange(-n_below, math.floor((high - mark) / width) + 2)
+    # A bin can straddle the cut-off: its normal rows go below it, and its outliers above.
+    bar = np.floor((place - mark) / width).astype(int)
+    bar = (np.where(flagged, bar.clip(min=0), bar.clip(max=-1)) + n_below).clip(0, len(steps) - 2)
+
+    def heights(which: np.ndarray) -> list[int]:
+        return np.bincount(bar[which], scores.counts[which], len(steps) - 1).astype(int).tolist()
+
+    edges = knee * np.sinh(mark + width * steps)
+    edges[0] = knee * math.sinh(low)  # exactly, so that 0 is on the axis
     return {
         "knee": knee,
-        "edges": (knee * np.sinh(edges)).tolist(),
-        "normal": normal.tolist(),
-        "outliers": outliers.tolist(),
-        "cutoff": float(cutoff) if mark else None,
+        "edges": edges.tolist(),
+        "normal": heights(~flagged),
+        "outliers": heights(flagged),
+        "cutoff": float(cutoff) if marked else None,
     }

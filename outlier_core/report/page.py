@@ -38,30 +38,35 @@ def render(
         left_out.setdefault(why, []).append(name)
     grouping = [name for names in evidence.groups for name in names]
     identifying = [*left_out.get("an identifier", []), *grouping]
-    return _template().render(
-        evidence=evidence,
-        about=about,
-        facts=facts(about),
-        source=source,
-        model_source=model_source,
-        validation=validation,
-        scatter=scatter(evidence, about["target"]),
-        scores=axes.score_chart(histogram.bars(evidence.scores, cutoff)),
-        worst=[_trimmed(row, about["target"], identifying) for row in worst_rows(evidence, model)],
-        breakdowns={
-            " / ".join(names): breakdown(counts)
-            for names, counts in evidence.groups.items()
-            if counts is not None and counts.num_rows > 1 and evidence.outliers
-        },
-        left_out=left_out,
+    return (
+        _template()
+        .render(
+            evidence=evidence,
+            about=about,
+            facts=facts(about),
+            source=source,
+            model_source=model_source,
+            validation=validation,
+            scatter=scatter(evidence, about["target"]),
+            scores=axes.score_chart(histogram.bars(evidence.scores, cutoff)),
+            worst=[_trimmed(row, about["target"], identifying) for row in worst_rows(evidence, model)],
+            breakdowns={
+                " / ".join(names): breakdown(counts)
+                for names, counts in evidence.groups.items()
+                if counts is not None and counts.num_rows > 1 and evidence.outliers
+            },
+            left_out=left_out,
+        )
+        .lstrip()
     )
 
 
 def _trimmed(row: WorstRow, target: str, identifying: list[str]) -> WorstRow:
-    """Keep the values that help most to find the row and to judge it, and put them first."""
-    wanted = dict.fromkeys([*identifying[:2], *(name for name, _ in row.drivers), *row.values])
+    """Keep the values that help most to find the row and to judge it."""
+    wanted = dict.fromkeys([*identifying[:6], *(name for name, _ in row.drivers), *row.values])
     names = [name for name in wanted if name != target and name in row.values]
-    return row._replace(values={name: row.values[name] for name in names[:MOST_VALUES]})
+    kept = set(names[:MOST_VALUES])
+    return row._replace(values={name: value for name, value in row.values.items() if name in kept})
 
 
 @cache

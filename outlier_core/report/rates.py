@@ -14,6 +14,7 @@ class Rate(NamedTuple):
     label: str
     scored: int
     outliers: int
+    high: bool = False  # above the table's rate by more than chance explains
 
     @property
     def rate(self) -> float:
@@ -30,12 +31,19 @@ def breakdown(counts: pa.Table) -> Breakdown:
     keys = counts.column_names[:-2]
     counts = counts.filter(counts["scored"].to_numpy() > 0).sort_by([(key, "ascending") for key in keys])
     n, k = counts["scored"].to_numpy(), counts["outliers"].to_numpy()
-    # The lower end of Wilson's interval at z = 3.
-    surely = (k + 4.5 - 3 * np.sqrt(k * (n - k) / n + 2.25)) / (n + 9)
-    order = np.argsort(-surely, kind="stable")
+    # Chernoff: P(so many outliers at the table's rate) <= exp(-surprise), where surprise = n KL(k/n, rate).
+    rate = k.sum() / n.sum()
+    with np.errstate(all="ignore"):
+        terms = [k * np.log(k / (n * rate)), (n - k) * np.log((n - k) / (n * (1 - rate)))]
+    surprise = np.nansum(terms, axis=0) * np.sign(k - n * rate)
+    order = np.argsort(-surprise, kind="stable")
     most = GROUPS_SHOWN + (len(order) == GROUPS_SHOWN + 1)
     top, rest = order[:most], order[most:]
     labels = zip(*(words.cells(counts[key].take(top)) for key in keys), strict=True)
-    shown = [Rate(" / ".join(label), int(n[i]), int(k[i])) for label, i in zip(labels, top, strict=True)]
+    high = surprise > np.log(len(n) / 0.05)
+    shown = [
+        Rate(" / ".join(label), int(n[i]), int(k[i]), bool(high[i]))
+        for label, i in zip(labels, top, strict=True)
+    ]
     others = Rate(f"{len(rest):,} others", int(n[rest].sum()), int(k[rest].sum())) if len(rest) else None
     return Breakdown(sorted(shown, key=lambda group: -group.rate), others)

@@ -31,8 +31,8 @@ def scatter(evidence: Evidence, target: str) -> Scatter:
     def x_of(points: np.ndarray) -> np.ndarray:
         return points["position"] + 1.0 if by_row else points["expected"]
 
-    across = Axis(0, max(evidence.rows + 1, 6)) if by_row else Axis.around(x_of(normal), x_of(every))
-    up = Axis.around(normal["observed"], every["observed"])
+    across = Axis(0, max(evidence.rows + 1, 6)) if by_row else Axis.around(x_of(normal), x_of(every), 0.3)
+    up = Axis.around(normal["observed"], every["observed"], 1.3)
 
     def placed(x: np.ndarray, y: np.ndarray) -> Points:
         known = ~np.isnan(x) & ~np.isnan(y)

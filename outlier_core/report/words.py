@@ -25,7 +25,7 @@ def number(value: float | None, digits: int = 4) -> str:
 def percent(part: int, whole: int) -> str:
     """Never rounds some to 0% or nearly all to 100%."""
     share = 100 * part / max(whole, 1)
-    return ">99.9%" if 99.9 < share < 100 else f"{number(share, 3 if share >= 1 else 2)}%"
+    return ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%" if share >= 1 else f"{number(share, 2)}%"
 
 
 def shorten(text: str, most: int = LONGEST_CELL) -> str:

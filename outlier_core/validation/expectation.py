@@ -10,10 +10,12 @@ from great_expectations.core.metric_domain_types import MetricDomainTypes
 from great_expectations.core.metric_function_types import MetricPartialFunctionTypes
 from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation import ColumnMapExpectation
-from great_expectations.expectations.metrics import ColumnMapMetricProvider, metric_partial
+from great_expectations.expectations.metrics import ColumnMapMetricProvider
+from great_expectations.expectations.metrics.metric_provider import metric_partial
 from great_expectations.render import LegacyRendererType, RenderedStringTemplateContent
 from great_expectations.render.renderer.renderer import renderer
 
+from outlier_core.names import resolve
 from outlier_core.settings import DEFAULT_SENSITIVITY, FLAG_COLUMNS, LearnerName, MethodName
 
 __all__ = ["ExpectColumnValuesToNotBeRegressionOutliers"]
@@ -57,8 +59,10 @@ def _outliers(
 
     if frame.empty:
         return np.zeros(0, dtype=bool)
-    others = list(given) or [name for name in frame.columns if name not in (column, *FLAG_COLUMNS)]
-    return OutlierDetector(random_state=seed, **options).fit(frame[others], frame[column]).outlier_mask_
+    given = [resolve(name, list(frame.columns)) for name in given]
+    others = given or [name for name in frame.columns if name not in (column, *FLAG_COLUMNS)]
+    detector = OutlierDetector(features=given, random_state=seed, **options)
+    return detector.fit(frame[others], frame[column]).outlier_mask_
 
 
 class ExpectColumnValuesToNotBeRegressionOutliers(ColumnMapExpectation):

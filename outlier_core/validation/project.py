@@ -154,7 +154,7 @@ def _load(context: Any, checks: Checks) -> Any:
             _whole(context, definition.suite)
             if not isinstance(definition.asset, DataFrameAsset):
                 raise InputError(
-                    f"The checkpoint {name!r} reads the asset {definition.asset.name!r}, not this run's rows. "
+                    f"The checkpoint {name!r} reads the asset {definition.asset.name!r}, not the run's rows. "
                     "Base it on a pandas dataframe asset, or name its suite instead."
                 )
         return checkpoint

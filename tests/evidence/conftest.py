@@ -59,7 +59,7 @@ class Run(NamedTuple):
 
 @pytest.fixture(scope="session")
 def sales():
-    """Make a table in which every `every`-th price is far too high, and the price in position 3 is missing."""
+    """Make a table in which every `every`-th price is far too high, and the fourth is missing."""
 
     def make(n=600, every=50):
         rng = np.random.default_rng(0)
