@@ -14,7 +14,7 @@ Product = Callable[[np.ndarray], np.ndarray]  # (B, k, p) vectors v -> X'X v, ea
 
 _ROUNDING = 1e-14
 _CONSTANT = 1e-12  # a variance below this share of the mean square is what rounding leaves of zero
-_CHUNK_BYTES = 8 << 20  # the Gram matrices in use at one time stay in the processor's cache
+_CHUNK_BYTES = 12 << 20  # the Gram matrices in use at one time stay in the processor's cache
 _CHUNK_RESAMPLES = 25
 _GRAM_COLUMNS_PER_COMPONENT = 12  # with more, building X'X costs more than going through the rows
 
@@ -46,7 +46,7 @@ def _paths(product: Product, moment: np.ndarray, max_components: int) -> np.ndar
         slope = (rotation @ left.mT) * inverse
         left -= slope * image
         rotations[:, a], loadings[:, a], slopes[:, a] = rotation[:, 0], (image * inverse)[:, 0], slope[:, 0]
-    return np.cumsum(rotations * slopes, axis=1)
+    return (np.tri(count) * slopes.mT) @ rotations  # running sums, several times faster than np.cumsum
 
 
 def _inverse(values: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -97,7 +97,9 @@ def cross_validated_pls(
     X, y = X - x_centre, y - y_centre
     n, width = X.shape
     halves = np.array_split(samples, 2, axis=1)
-    counts = np.array([[np.bincount(rows, minlength=n) for rows in half] for half in halves], dtype=float)
+    counts = np.empty((2, len(samples), n))
+    for half, number in np.ndindex(counts.shape[:2]):
+        counts[half, number] = np.bincount(halves[half][number], minlength=n)
     sums = np.concatenate(
         [counts @ part for part in (np.ones((n, 1)), X, X * X, X * y[:, None], np.c_[y, y * y])], axis=2
     )
@@ -125,7 +127,7 @@ def _fit_chunk(
 def _gram_products(X: np.ndarray, counts: np.ndarray) -> tuple[Product, Product]:
     grams = np.empty((2 * counts.shape[1], X.shape[1], X.shape[1]))
     for gram, times in zip(grams, counts.reshape(len(grams), -1), strict=True):
-        rows = np.flatnonzero(times)  # a row drawn k times is multiplied once, with weight k
+        rows = np.flatnonzero(times > 0)  # a row drawn k times is multiplied once, with weight k
         drawn = X.take(rows, axis=0)
         drawn *= np.sqrt(times[rows])[:, None]
         np.dot(drawn.T, drawn, out=gram)

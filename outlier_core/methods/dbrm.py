@@ -13,6 +13,7 @@ from outlier_core.study import Study
 
 _L1_RATIOS = {"dbrm-lasso": 1.0, "dbrm-enet": 0.5}
 _FOLDS = 10
+_PATIENCE = 3
 _PENALTIES = np.geomspace(1, 1e-3, 31)  # as shares of the least penalty that selects nothing
 
 
@@ -68,18 +69,21 @@ def tune_penalty(Z: np.ndarray, y: np.ndarray, l1_ratio: float, seed: int) -> tu
     grams = np.array([fold.T @ fold for fold in np.array_split(rows, min(_FOLDS, n))])
     whole = grams.sum(axis=0)
     penalties = max(np.abs(whole[1:-1, -1]).max() / n, LEAST_SPREAD) * _PENALTIES
-    errors = np.zeros((len(grams), len(penalties)))
-    for held, fold_errors in zip(grams, errors, strict=True):
-        kept, coef = whole - held, np.zeros(width + 1)
-        slopes = kept[0, 0] * (np.arange(width + 1) > 0)
-        for step, l1 in enumerate(penalties):
-            coef = lasso_on_gram(
-                kept[:-1, :-1] + np.diag(l1 * ridge * slopes), kept[:-1, -1], l1 * slopes, coef
-            )
-            miss = np.append(coef, -1)
-            fold_errors[step] = miss @ held @ miss / held[0, 0]
-    mean = errors.mean(axis=0)
-    best = np.argmax(mean <= mean.min() + errors[:, mean.argmin()].std(ddof=1) / np.sqrt(len(grams)))
+    kept, slopes = whole - grams, np.arange(width + 1) > 0
+    coefs, means, margins = np.zeros((len(grams), width + 1)), [], []
+    for l1 in penalties:
+        for coef, gram in zip(coefs, kept, strict=True):
+            l1s = l1 * gram[0, 0] * slopes
+            coef[:] = lasso_on_gram(gram[:-1, :-1] + np.diag(ridge * l1s), gram[:-1, -1], l1s, coef)
+        misses = np.c_[coefs, -np.ones(len(grams))]
+        errors = np.vecdot(misses, (grams @ misses[..., None])[..., 0]) / grams[:, 0, 0]
+        means.append(errors.mean())
+        margins.append(errors.std(ddof=1) / np.sqrt(len(grams)))
+        least = int(np.argmin(means))
+        # Past the minimum the fits only overfit, and they are the costly ones.
+        if len(means) > least + _PATIENCE and means[-1] > means[least] + margins[least]:
+            break
+    best = np.argmax(np.array(means) <= means[least] + margins[least])
     return float(penalties[best]), float(penalties[best] * ridge)
 
 

@@ -10,6 +10,7 @@ from outlier_core.study import Study
 
 _THRESHOLDS = np.geomspace(20, 0.6, 40)  # in scaled MADs of the start's residuals
 _MAX_STEPS = 200
+_SEARCH_TOLERANCE = 0.03  # the BIC then errs by far less than one shift costs
 
 
 class Ipod:
@@ -31,14 +32,14 @@ class Ipod:
             np.maximum(residuals, -reach), reach
         ), shifted
 
-    def fit(self, start: np.ndarray, threshold: float) -> np.ndarray:
+    def fit(self, start: np.ndarray, threshold: float, tolerance: float = 1e-6) -> np.ndarray:
         """Alternate between thresholding the residuals and least squares on y less the shifts."""
         coef = start.copy()
         for _ in range(_MAX_STEPS):
             pull = self.unshifted(coef, threshold)[0] @ self.A
             step = self.inverse @ pull
             coef += step
-            if step @ pull <= (1e-4 * threshold) ** 2:  # the squared change in the fitted values
+            if step @ pull <= (tolerance * threshold) ** 2:  # the squared change in the fitted values
                 break
         return coef
 
@@ -52,7 +53,7 @@ class Ipod:
         coef = start
         for threshold in thresholds:
             # The soft problem is convex, so the last solution serves as a start, and is nearer.
-            coef = self.fit(start if self.hard or len(criteria) < 2 else coef, threshold)
+            coef = self.fit(start if self.hard or len(criteria) < 2 else coef, threshold, _SEARCH_TOLERANCE)
             left, shifted = self.unshifted(coef, threshold)
             if criteria and shifted.sum() > n / 2:
                 break
@@ -60,7 +61,7 @@ class Ipod:
             criteria.append(free * np.log(variance) + (shifted.sum() + 1) * (np.log(free) + 1))
         # The criterion falls again as the shifts near half of the rows, so the authors take a local
         # minimum. Here it is the one that the curve climbs furthest out of.
-        bic = np.round(criteria, 3)
+        bic = np.round(criteria, 1)
         climb = np.maximum.accumulate(bic[::-1])[::-1] - bic
         return float(thresholds[climb.argmax() if climb.any() else bic.argmin()])
 

@@ -80,7 +80,7 @@ def lad_lasso(A: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray,
     shares = least_absolute(np.vstack([A * units, penalties]), np.r_[y, np.zeros(p - 1)])
     shares[1:][np.abs(shares[1:]) < _ZERO] = 0
     coef = shares * units
-    return coef, _scale(y - A @ coef, np.count_nonzero(coef))
+    return coef, _scale(y - A @ coef, int(np.count_nonzero(coef)))
 
 
 def _scale(residuals: np.ndarray, n_coefficients: int) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from outlier_core.assessment import Assessment
 from outlier_core.features.table import Features
 from outlier_core.judge import Judge
-from outlier_core.learners.svr import KernelModel, widest_gamma
+from outlier_core.learners.svr import MAX_KERNEL_ROWS, KernelModel, gaussian, squared_distances, widest_gamma
 from outlier_core.methods.problem import Problem, refuse
 from outlier_core.methods.residuals import ResidualJudge
 from outlier_core.methods.submodels import Autoscaling, fit_on_normal
@@ -16,6 +16,8 @@ from outlier_core.study import Study
 NU = 0.05  # at most this share of the fitted rows lies outside the boundary
 MAX_ROWS = 20_000
 LIMIT = 1 + 1e-4  # the solver leaves support vectors on either side of the boundary, by a hair
+
+_NARROW = 50  # with more columns libsvm's own kernel is slow, and the whole matrix is built for it
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,23 @@ class DomainJudge(Judge):
 
 
 def screen_candidates(study: Study) -> Study:
-    if len(study.y) > MAX_ROWS:
-        refuse(study, f"takes at most {MAX_ROWS:,} rows, and the table has more", "cv-error")
+    problem = Problem.of(study)
+    n, p = problem.X.shape
+    most = MAX_ROWS if p <= _NARROW else MAX_KERNEL_ROWS
+    if n > most:
+        refuse(study, f"takes at most {most:,} rows of {p:,} columns, and the table has more", "cv-error")
     from sklearn.svm import OneClassSVM
 
-    problem = Problem.of(study)
     points = np.c_[problem.X, problem.y]
     scaling = Autoscaling.learn(points)
     points = scaling.apply(points)
     gamma = widest_gamma(points)
-    svm = OneClassSVM(nu=NU, gamma=gamma, tol=1e-6).fit(points)
-    density = KernelModel(svm.support_vectors_, svm.dual_coef_[0] / svm.offset_[0], 0.0, gamma)
+    svm = OneClassSVM(nu=NU, gamma=gamma, tol=1e-6)
+    if p <= _NARROW:
+        svm.fit(points)
+    else:
+        svm.set_params(kernel="precomputed").fit(gaussian(squared_distances(points, points), gamma))
+    density = KernelModel(points[svm.support_], svm.dual_coef_[0] / svm.offset_[0], 0.0, gamma)
     return study.after(Domain(scaling, density), gamma=gamma)
 
 

@@ -1,19 +1,24 @@
-"""One model for each sample of rows, for `elo` and `cv-error`: PLS, least squares, SVR or any regressor."""
+"""A model for each sample of rows, for `elo` and `cv-error`, by any learner."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from outlier_core.errors import InputError
 from outlier_core.learners.least_squares import weighted_fits, with_intercept
 from outlier_core.learners.pls import cross_validated_pls
+from outlier_core.learners.regressors import seeded_copy
 from outlier_core.learners.svr import KernelModel, fit_svr, tune_svr
-from outlier_core.methods.problem import Problem, least_squares_problem
+from outlier_core.learners.trees import Forest
+from outlier_core.methods.problem import Problem
 from outlier_core.methods.residuals import Hyperplanes, Predictor
 from outlier_core.settings import Settings
 from outlier_core.study import Study
+from outlier_core.threads import in_threads
+
+_TREES = 60
 
 
 @dataclass(frozen=True)
@@ -71,14 +76,15 @@ def learner_name(settings: Settings) -> str:
 
 def submodel_problem(study: Study, most_kernel_rows: int) -> Problem:
     """Refuses the tables that the learner cannot suit."""
-    name = learner_name(study.settings)
-    if name in ("svr", SelfTuningSvr.__name__) and len(study.y) > most_kernel_rows:
-        raise InputError(
-            f"Method {study.settings.method!r} with learner {name!r} takes at most {most_kernel_rows:,} "
-            "rows, and the table has more. Use learner 'pls', or method 'auto'."
-        )
-    # A bootstrap sample holds 63% of the rows, and least squares needs more of them than columns.
-    return least_squares_problem(study, rows_per_column=2) if name == "linear" else Problem.of(study)
+    name, problem = learner_name(study.settings), Problem.of(study)
+    n, p = problem.X.shape
+    if name in ("svr", SelfTuningSvr.__name__) and n > most_kernel_rows:
+        why = f"takes at most {most_kernel_rows:,} rows here, and the table has more"
+    elif name == "linear" and n <= 2 * (p + 1):  # a bootstrap sample holds only 63% of the rows
+        why = f"needs over twice as many rows as columns here, and the features make {p:,} for {n:,} rows"
+    else:
+        return problem
+    raise InputError(f"Learner {name!r} {why}. Use learner 'pls'.")
 
 
 def fit_submodels(problem: Problem, samples: np.ndarray, settings: Settings) -> Iterator[Predictor]:
@@ -93,10 +99,12 @@ def fit_submodels(problem: Problem, samples: np.ndarray, settings: Settings) -> 
             yield Hyperplanes(coef[:, 1:], coef[:, 0])
         case "svr":
             yield from _svr_submodels(X, y, samples, settings.seed)
+        case "trees":
+            yield from in_threads(lambda rows: _trees(X[rows], y[rows]), samples)
         case _:
             for number, rows in enumerate(samples):
                 x_scaling, y_scaling = Autoscaling.learn(X[rows]), Autoscaling.learn(y[rows, None])
-                regressor = _regressor(settings.learner, (settings.seed + number) % 2**31)
+                regressor = seeded_copy(settings.learner, settings.seed + number)
                 regressor.fit(x_scaling.apply(X[rows]), y_scaling.apply(y[rows, None])[:, 0])
                 yield Autoscaled(x_scaling, y_scaling, regressor)
 
@@ -118,16 +126,16 @@ def _svr_submodels(X: np.ndarray, y: np.ndarray, samples: np.ndarray, seed: int)
         yield Autoscaled(x_scaling, y_scaling, model)
 
 
-def _regressor(learner: Any, seed: int) -> Any:
-    """An unfitted copy, seeded wherever the user gave no seed."""
-    from sklearn.base import clone
+def _trees(X: np.ndarray, y: np.ndarray) -> Forest:
+    import xgboost
 
-    regressor = clone(learner, safe=False)
-    if hasattr(regressor, "get_params"):
-        unseeded = [
-            name
-            for name, value in regressor.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        regressor.set_params(**dict.fromkeys(unseeded, seed))
-    return regressor
+    parameters = {
+        "nthread": 1,
+        "verbosity": 0,
+        "eta": 0.15,
+        "max_depth": 5,
+        "min_child_weight": 10,
+        "max_bin": 64,
+    }
+    booster = xgboost.train(parameters, xgboost.QuantileDMatrix(X, y, nthread=1, max_bin=64), _TREES)
+    return Forest((np.frombuffer(booster.save_raw("ubj"), np.uint8),))
