@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from outlier_core.assessment import Assessment
-from outlier_core.features.frames import as_table, as_target, keep_rows, with_target
+from outlier_core.features.frames import as_table, as_target, flag_frame, keep_rows, with_target
 from outlier_core.pipeline import study_table
 from outlier_core.settings import DEFAULT_SENSITIVITY, Settings
 from outlier_core.threads import in_threads, one_blas_thread
@@ -146,6 +146,4 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         return as_table(pd.DataFrame(array, columns=names, copy=False))
 
     def _flag_frame(self, assessment: Assessment, index: pd.Index | None) -> pd.DataFrame:
-        flags = self.model_.flags(assessment, self.model_.cutoff_of(assessment))
-        frame = flags.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-        return frame if index is None else frame.set_axis(index)
+        return flag_frame(self.model_.flags(assessment, self.model_.cutoff_of(assessment)), index)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,12 @@ import pyarrow as pa
 from outlier_core.errors import InputError
 from outlier_core.features.survey import survey
 from outlier_core.features.values import kind_of, target_values
+from outlier_core.groups.stages import run_grouped
 from outlier_core.model import Fit, Model, Reader
 from outlier_core.names import listed, resolve
 from outlier_core.reasons import Explainer
 from outlier_core.settings import FLAG_COLUMNS, STAGES, Settings
+from outlier_core.stages.default import DEFAULT_STAGES
 from outlier_core.study import Spread, Stage, Study
 from outlier_core.threads import one_blas_thread
 
@@ -108,14 +111,17 @@ def begin(sample: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Sch
     if not usable.all():
         rows, features, y = rows[usable], features.take(usable), y[usable]
     return Study(
-        settings, reader, rows, features, y, notes={"method": settings.method, "rows_fitted": len(y)}
+        settings,
+        reader,
+        rows,
+        features,
+        y,
+        notes={"method": settings.method, "rows_fitted": len(y), "group_by": list(settings.group_by)},
     )
 
 
 def _stages(settings: Settings) -> dict[str, Stage]:
     if settings.method == "auto":
-        from outlier_core.stages.default import DEFAULT_STAGES
-
         return DEFAULT_STAGES
     from outlier_core.methods import stages_for
 
@@ -127,9 +133,15 @@ def stages_of(settings: Settings) -> tuple[str, ...]:
 
 
 def run_stage(name: str, study: Study, spread: Spread = map) -> Study:
+    stage = partial(_run_plain, name)
     with one_blas_thread(), np.errstate(all="ignore"):
-        study = _stages(study.settings)[name](study)
+        study = run_grouped(stage, study, spread) if study.settings.group_by else stage(study)
         return study if study.judge is None else replace(study, fit=_fit(study))
+
+
+def _run_plain(name: str, study: Study) -> Study:
+    with one_blas_thread(), np.errstate(all="ignore"):  # again, since this may run on another machine
+        return _stages(study.settings)[name](study)
 
 
 def _fit(study: Study) -> Fit:
@@ -144,13 +156,18 @@ def _fit(study: Study) -> Fit:
     return Fit(model, study.rows, model.annotated(verdict, study.features))
 
 
-def study_table(table: pa.Table, settings: Settings) -> Study:
-    """Run every stage on a table that is in memory."""
+def begin_table(table: pa.Table, settings: Settings) -> Study:
+    """`begin`, for a table that is in memory."""
     settings = settle(settings, table.schema)
     columns = columns_to_sample(settings, table.schema)
     rows = rows_to_sample(table.num_rows, len(columns), settings)
     sample = table.select(columns)
-    study = begin(sample.take(rows) if len(rows) < table.num_rows else sample, rows, settings, table.schema)
+    return begin(sample.take(rows) if len(rows) < table.num_rows else sample, rows, settings, table.schema)
+
+
+def study_table(table: pa.Table, settings: Settings) -> Study:
+    """Run every stage on a table that is in memory."""
+    study = begin_table(table, settings)
     for name in stages_of(settings):
         study = run_stage(name, study)
     return study

@@ -58,7 +58,7 @@ class Explainer:
         first_that_holds = {
             "placeholder": np.isin(y, self.placeholders) | np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0),
             "power_of_ten": slipped & (low[rows] <= mended) & (mended <= high[rows]),
-            "far_features": assessment.far[rows] | np.isnan(expected),
+            "far_features": assessment.far[rows] | ~((y < low[rows]) | (y > high[rows])),
             "too_high": y > expected,
         }
         codes = np.full(len(flagged), -1, np.int8)

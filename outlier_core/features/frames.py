@@ -51,3 +51,8 @@ def keep_rows(data: Any, keep: np.ndarray) -> Any:
     if isinstance(data, pd.DataFrame | pd.Series):
         return data.loc[keep]
     return data.filter(keep) if hasattr(data, "filter") else np.asarray(data)[keep]
+
+
+def flag_frame(flags: pa.Table, index: pd.Index | None) -> pd.DataFrame:
+    frame = flags.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+    return frame if index is None else frame.set_axis(index)

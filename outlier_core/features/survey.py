@@ -105,7 +105,7 @@ def _category(name: str, column: pa.ChunkedArray, asked: bool) -> Category | str
                 f"Column {name!r} has more than {MAX_LEVELS:,} different values, which is the limit."
             )
         return f"more than {MAX_LEVELS:,} different values"
-    return Category(name, levels.sort()) if len(levels) > 1 else "constant"
+    return Category(name, levels.sort()) if len(levels) > 1 or asked else "constant"
 
 
 def _copies(values: np.ndarray, y: np.ndarray, order: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Arrow types and values, read as numbers or as text."""
 
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 NINES = np.array([sign * (10.0**digits - 1) for digits in range(2, 11) for sign in (-1, 1)] + [-999.9, -99.9])
 
 
+@cache
 def kind_of(dtype: pa.DataType) -> Kind:
     is_ = pa.types
     if is_.is_dictionary(dtype):

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.special import betaln, stdtr, stdtrit
 
-from outlier_core.robust import MAD_TO_SIGMA, median
+from outlier_core.robust import median, trimmed_scale
 
 _NORMAL = 1e6
 _DEGREES = np.array([_NORMAL, 60, 30, 20, 14, 11, 9, 7.5, 6.5, 5.7, 5, 4.5, 4])
@@ -16,16 +16,6 @@ _BIN = 0.1
 _HEAVY_GAIN = 3.0
 _LOPSIDED_GAIN = 6.0
 _GRID, _GRID_END = 128, 16  # scores come from a table with this many points per scale, up to this far
-
-
-def trimmed_scale(z: np.ndarray, reach: float = 3.5) -> float:
-    """The root mean square of the values within `reach` times it, approached from the MAD."""
-    distance = np.abs(z)
-    scale = MAD_TO_SIGMA * median(distance)
-    for _ in range(3):
-        inside = distance[distance <= reach * scale]
-        scale = float(np.sqrt(inside @ inside / len(inside)))
-    return scale
 
 
 @dataclass(frozen=True)

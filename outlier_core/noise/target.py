@@ -8,7 +8,6 @@ from outlier_core.features.values import NINES
 from outlier_core.robust import median_and_scale, thinned
 
 _NAMES = {1.0: "none", 0.5: "square root", 0.0: "log"}
-LEAST_SCALE = 1e-7  # noise below this share of the target's spread is arithmetic, not data
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ _PATH = 2.0 ** np.arange(6, -3, -1)  # roughly the t^2 at which a column enters
 
 
 def penalize(repeated: Repeated, settings: Settings) -> Penalized:
-    suspects, spread = repeated.suspects, np.sqrt(repeated.variance)
-    A, z = repeated.problem.matrix() / spread[:, None], (repeated.problem.z - repeated.offset) / spread
+    suspects, spread = repeated.rounds[-1], np.sqrt(repeated.held_out.variance)
+    A, z = repeated.matrix() / spread[:, None], (repeated.problem.z - repeated.held_out.offset) / spread
     n, p = len(z), A.shape[1] - 1
     model = MeanShift(A, z, suspects)
     pilot = model.coef = solve(model.gram, model.moment)

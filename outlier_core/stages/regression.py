@@ -1,6 +1,7 @@
 """The default method's judge: a regression, the noise around it and a null distribution."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,32 +11,54 @@ from outlier_core.features.table import Features
 from outlier_core.judge import Judge
 from outlier_core.learners.design import Design
 from outlier_core.learners.least_squares import LeastSquares, with_intercept
+from outlier_core.learners.levels import LevelEffects
+from outlier_core.learners.panel import Panel, disagreement
 from outlier_core.noise import cutoff
+from outlier_core.noise.doubt import Doubt, doubt_variance
 from outlier_core.noise.null import Null
+from outlier_core.noise.scale import LocalScale
 from outlier_core.noise.target import Target
-from outlier_core.noise.variance import Noise
 
 
 @dataclass(frozen=True)
 class Regression(Judge):
     target: Target
-    design: Design
+    source: Design | Panel  # of the final fit's columns
+    selected_learners: np.ndarray  # bool, if the source is a panel
     final: LeastSquares
-    noise: Noise
+    levels: tuple[LevelEffects, ...]
+    scale: LocalScale
+    doubts: tuple[Doubt, ...]
     null: Null
     sensitivity: float
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
-        A = with_intercept(self.design.matrix(features))
-        offset, variance = self.noise.predict(features)
-        return self.verdict(y, A @ self.final.coef + offset, np.sqrt(variance + self.final.leverage(A)))
+        if isinstance(self.source, Design):
+            A, learners = self.source.matrix(features, intercept=True), np.empty((features.n_rows, 0))
+        else:
+            learners = self.source.predict(features)
+            A = with_intercept(learners[:, self.selected_learners])
+        center, variance = A @ self.final.coef, self.final.leverage(A) + doubt_variance(self.doubts, features)
+        for level in self.levels:
+            effect, uncertainty = level.predict(features)
+            center += effect
+            variance += uncertainty
+        variance += self.scale.predict(features, center, disagreement(learners)) ** 2
+        return self.verdict(y, center, np.sqrt(variance))
 
     def verdict(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> Assessment:
         score = self.null.score((self.target.nearest(y, center) - center) / spread)
         return Assessment.of(y, center, spread, np.where(np.isin(y, self.target.atoms), 0, score))
 
     def columns(self) -> set[str]:
-        return self.design.columns()
+        return self.selected() | self.scale.columns() | {level.key[0] for level in self.levels}
+
+    def selected(self) -> set[str]:
+        return self.source.columns() | {level.key[0] for level in self.levels if level.matters}
+
+    def logs_features(self) -> bool:
+        design = self.source if isinstance(self.source, Design) else self.source.inputs.design
+        return any(term.knot for term in design.terms)
 
     def lowest_cutoff(self) -> float:
         return float(-np.log10(self.sensitivity))
@@ -59,4 +82,10 @@ class Regression(Judge):
         return np.exp(-np.log(10) * score)
 
     def describe(self) -> dict[str, Any]:
-        return {"learner": "linear", "transform": self.target.describe(), "noise": self.null.describe()}
+        names = compress(self.source.names, self.selected_learners) if isinstance(self.source, Panel) else ()
+        return {
+            "learner": " + ".join(names) or "linear",
+            "transform": self.target.describe(),
+            "noise": self.null.describe(),
+            "scale": "constant" if self.scale.coef is None and not self.scale.trees else "local",
+        }

@@ -4,54 +4,80 @@ A row's DBRM intercept is minus its leave-one-out residual. Against all rows, a 
 itself; against the half of the rows that agree best, it cannot.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from outlier_core.features.table import Features
 from outlier_core.learners.concentration import concentrate, smallest
 from outlier_core.learners.design import Design
-from outlier_core.learners.least_squares import LeastSquares, with_intercept
+from outlier_core.learners.least_squares import LeastSquares
 from outlier_core.learners.levels import level_medians
-from outlier_core.noise.null import trimmed_scale
-from outlier_core.noise.target import LEAST_SCALE, Target
-from outlier_core.robust import median, thinned
+from outlier_core.noise.target import Target
+from outlier_core.robust import median, robust_loss, thinned, trimmed_scale
 from outlier_core.stages.narrowing import narrowed
-from outlier_core.stages.work import LARGEST_Z, SUSPECT_Z, Problem, Screened
+from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
 
 _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
-_TRANSFORM_GAIN = 8.0  # log-likelihood that a transform must gain over none
+_PRICE = 8.0  # log-likelihood that a transform of the target, or of the features, must gain
+_LARGEST_Z = 1e15
 
 
 def screen(features: Features, y: np.ndarray, target: Target, seed: int) -> Screened:
     y = target.unrounded(y, np.random.default_rng([seed, 1]))
-    whole = Design.learn(features, least_rows=10, most_levels=min(len(y) // 10, 300))
-    options = target.rescalings(y)
-    scaled = [np.clip(option.forward(y), -LARGEST_Z, LARGEST_Z) for option in options]
-    design = narrowed(whole, features, scaled)
+    whole = Design.learn(features, least_rows=10, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y))))
+    targets = target.rescalings(y)
+    scaled = [np.clip(option.forward(y), -_LARGEST_Z, _LARGEST_Z) for option in targets]
+    design = narrowed(whole, features, scaled[::2])
     rows = thinned(np.arange(len(y)), max(_ROWS, _ROWS_PER_COLUMN * len(design.keys)))
-    A = np.ascontiguousarray(with_intercept(design.matrix(features.take(rows))))
+    some = features.take(rows)
 
+    A = np.ascontiguousarray(design.matrix(some, intercept=True))
     starts, trust = _starts(A)
-    best = None
-    for option, z in zip(options, scaled, strict=True):
-        # Other scales start from the subset that the first one found, and from the centre.
-        subset = _best_subset(
-            A, z[rows], _with_halves_of(starts, A, z[rows]) if best is None else starts, trust
-        )
-        fit, normal, intercepts = _grown(A, z[rows], subset)
-        gain = _log_likelihood(intercepts, option, y[rows]) - (_TRANSFORM_GAIN if best else 0)
-        if best is None or gain > best[0]:
-            best, starts = (gain, option, z, fit, normal), np.array([normal, starts[0]])
-    assert best is not None
-    _, target, z, fit, normal = best
+    trials = [_trial(design, A, targets[0], y[rows], _with_halves_of(starts, A, scaled[0][rows]), trust)]
+    # Other scales start from the subset found so far, and from the centre.
+    starts = np.array([trials[0].normal, starts[0]])
+    trials += [_trial(design, A, option, y[rows], starts, trust) for option in targets[1:]]
+    if (logged := design.logged(some)) != design:
+        A = np.ascontiguousarray(logged.matrix(some, intercept=True))
+        trials += [_trial(logged, A, option, y[rows], starts, trust) for option in targets[::2]]
+    best = max(trials, key=lambda t: t.likelihood - _PRICE * ((t.target.power != 1) + (t.design != design)))
 
-    problem = Problem(features, target, z, design, whole)
-    weights = np.zeros(len(y))
-    weights[rows] = normal
-    intercepts, leverage = fit.deleted(problem.matrix(), z, weights)
-    # A row that the subset says little about is no suspect, unless its own level speaks against it.
-    distance = np.abs(_less_level_means(intercepts, features)) / np.sqrt(1 + np.minimum(leverage, 3))
-    return Screened(problem, distance > SUSPECT_Z * max(trimmed_scale(distance), LEAST_SCALE))
+    z, weights = scaled[targets.index(best.target)], np.zeros(len(y))
+    weights[rows] = best.normal
+    intercepts, leverage = best.fit.deleted(best.design.matrix(features, intercept=True), z, weights)
+    problem = Problem(
+        features, best.target, z, best.design, whole if best.design == design else whole.logged(some)
+    )
+    return Screened(problem, _suspects(_less_level_means(intercepts, features), leverage))
+
+
+class _Trial(NamedTuple):
+    design: Design
+    target: Target
+    fit: LeastSquares
+    normal: np.ndarray
+    likelihood: float  # of y itself, so that scales can be compared
+
+
+def _trial(
+    design: Design, A: np.ndarray, target: Target, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
+) -> _Trial:
+    z = np.clip(target.forward(y), -_LARGEST_Z, _LARGEST_Z)
+    fit, normal, intercepts = _grown(A, z, _best_subset(A, z, starts, trust))
+    scale = trimmed_scale(intercepts)
+    # An outlier's own value says nothing of the right scale.
+    slope = target.log_slope(np.where(np.abs(intercepts) < 5 * scale, y, median(y)))
+    return _Trial(
+        design, target, fit, normal, float(np.sum(slope - np.log(scale) - robust_loss(intercepts, scale)))
+    )
+
+
+def _suspects(intercepts: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+    # Leverage excuses a row only so far: the rows that the subset says least about are the most dangerous.
+    distance = np.abs(intercepts) / np.sqrt(1 + np.minimum(leverage, 3))
+    return distance > SUSPECT_Z * trimmed_scale(distance)
 
 
 def _starts(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,19 +119,11 @@ def _grown(A: np.ndarray, z: np.ndarray, normal: np.ndarray) -> tuple[LeastSquar
     for remaining in range(4, -1, -1):
         fit = LeastSquares.fit(A, z, normal)
         intercepts, leverage = fit.deleted(A, z, normal)
-        distance = np.abs(intercepts) / np.sqrt(1 + np.minimum(leverage, 3))
-        grown = distance <= SUSPECT_Z * max(trimmed_scale(distance), LEAST_SCALE)
+        grown = ~_suspects(intercepts, leverage)
         if not remaining or np.count_nonzero(grown != normal) <= len(z) // 300:
             break
         normal = grown
     return fit, normal, intercepts
-
-
-def _log_likelihood(residuals: np.ndarray, target: Target, y: np.ndarray) -> float:
-    """Of y, with Student noise on the target's scale. A row can lose only so much, however wrong it is."""
-    scale = max(trimmed_scale(residuals), LEAST_SCALE)
-    slope = target.log_slope(y) - np.log(scale)
-    return float(np.sum(slope - 3 * np.log1p(np.minimum((residuals / scale) ** 2, 25) / 5)))
 
 
 def _less_level_means(residuals: np.ndarray, features: Features) -> np.ndarray:

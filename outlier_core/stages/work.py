@@ -6,12 +6,13 @@ import numpy as np
 
 from outlier_core.features.table import Features
 from outlier_core.learners.design import Design
-from outlier_core.learners.least_squares import with_intercept
+from outlier_core.learners.levels import LevelEffects
+from outlier_core.learners.panel import Panel
+from outlier_core.noise.doubt import Doubt
+from outlier_core.noise.scale import LocalScale
 from outlier_core.noise.target import Target
-from outlier_core.noise.variance import Noise
 
 SUSPECT_Z = 3.0  # rows this many scales out are kept from the learners; only the last stage flags
-LARGEST_Z = 1e15
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,6 @@ class Problem:
     design: Design  # narrow enough for least squares
     whole_design: Design
 
-    def matrix(self) -> np.ndarray:
-        return with_intercept(self.design.matrix(self.features))
-
 
 @dataclass(frozen=True)
 class Screened:
@@ -35,13 +33,30 @@ class Screened:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """For each row, what the other rows say of it."""
+
+    center: np.ndarray  # with `offset`
+    offset: np.ndarray  # the effects of its rare levels
+    variance: np.ndarray  # of its residual, were the slopes known
+    learners: np.ndarray  # (n, k) the panel's predictions; k is 0 if the model is linear
+
+
+@dataclass(frozen=True)
 class Repeated:
     problem: Problem
-    suspects: np.ndarray
-    rounds: list[np.ndarray]
-    variance: np.ndarray  # of each row's noise
-    offset: np.ndarray  # each row's rare-level effects, as other rows tell them
-    noise: Noise
+    rounds: list[np.ndarray]  # the rows set aside after each; the last are the suspects
+    held_out: HeldOut
+    panel: Panel | None
+    levels: tuple[LevelEffects, ...]
+    scale: LocalScale
+    doubts: tuple[Doubt, ...]
+
+    def matrix(self) -> np.ndarray:
+        """The intercept, then the columns that the penalized fit chooses among."""
+        if self.panel:
+            return np.c_[np.ones(len(self.problem.z)), self.held_out.learners]
+        return self.problem.design.matrix(self.problem.features, intercept=True)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,149 @@
+"""Judges of a grouped table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from outlier_core.assessment import Assessment
+from outlier_core.features.table import Features
+from outlier_core.groups.index import GroupIndex, rows_by_label
+from outlier_core.groups.lines import GroupLines, fit_group_lines
+from outlier_core.judge import Judge
+from outlier_core.learners.design import Design
+from outlier_core.noise.doubt import Doubt, doubt_variance, linear_doubts
+from outlier_core.noise.null import Null
+from outlier_core.robust import LEAST_SCALE, robust_loss, thinned
+from outlier_core.stages.regression import Regression
+from outlier_core.study import Study
+
+POOLED, LINES, FIRST_OWN = 0, 1, 2  # values of Assessment.part
+_MOST_SLOPES = 20
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The lines of middle-sized groups: through the target, or through what the pooled model leaves of it."""
+
+    design: Design
+    lines: GroupLines
+    on_pooled: bool
+    doubts: tuple[Doubt, ...]
+    null: Null
+
+    @classmethod
+    def fit(
+        cls, pooled: Regression, study: Study, verdict: Assessment, groups: np.ndarray
+    ) -> tuple["Lines", np.ndarray, np.ndarray]:
+        """`verdict` is the pooled one on the study's rows. Also gives their held-out centres and spreads."""
+        features = study.features
+        y = pooled.target.unrounded(study.y, np.random.default_rng([study.settings.seed, 5]))
+        z = np.clip(pooled.target.forward(y), -1e15, 1e15)
+        design = replace(Design.learn(features, len(z) // 20 + 1, _MOST_SLOPES), gaps=())
+        if pooled.logs_features():
+            design = design.logged(features)
+        if len(design.keys) > _MOST_SLOPES:
+            used = pooled.selected()
+            ranks = np.argsort(np.argsort([name not in used for name, _ in design.keys], kind="stable"))
+            design = design.only(ranks < _MOST_SLOPES)
+        A = np.ascontiguousarray(design.matrix(features, intercept=True))
+        bases = {True: (verdict.center, verdict.spread), False: (np.zeros(len(z)), np.ones(len(z)))}
+
+        def fitted(on_pooled: bool, rows: np.ndarray) -> tuple[GroupLines, np.ndarray, np.ndarray]:
+            base, unit = (part[rows] for part in bases[on_pooled])
+            labels = np.unique(groups[rows], return_inverse=True)[1]
+            lines, center, spread = fit_group_lines(A[rows] / unit[:, None], (z[rows] - base) / unit, labels)
+            return lines, base + center * unit, spread * unit
+
+        def loss(on_pooled: bool) -> float:
+            _, center, spread = fitted(on_pooled, some)
+            return float(np.sum(robust_loss(z[some] - center, spread) + np.log(spread)))
+
+        some = np.flatnonzero(np.isin(groups, thinned(np.arange(groups.max() + 1), 200)))
+        on_pooled = min(bases, key=loss)
+        lines, center, spread = fitted(on_pooled, np.arange(len(z)))
+        doubts = linear_doubts(design, A[:, 1:], np.sqrt(np.mean(lines.coef[:, 1:] ** 2, axis=0)))
+        spread = np.sqrt(spread**2 + doubt_variance(doubts, features))
+        null = Null.fit((z - center) / spread, len(z) - len(lines.coef), LEAST_SCALE / spread.min())
+        return cls(design, lines, on_pooled, doubts, null), center, spread
+
+    def predict(
+        self, features: Features, pooled: Assessment, groups: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        base, unit = (pooled.center, pooled.spread) if self.on_pooled else (0, np.ones(len(groups)))
+        center, spread = self.lines.predict(
+            self.design.matrix(features, intercept=True) / unit[:, None], groups
+        )
+        return base + center * unit, np.sqrt((spread * unit) ** 2 + doubt_variance(self.doubts, features))
+
+
+@dataclass(frozen=True)
+class Grouped(Judge):
+    """Sends each row to its group's own judge, to its group's line, or to the pooled judge."""
+
+    index: GroupIndex
+    parts: np.ndarray  # (groups + 1,) each group's part; the last entry is for unseen groups
+    line_numbers: np.ndarray  # (groups + 1,)
+    pooled: Judge
+    lines: Lines | None
+    own: tuple[Judge, ...]
+
+    def judge_of(self, part: int) -> Judge:
+        if part == LINES:
+            assert isinstance(self.pooled, Regression) and self.lines is not None
+            return replace(self.pooled, null=self.lines.null)
+        return self.pooled if part == POOLED else self.own[part - FIRST_OWN]
+
+    def assess(self, features: Features, y: np.ndarray) -> Assessment:
+        groups = self.index.of(features)
+        result = Assessment.of(y, np.empty(len(y)), 1.0, np.empty(len(y)))
+        for part, rows in rows_by_label(self.parts[groups]):
+            some, judge = features.take(rows), self.judge_of(part)
+            verdict = judge.assess(some, y[rows])
+            if part == LINES:
+                assert isinstance(judge, Regression) and self.lines is not None
+                verdict = judge.verdict(
+                    y[rows], *self.lines.predict(some, verdict, self.line_numbers[groups[rows]])
+                )
+            result.put(rows, verdict)
+        return result._replace(part=self.parts[groups])
+
+    def columns(self) -> set[str]:
+        return self.selected().union(*(judge.columns() for judge in (self.pooled, *self.own)))
+
+    def selected(self) -> set[str]:
+        in_lines = self.lines.design.columns() if self.lines else set()
+        return in_lines.union(self.index.names, *(judge.selected() for judge in (self.pooled, *self.own)))
+
+    def lowest_cutoff(self) -> float:
+        return self.pooled.lowest_cutoff()
+
+    def tail(self, score: np.ndarray) -> np.ndarray:
+        return self.pooled.tail(score)
+
+    def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
+        return self.pooled.cutoff(tail, n_scored)
+
+    def p_values(self, score: np.ndarray) -> np.ndarray:
+        return self.pooled.p_values(score)
+
+    def expected(self, assessment: Assessment) -> np.ndarray:
+        expected = np.empty(len(assessment.part))
+        for part, rows in rows_by_label(assessment.part):
+            expected[rows] = self.judge_of(part).expected(assessment.take(rows))
+        return expected
+
+    def accepted(self, assessment: Assessment, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.empty((2, len(assessment.part)))
+        for part, rows in rows_by_label(assessment.part):
+            low[rows], high[rows] = self.judge_of(part).accepted(assessment.take(rows), cutoff)
+        return low, high
+
+    def describe(self) -> dict[str, Any]:
+        parts = self.parts[:-1]
+        counts = {
+            "own model": len(self.own),
+            "own line": np.sum(parts == LINES),
+            "pooled": np.sum(parts == POOLED),
+        }
+        return self.pooled.describe() | {"groups": {name: int(count) for name, count in counts.items()}}

@@ -1,0 +1,136 @@
+"""An intercept, slopes and a scale for each of thousands of groups, fitted together.
+
+A hierarchical model, by robust EM: the groups' coefficients and variances are drawn from distributions that
+the groups themselves estimate. Where they are alike each gets the pooled answer, and where they differ, its own.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, polygamma
+
+from outlier_core.groups.index import rows_by_label
+from outlier_core.robust import LEAST_SCALE, MAD_TO_SIGMA, cauchy_weights
+
+_SOFT_STEPS, _HARD_STEPS = 6, 3
+_NORMAL_Z = 3.5
+_CELLS = 1 << 18  # of a stack, so that it stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class GroupLines:
+    coef: np.ndarray  # (groups, p)
+    covariance: np.ndarray  # (groups, p, p)
+    variance: np.ndarray  # (groups,) of the noise
+
+    def predict(self, A: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The prediction for each row, and the standard deviation of its residual."""
+        leverage = np.vecdot(A, (self.covariance[groups] @ A[..., None])[..., 0])
+        return np.vecdot(A, self.coef[groups]), np.sqrt(self.variance[groups] + np.abs(leverage))
+
+
+class _Stack:
+    """Groups of like size, padded to the longest."""
+
+    def __init__(self, groups: np.ndarray, members: list[np.ndarray], A: np.ndarray, z: np.ndarray) -> None:
+        self.groups, self.sizes = groups, np.array([len(rows) for rows in members])
+        self.real = np.arange(self.sizes.max()) < self.sizes[:, None]
+        self.rows = np.zeros(self.real.shape, int)
+        self.rows[self.real] = np.concatenate(members)
+        self.A, self.z = A[self.rows], z[self.rows]
+        self.residual = self.z - self.medians(self.z)[:, None]
+        self.leverage = np.zeros(self.real.shape)
+
+    def medians(self, values: np.ndarray) -> np.ndarray:
+        return np.sort(np.where(self.real, values, np.inf), axis=1)[np.arange(len(values)), self.sizes // 2]
+
+    def fit(self, weights: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior mean and covariance, given a prior of that mean and those standard deviations."""
+        weighted = (self.A * weights[..., None]).mT
+        precision = (weighted @ self.A) * spread * spread[:, None]
+        diagonal = np.einsum("bii->bi", precision)
+        diagonal += 1 + 1e-11 * diagonal
+        covariance = np.linalg.inv(precision) * spread * spread[:, None]
+        coef = mean + (covariance @ (weighted @ (self.z - self.A @ mean)[..., None]))[..., 0]
+        leverage = np.abs(np.vecdot(self.A @ covariance, self.A))
+        kept = np.maximum(1 - weights * leverage, 1e-9)
+        self.residual, self.leverage = (self.z - (self.A @ coef[..., None])[..., 0]) / kept, leverage / kept
+        return coef, covariance
+
+
+def fit_group_lines(
+    A: np.ndarray, z: np.ndarray, groups: np.ndarray
+) -> tuple[GroupLines, np.ndarray, np.ndarray]:
+    """`groups` counts from 0 with no gaps. Also gives each row's prediction and spread by the other rows."""
+    stacks, n_groups, p = _stacks(A, z, groups), groups.max() + 1, A.shape[1]
+    coef, covariance = np.zeros((n_groups, p)), np.zeros((n_groups, p, p))
+    variance, degrees = np.ones(n_groups), np.ones(n_groups)
+    levels = np.concatenate([stack.medians(stack.z) for stack in stacks])
+    mean, spread = np.zeros(p), np.zeros(p)
+    for step in range(_SOFT_STEPS + _HARD_STEPS + 1):
+        hard, sizes = step >= _SOFT_STEPS, []
+        for stack in stacks:
+            sizes.append(np.abs(stack.residual) / np.sqrt(1 + stack.leverage / variance[stack.groups, None]))
+            if hard:
+                normal = stack.real & (sizes[-1] ** 2 <= _NORMAL_Z**2 * variance[stack.groups, None])
+                degrees[stack.groups] = np.maximum(normal.sum(axis=1) - 1, 1)
+                variance[stack.groups] = (
+                    np.sum(np.where(normal, sizes[-1], 0) ** 2, axis=1) / degrees[stack.groups]
+                )
+            else:
+                variance[stack.groups] = (MAD_TO_SIGMA * stack.medians(sizes[-1])) ** 2
+                degrees[stack.groups] = 0.4 * stack.sizes  # the MAD's efficiency
+        variance = _moderated(np.maximum(variance, LEAST_SCALE**2), degrees)
+        if step == _SOFT_STEPS + _HARD_STEPS:
+            break
+        if step == 0:
+            spread[:] = 2 * np.sqrt(variance.mean())
+            spread[0] += np.sqrt(np.mean(levels**2))
+        for stack, size in zip(stacks, sizes, strict=True):
+            scale = np.sqrt(variance[stack.groups, None])
+            weights = size <= _NORMAL_Z * scale if hard else cauchy_weights(size, scale) ** 2
+            coef[stack.groups], covariance[stack.groups] = stack.fit(
+                weights * stack.real / scale**2, mean, spread
+            )
+        mean, spread = _prior(coef, np.einsum("gii->gi", covariance), mean, spread)
+    center, held_spread = np.empty((2, len(z)))
+    for stack in stacks:
+        center[stack.rows[stack.real]] = (stack.z - stack.residual)[stack.real]
+        held_spread[stack.rows[stack.real]] = np.sqrt(variance[stack.groups, None] + stack.leverage)[
+            stack.real
+        ]
+    return GroupLines(coef, covariance, variance), center, held_spread
+
+
+def _stacks(A: np.ndarray, z: np.ndarray, groups: np.ndarray) -> list[_Stack]:
+    members = sorted(rows_by_label(groups), key=lambda member: -len(member[1]))
+    stacks, start = [], 0
+    while start < len(members):
+        longest = len(members[start][1])
+        batch = members[start : start + max(_CELLS // (longest * A.shape[1]), 1)]
+        batch = [member for member in batch if len(member[1]) > 0.7 * longest]
+        stacks.append(_Stack(np.array([group for group, _ in batch]), [rows for _, rows in batch], A, z))
+        start += len(batch)
+    return stacks
+
+
+def _prior(
+    coef: np.ndarray, error: np.ndarray, mean: np.ndarray, spread: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """MacKay's update, which reaches a variance of nearly zero in far fewer steps than plain EM."""
+    learned = np.maximum(np.sum(1 - error / spread**2, axis=0), 1e-6)
+    new_mean = mean + np.sum(coef - mean, axis=0) / learned
+    if len(coef) < 5:
+        return mean, spread
+    deviations = coef - mean - (1 - error / spread**2) * (new_mean - mean)
+    return new_mean, np.maximum(
+        np.sqrt(np.sum(deviations**2, axis=0) / learned), np.maximum(spread / 10, LEAST_SCALE)
+    )
+
+
+def _moderated(variance: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Variances shrunk towards each other as far as their scatter allows (Smyth, 2004), but never by much."""
+    logs = np.log(variance) - digamma(degrees / 2) + np.log(degrees / 2)
+    scatter = logs.var() - polygamma(1, degrees / 2).mean()
+    prior_degrees = min(2 / max(scatter, 1e-9), 30)
+    return (prior_degrees * np.exp(logs.mean()) + degrees * variance) / (prior_degrees + degrees)

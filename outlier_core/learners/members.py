@@ -1,0 +1,145 @@
+"""Training a panel of learners, round after round, on the rows that are normal so far."""
+
+from typing import Any
+
+import numpy as np
+
+from outlier_core.errors import InputError
+from outlier_core.features.table import Features
+from outlier_core.learners import ridge, svr
+from outlier_core.learners.design import Design
+from outlier_core.learners.panel import Average, Panel, Predictor, Trees
+from outlier_core.learners.pls import cross_validated_pls
+from outlier_core.learners.regressors import seeded_copy
+from outlier_core.learners.tree_inputs import TreeInputs
+from outlier_core.learners.trees import Boosting, Objective
+from outlier_core.robust import cauchy_weights, robust_loss, thinned, trimmed_scale
+from outlier_core.settings import Settings
+
+LEAST_TREE_ROWS = 150
+_MOST_TREE_COLUMNS = 250
+
+
+def draw_folds(n: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.permutation(n) % (2 if n > 30_000 else 4 if n > 1000 else 6)
+
+
+class Members:
+    """`names` are among ridge, kernel, trees, pls and svr, or the name of the user's regressor."""
+
+    def __init__(self, names: list[str], design: Design, features: Features, settings: Settings) -> None:
+        self.names, self._features, self._settings = names, features, settings
+        self._inputs = ridge.Inputs.learn(design, features)
+        self._X = self._inputs.matrix(features)
+        self.folds = draw_folds(features.n_rows, np.random.default_rng([settings.seed, 3]))
+        self._models: dict[str, Predictor] = {}
+        self._kernel: ridge.KernelRidgeLearner | None = None
+        self._svr: svr.SvrSettings | None = None
+        self._boosting: Boosting | None = None
+        if "svr" in names and features.n_rows > svr.MAX_KERNEL_ROWS:
+            raise InputError(
+                f"Learner 'svr' takes at most {svr.MAX_KERNEL_ROWS:,} rows. Use learner 'trees'."
+            )
+
+    def fit(self, z: np.ndarray, normal: np.ndarray, spread: np.ndarray | None) -> np.ndarray:
+        """(n, learners) held-out predictions. `spread` is each row's noise, once it is known."""
+        held_out: dict[str, np.ndarray] = {}
+        for name in sorted(self.names, key=lambda name: name == "kernel"):
+            if name == "ridge":
+                self._models[name], held_out[name] = ridge.fit_ridge(self._X, z, normal)
+            elif name == "trees":
+                held_out[name] = self._boost(z, normal, spread, held_out["ridge"])
+            elif name == "kernel":
+                self._kernel = self._kernel or ridge.KernelRidgeLearner(self._X, z, normal, self._relevance())
+                self._models[name], held_out[name] = self._kernel.fit(z, normal)
+            else:
+                self._models[name], held_out[name] = self._cross_fit(name, z, normal)
+        return np.array([held_out[name] for name in self.names]).T
+
+    def panel(self) -> Panel:
+        trees = self._boosting and Trees(self.tree_inputs, self._boosting.forest(), self._on_ridge)
+        models = tuple(self._models[name] for name in self.names if name != "trees")
+        return Panel(tuple(self.names), self._inputs, models, trees)
+
+    def _slopes(self) -> np.ndarray:
+        model = self._models["ridge"]
+        assert isinstance(model, ridge.Hyperplane)
+        return np.abs(model.coef)
+
+    def _relevance(self) -> np.ndarray:
+        """How much each column matters, by the trees if there are any, else by the ridge."""
+        relevance = self._slopes() / (np.linalg.norm(self._slopes()) or 1)
+        if self._boosting:
+            gains = dict(zip(self.tree_inputs.keys, np.sqrt(self._boosting.gains()), strict=True))
+            relevance = relevance + np.array([gains.get(key, 0) for key in self._inputs.design.keys])
+        return np.sqrt(relevance) if len(relevance) > 20 else relevance
+
+    def _cross_fit(self, name: str, z: np.ndarray, normal: np.ndarray) -> tuple[Predictor, np.ndarray]:
+        rng, X = np.random.default_rng([self._settings.seed, 4]), self._X
+        if name == "svr":
+            self._svr = self._svr or svr.tune_svr(X[normal], z[normal], self._settings.seed)
+        models, held_out = [], np.empty(len(z))
+        for fold in range(self.folds.max() + 1):
+            held = self.folds == fold
+            rows = rng.permutation(np.flatnonzero(normal & ~held))
+            model: Any
+            if name == "pls":
+                coef, intercept = cross_validated_pls(X, z, rows[None], self._settings.max_components)
+                model = ridge.Hyperplane(coef[0], float(intercept[0]))
+            elif self._svr:
+                model = svr.fit_svr(X[rows], z[rows], self._svr)
+            else:
+                model = seeded_copy(self._settings.learner, self._settings.seed)
+                model.fit(X[rows], z[rows])
+            models.append(model)
+            held_out[held] = np.ravel(model.predict(X[held]))
+        return Average(tuple(models)), held_out
+
+    def _boost(
+        self, z: np.ndarray, normal: np.ndarray, spread: np.ndarray | None, linear: np.ndarray
+    ) -> np.ndarray:
+        first = self._boosting is None
+        if self._boosting is None:
+            # Steps cannot follow a steep plane as closely as a plane can, but on their own they err
+            # differently from it, which is worth more when the plane explains less.
+            self._on_ridge = trimmed_scale(z - linear) < 0.2 * trimmed_scale(z)
+            self._boosting = self._start_boosting(z)
+        base = linear if self._on_ridge else 0
+        goal = z - base
+
+        def objective(output: np.ndarray) -> Objective:
+            # Before any row is known to be normal, all take part, and Cauchy weights fade the wrong ones.
+            if spread is None:
+                scale, weights = np.full(len(z), trimmed_scale(thinned(goal - output, 5000))), np.ones(len(z))
+            else:
+                scale, weights = spread, normal * np.clip(np.median(thinned(spread, 5000)) / spread, 0.1, 3)
+
+            def derivatives(rows: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                error = output - goal[rows]
+                hessian = weights[rows] * np.sqrt(cauchy_weights(error, 0.7 * scale[rows]))
+                return hessian * error, hessian
+
+            return Objective(
+                derivatives, lambda rows, output: robust_loss(goal[rows] - output, scale[rows]).sum()
+            )
+
+        large = len(z) > 30_000
+        self._boosting.grow(objective, (60 if large else 150) if first else 100, 0.004 if first else 0.002)
+        return base + self._boosting.held_out
+
+    def _start_boosting(self, z: np.ndarray) -> Boosting:
+        terms, n = self._inputs.design.terms, len(z)
+        strongest = np.sort(np.argsort(-self._slopes()[: len(terms)], kind="stable")[:_MOST_TREE_COLUMNS])
+        self.tree_inputs = TreeInputs.learn(
+            tuple(terms[j] for j in strongest if not terms[j].times), self._features, z
+        )
+        X = self.tree_inputs.matrix(self._features)
+        return Boosting(
+            X,
+            self.folds,
+            self._settings.seed,
+            eta=0.25 if n > 30_000 else 0.1,
+            max_depth=7 if n > 30_000 else 6 if n > 4000 else 5,
+            min_child_weight=10 if n > 4000 else 4,
+            max_bin=256 if n > 4000 else 64,
+        )

@@ -1,0 +1,158 @@
+"""Ridge regression and its kernel form. Both give exact leave-one-out predictions from one factorisation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from outlier_core.features.table import Features
+from outlier_core.learners.design import Design
+from outlier_core.learners.svr import squared_distances
+from outlier_core.robust import thinned
+
+MAX_KERNEL_ROWS = 2000
+_PENALTIES = 10.0 ** np.arange(-9, 1.1, 0.5)  # relative to the largest eigenvalue
+_TUNING_ROWS = 400
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A design whose numbers have unit variance and are held near the bulk, so that no row runs away."""
+
+    design: Design
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def learn(cls, design: Design, features: Features) -> "Inputs":
+        X = np.sort(design.matrix(features.take(thinned(np.arange(features.n_rows), 4000))), axis=0)
+        low, high = X[len(X) // 200], X[-1 - len(X) // 200]
+        reach = np.where(high > low, high - low, np.maximum(X[-1] - X[0], 1))
+        low, high = low - reach, high + reach
+        X = np.clip(X, low, high)
+        scale = np.maximum(X.std(axis=0), np.minimum(np.ptp(X, axis=0), high - low) / 12)
+        scale[len(design.terms) :] = 1
+        return cls(design, low, high, X.mean(axis=0), np.where(scale > 0, scale, 1))
+
+    def matrix(self, features: Features) -> np.ndarray:
+        X = self.design.matrix(features)
+        numbers = slice(len(self.design.terms))
+        np.clip(X[:, numbers], self.low[numbers], self.high[numbers], out=X[:, numbers])
+        X[:, numbers] /= self.scale[numbers]
+        X -= self.mean / self.scale
+        return X
+
+
+@dataclass(frozen=True)
+class Hyperplane:
+    coef: np.ndarray
+    intercept: float
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X @ self.coef + self.intercept
+
+
+def fit_ridge(X: np.ndarray, z: np.ndarray, normal: np.ndarray) -> tuple[Hyperplane, np.ndarray]:
+    """The model of the normal rows, with the penalty that predicts best; and held-out predictions."""
+    rows = thinned(np.flatnonzero(normal), max(20_000, 100 * X.shape[1]))
+    part, level = X[rows], z[rows].mean()
+    mean, centred = part.mean(axis=0), z[rows] - level
+    part -= mean
+    wide = X.shape[1] > len(rows)
+    values, vectors = np.linalg.eigh(part @ part.T if wide else part.T @ part)
+    values, vectors = values[values > 1e-13 * values[-1]], vectors[:, values > 1e-13 * values[-1]]
+    basis = vectors if wide else part @ (vectors / np.sqrt(values))
+    projections, penalty = centred @ basis, 1.0
+    held_out = np.zeros(len(rows))
+    if len(values):
+        penalty = _best_penalty(values, basis, centred, 1 / len(rows))[1]
+        held_out = (
+            centred - _deleted(values, basis, projections, centred, np.array([penalty]), 1 / len(rows))[:, 0]
+        )
+    shrunk = projections / (values + penalty)
+    coef = (vectors @ shrunk) @ part if wide else vectors @ (shrunk * np.sqrt(values))
+    model = Hyperplane(coef, float(level - mean @ coef))
+    prediction = model.predict(X)
+    prediction[rows] = held_out + level
+    return model, prediction
+
+
+def _deleted(
+    values: np.ndarray,
+    basis: np.ndarray,
+    projections: np.ndarray,
+    z: np.ndarray,
+    penalties: np.ndarray,
+    own: float,
+) -> np.ndarray:
+    """(n, penalties) leave-one-out residuals, e / (1 - h). `own` is the intercept's share of h."""
+    kept = values[:, None] / (values[:, None] + penalties)
+    return (z[:, None] - basis @ (kept * projections[:, None])) / np.maximum(1 - own - basis**2 @ kept, 1e-12)
+
+
+def _best_penalty(values: np.ndarray, basis: np.ndarray, z: np.ndarray, own: float) -> tuple[float, float]:
+    """The least mean absolute leave-one-out error, and its penalty."""
+    penalties = _PENALTIES * values[-1]
+    errors = np.abs(_deleted(values, thinned(basis, 5000), z @ basis, thinned(z, 5000), penalties, own)).mean(
+        axis=0
+    )
+    return float(errors.min()), float(penalties[errors.argmin()])
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    """A Gaussian process's mean, with a Matérn 3/2 kernel on X @ metric."""
+
+    metric: np.ndarray
+    support: np.ndarray
+    weights: np.ndarray
+    intercept: float
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        pieces = np.array_split(X @ self.metric, len(X) // 256 + 1)
+        return (
+            np.concatenate([_matern(piece, self.support) @ self.weights for piece in pieces]) + self.intercept
+        )
+
+
+def _matern(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    distance = np.sqrt(squared_distances(A, B))
+    return (1 + distance) * np.exp(-np.minimum(distance, 60))
+
+
+class KernelRidgeLearner:
+    """Tunes the metric, the length scale and the penalty on the first rows that it is given."""
+
+    def __init__(self, X: np.ndarray, z: np.ndarray, normal: np.ndarray, relevance: np.ndarray) -> None:
+        rows = thinned(np.flatnonzero(normal), _TUNING_ROWS)
+        part, centred = X[rows], z[rows] - z[rows].mean()
+        _, singular, directions = np.linalg.svd(thinned(X, 1000), full_matrices=False)
+        metrics = [
+            directions.T,
+            # Partly whitened: in spectra, the signal lies in directions of little variance.
+            directions.T / (singular + 0.01 * singular[0] + 1e-300),
+            np.diag(relevance + 0.1 * relevance.mean()),
+        ]
+
+        def tried(metric: np.ndarray) -> tuple[float, float, np.ndarray]:
+            values, basis = np.linalg.eigh(_matern(part @ metric, part @ metric))
+            return *_best_penalty(np.maximum(values, 0), basis, centred, 0), metric
+
+        unit = [metric / (np.sqrt(np.sum(np.var(part @ metric, axis=0))) or 1) for metric in metrics]
+        best = min((tried(0.5 * metric) for metric in unit), key=lambda trial: trial[0])
+        trials = [best, tried(best[2] * 3), tried(best[2] / 3)]
+        _, self._penalty, self._metric = min(trials, key=lambda trial: trial[0])
+        self._points = X @ self._metric
+        self._kernel = _matern(self._points, self._points)
+
+    def fit(self, z: np.ndarray, normal: np.ndarray) -> tuple[KernelRidge, np.ndarray]:
+        level, columns = z[normal].mean(), self._kernel[:, normal]
+        kernel = columns[normal]
+        kernel[np.diag_indices_from(kernel)] += self._penalty + 1e-9
+        root = lapack.dtrtri(np.linalg.cholesky(kernel), lower=1)[0]
+        weights = (root @ (z[normal] - level)) @ root
+        prediction = columns @ weights + level
+        prediction[normal] = z[normal] - weights / np.einsum("ij,ij->j", root, root)
+        return KernelRidge(self._metric, self._points[normal], weights, float(level)), prediction

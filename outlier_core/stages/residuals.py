@@ -1,0 +1,51 @@
+"""What each round of the ensemble makes of its learners' held-out predictions."""
+
+import numpy as np
+
+from outlier_core.learners.levels import Grouping, LevelEffects
+from outlier_core.learners.panel import disagreement
+from outlier_core.noise.scale import LocalScale, fit_scale
+from outlier_core.robust import median, trimmed_scale
+from outlier_core.stages.work import HeldOut, Problem
+
+
+class Residuals:
+    """Takes the level effects out of the residuals, then measures the noise that is left.
+
+    It keeps both from round to round: the learners fit `z - offset`, which is backfitting.
+    """
+
+    def __init__(self, problem: Problem, groupings: list[Grouping]) -> None:
+        self._problem, self.groupings = problem, groupings
+        n = len(problem.z)
+        self._effects: dict[int, np.ndarray] = {}
+        self.offset, self.extra = np.zeros(n), np.zeros(n)
+        self.noise: np.ndarray | None = None  # each row's standard deviation
+        self.levels: tuple[LevelEffects, ...] = ()
+        self.scale = LocalScale(1.0)
+
+    def update(
+        self, prediction: np.ndarray, learners: np.ndarray, doubt: np.ndarray, leverage: np.ndarray
+    ) -> HeldOut:
+        problem = self._problem
+        residual = problem.z - prediction - self.offset
+        if self.noise is None:
+            self.noise = np.full(len(residual), trimmed_scale(residual))
+        self.extra, levels = doubt.copy(), []
+        for j, grouping in enumerate(self.groupings):
+            residual += self._effects.get(j, 0)
+            level, self._effects[j], variance = grouping.fit(residual, self.noise**2 + doubt)
+            residual -= self._effects[j]
+            self.extra += variance
+            levels.append(level)
+        self.levels, self.offset = tuple(levels), sum(self._effects.values(), np.zeros(len(residual)))
+
+        center, unsure = prediction + self.offset, (self.extra + leverage) / self.noise**2
+        # The scale is learned from the rows in which noise is most of the residual.
+        self.usable = unsure <= max(1, median(unsure))
+        self.size = np.abs(residual) / np.sqrt(1 + unsure)
+        differ = disagreement(learners)
+        rows = np.flatnonzero(self.usable)
+        self.scale = fit_scale(problem.design, problem.features, center, differ, self.size, rows)
+        self.noise = self.scale.predict(problem.features, center, differ)
+        return HeldOut(center, self.offset, self.noise**2 + self.extra, learners)
