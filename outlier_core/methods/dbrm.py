@@ -8,7 +8,7 @@ from outlier_core.errors import InputError
 from outlier_core.learners.least_squares import LeastSquares, with_intercept
 from outlier_core.learners.mean_shift import MeanShift, ShiftFit, lasso_on_gram
 from outlier_core.methods.problem import LEAST_SPREAD, Problem, least_squares_problem
-from outlier_core.methods.residuals import ResidualJudge, residual_scale
+from outlier_core.methods.residuals import ResidualJudge
 from outlier_core.study import Study
 
 _L1_RATIOS = {"dbrm-lasso": 1.0, "dbrm-enet": 0.5}
@@ -114,11 +114,10 @@ def fit_penalized(study: Study) -> Study:
         l1, l2 = settings.penalty * ratio / unit, settings.penalty * (1 - ratio)
     fit = fit_shifts(X, y, candidates, l1, l2)
     predicted = fit.intercept + X @ fit.coef
-    spread = residual_scale(y - predicted)
     threshold = max(len(y) * l1 * _indicator_deviation(len(y)), 3 * LEAST_SPREAD)  # a shift is 0 up to here
     # A new row must also miss by enough to have been a candidate.
     reach = max(threshold, least_intercept)
-    judge = ResidualJudge.linear(problem, np.r_[fit.intercept, fit.coef], spread, reach / spread)
+    judge = ResidualJudge.linear(problem, np.r_[fit.intercept, fit.coef], reach, 1.0)
     # A fitted row that is no candidate passes, whatever its residual.
     own_reach = np.where(candidates, threshold, np.maximum(reach, 1.001 * np.abs(y - predicted)))
     alpha = l1 * unit + l2

@@ -71,10 +71,8 @@ def fit_penalized(study: Study) -> Study:
     ipod = Ipod(with_intercept(problem.X), problem.y, hard=settings.method == "ipod-hard")
     threshold = ipod.tune(start) if settings.penalty is None else settings.penalty / problem.target.scale
     coef = ipod.fit(start, threshold)
-    predicted = ipod.A @ coef
-    spread = residual_scale(problem.y - predicted)
-    judge = ResidualJudge.linear(problem, coef, spread, threshold / spread)
-    verdict = judge.against(predicted, study.y, ipod.room)
+    judge = ResidualJudge.linear(problem, coef, threshold, 1.0)
+    verdict = judge.against(ipod.A @ coef, study.y, ipod.room)
     return study.concluded(judge, verdict, learner="linear", penalty=threshold * problem.target.scale)
 
 

@@ -38,7 +38,7 @@ class ResidualJudge(Judge):
     target: Target
     model: Predictor  # this and `spread` are in the units of `target`
     spread: float
-    limit: float
+    limit: float  # a constant of the method, since a table's groups share one cut-off
 
     @classmethod
     def of(cls, problem: Problem, model: Predictor, spread: float, limit: float) -> "ResidualJudge":
