@@ -30,6 +30,7 @@ class Bench:
     scratch: Path
     exam_folder: Path | None
     scale: float
+    runs: int
     fresh: bool
     made: dict[Synthetic | Exam, Path] = field(default_factory=dict)
 
@@ -66,11 +67,11 @@ class Bench:
             return self._fit(table, start, name, len(columns[0]), CORES)
 
         spec = next(spec for spec, folder in self.made.items() if folder == table)
-        return peers.remembered(f"{name} {spec}", fit, self.fresh)
+        return peers.remembered(f"{name} {spec} {self.runs}", fit, self.fresh)
 
     def _fit(self, table: Path, start: list, *tool: object) -> Figures:
         flags = self.scratch / "flags"
-        command = [*start, flags, measure.MOST_RUNS, measure.ENOUGH_SECONDS, *tool]
+        command = [*start, flags, self.runs, measure.ENOUGH_SECONDS, *tool]
         whole, printed = measure.run(command, self._environment())
         return Figures(
             float(printed.split()[-1]), whole.mebibytes, tables.f1(np.fromfile(flags, bool), table)
@@ -98,7 +99,7 @@ class Bench:
                 shutil.rmtree(leftover, ignore_errors=True)
             return measure.run(command, self._environment(api))[0]
 
-        return measure.best(once)
+        return measure.best(once, self.runs)
 
     def _environment(self, api: str = "") -> dict[str, str]:
         """Nothing of the user's Prefect is read or written, and nothing is reported anywhere."""

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import psutil
 
-MOST_RUNS = 3
 ENOUGH_SECONDS = 20  # no further run starts once this much has been spent
 
 
@@ -48,9 +47,9 @@ def run(command: Sequence[object], env: Mapping[str, str] | None = None) -> tupl
         return Figures(seconds, peak / 2**20), printed.read()
 
 
-def best(once: Callable[[], Figures]) -> Figures:
+def best(once: Callable[[], Figures], most_runs: int) -> Figures:
     """The quickest of a few runs, with the highest memory of any."""
     runs: list[Figures] = []
-    while len(runs) < MOST_RUNS and sum(each.seconds for each in runs) < ENOUGH_SECONDS:
+    while len(runs) < most_runs and sum(each.seconds for each in runs) < ENOUGH_SECONDS:
         runs.append(once())
     return min(runs, key=lambda each: each.seconds)._replace(mebibytes=max(each.mebibytes for each in runs))

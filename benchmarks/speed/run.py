@@ -57,6 +57,7 @@ def main() -> None:
     parser.add_argument(
         "--scale", type=float, default=1, help="a share of the rows, to try the benchmark out"
     )
+    parser.add_argument("--runs", type=int, default=3, help="at most; a first run includes late imports")
     parser.add_argument("--fresh", action="store_true", help="time the peers again, even if results are kept")
     options = parser.parse_args()
     names = chosen(options.names)
@@ -70,7 +71,9 @@ def main() -> None:
     data = HERE.parent / ".data"
     data.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="speed-", dir=data) as scratch:
-        bench = Bench(Path(scratch), options.exam and options.exam.resolve(), options.scale, options.fresh)
+        bench = Bench(
+            Path(scratch), options.exam and options.exam.resolve(), options.scale, options.runs, options.fresh
+        )
         for name in names:
             work, lines = ENTRIES[name]
             start = time.perf_counter()

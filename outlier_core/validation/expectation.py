@@ -106,7 +106,7 @@ class ExpectColumnValuesToNotBeRegressionOutliers(ColumnMapExpectation):
 
         template = "$column " if page.get("include_column_name") is not False else ""
         template += "values must not be regression outliers given "
-        template += " ".join(f"${key}" for key in given) or "the other columns"
+        template += ", ".join(f"${key}" for key in given) or "the other columns"
         if arguments.get("method", "auto") != "auto":
             template += ", by the method $method"
         mostly = arguments.get("mostly", 1)

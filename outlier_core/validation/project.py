@@ -180,7 +180,7 @@ def _run_suite(context: Any, suite: Any, frame: pd.DataFrame, which: str) -> dic
     from great_expectations.data_context.types import resource_identifiers as ids
 
     source = _without_progress_bars(gx.get_context(mode="ephemeral")).data_sources.add_pandas(default.SUITE)
-    definition = source.add_dataframe_asset(f"{which} rows").add_batch_definition_whole_dataframe(which)
+    definition = source.add_dataframe_asset(f"{which}_rows").add_batch_definition_whole_dataframe(which)
     batch = definition.get_batch({"dataframe": frame})
     result = batch.validate(suite)
     run_id = gx.RunIdentifier(run_name=default.SUITE, run_time=datetime.now(UTC))

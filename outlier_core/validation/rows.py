@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from outlier_core.data.plain import filter_rows
 from outlier_core.errors import InputError
 from outlier_core.settings import FLAG_COLUMNS
 
@@ -21,11 +23,11 @@ def select(flags: Iterable[pa.Table], which: str) -> pd.DataFrame:
     """Unscored rows count as clean, as they do in clean/."""
     pieces, n_rows, n_bytes = [], 0, 0
     for piece in flags:
-        flagged = piece["is_outlier"].fill_null(False).to_numpy()
+        flagged = piece["is_outlier"].fill_null(False)
         if which == "clean":
-            piece = piece.drop_columns(list(FLAG_COLUMNS)).filter(~flagged)
+            piece = filter_rows(piece.drop_columns(list(FLAG_COLUMNS)), pc.invert(flagged))
         elif which == "flagged":
-            piece = piece.filter(flagged)
+            piece = filter_rows(piece, flagged)
         pieces.append(piece)
         n_rows, n_bytes = n_rows + piece.num_rows, n_bytes + piece.nbytes
         check_row_count(which, n_rows)

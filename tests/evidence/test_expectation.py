@@ -84,7 +84,8 @@ context = gx.get_context(mode="file", project_root_dir=".")
 (loaded,) = context.suites.get("s").expectations
 batch = context.data_sources.pandas_default.read_dataframe(pd.read_parquet("table.parquet"))
 result = batch.validate(loaded)
-print(loaded.given, loaded.mostly, loaded.learner, loaded.seed, result.success, result.result["unexpected_count"])
+print(loaded.given, loaded.mostly, loaded.learner, loaded.seed, end=" ")
+print(result.success, result.result["unexpected_count"])
 """
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert printed.strip() == "['size', 'shop'] 0.99 linear 3 False 12"
@@ -98,7 +99,7 @@ def test_it_reads_as_a_sentence_in_data_docs(run, tmp_path, browser):
     validate(Checks(gx_project=str(tmp_path), gx_suite="s", gx_rows="all"), Counts(600, 599, 12), [table])
 
     site = tmp_path / "gx/uncommitted/data_docs/local_site"
-    sentence = f"values must not be regression outliers given {name} shop, at least 99.5 % of the time."
+    sentence = f"values must not be regression outliers given {name}, shop, at least 99.5 % of the time."
     page = browser.new_page(offline=True)
     for folder in ("expectations", "validations"):
         page.goto(next((site / folder).rglob("*.html")).as_uri())
