@@ -1,9 +1,9 @@
 """Reusable settings. Every Prefect server and worker imports this module at start: keep it light."""
 
-from typing import Any
+from typing import Any, Self
 
 from prefect.blocks.core import Block
-from pydantic import ConfigDict, Field
+from pydantic import Field, model_validator
 
 from outlier_core.settings import Settings
 from outlier_core.validation import Checks, WhichRows
@@ -23,8 +23,6 @@ class OutlierSettings(Block):
     """
 
     _block_type_name = "Outlier Settings"
-    # A Block accepts unknown fields unless told otherwise, so a misspelt option would do nothing.
-    model_config = ConfigDict(extra="forbid")
 
     seed: int = Field(default=Settings.seed, ge=0, description=HELP["seed"])
     keep: list[str] = Field(default=[], description=HELP["keep"])
@@ -48,6 +46,13 @@ class OutlierSettings(Block):
     max_components: int = Field(default=Settings.max_components, ge=1, description=HELP["max_components"])
     max_rounds: int = Field(default=Settings.max_rounds, ge=1, description=HELP["max_rounds"])
     check_features: bool = Field(default=Settings.check_features, description=HELP["check_features"])
+
+    @model_validator(mode="after")
+    def _refuse_unknown_options(self) -> Self:
+        # Not extra="forbid": that enters the schema, and the server then refuses references to saved blocks.
+        if unknown := [name for name in self.model_extra or () if not name.startswith("_")]:
+            raise ValueError(f"Outlier Settings has no option {', '.join(unknown)}.")
+        return self
 
     def options(self) -> dict[str, Any]:
         """The fields, as `build_request` takes them."""

@@ -1,0 +1,109 @@
+"""Scheduled and deployed runs, executed by real runner and worker processes."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from prefect import flow
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.events import emit_event
+from prefect.flow_engine import run_flow
+from prefect.states import Scheduled
+
+from prefect_flows.harness import (
+    PLANTED,
+    ROOT,
+    eventually,
+    finished,
+    flagged,
+    run,
+    running,
+    runs_into,
+    sales,
+    write,
+)
+from prefect_outliers.flows import detect_outliers
+
+
+def test_serve_fires_on_its_schedule_and_backfills_by_the_schedules_date(server, client, tmp_path):
+    # A zone in which it is not the day that it is in UTC.
+    zone = ZoneInfo("Pacific/Kiritimati" if datetime.now(UTC).hour >= 11 else "Etc/GMT+12")
+    write(tmp_path / "sales.parquet", sales())
+    write(tmp_path / "2024-03-09" / "part.parquet", sales(450))
+    serve = [
+        "serve",
+        "sales.parquet",
+        "--target=price",
+        "--out=checked/{date}",
+        "--seed=3",
+        "--name=every-night",
+    ]
+    serve += ["--cron", "* * * * * */20", "--timezone", zone.key]
+    env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+
+    with running("prefect-outliers", *serve, env=env, cwd=tmp_path, log=tmp_path / "log"):
+        fired = eventually(lambda: runs_into(tmp_path / "checked" / "{date}"))[0]
+        (schedule,) = client.read_deployment_schedules(fired.deployment_id)
+        client.update_deployment_schedule(fired.deployment_id, schedule.id, active=False)
+        late_evening = datetime(2024, 3, 9, 23 if zone.key.startswith("Etc") else 1, tzinfo=zone)
+        backfill = client.create_flow_run_from_deployment(
+            fired.deployment_id,
+            parameters={"source": str(tmp_path / "{date}")},
+            state=Scheduled(scheduled_time=late_evening),
+        )
+        assert finished(fired.id).state.is_completed()
+        assert finished(backfill.id).state.is_completed()
+    client.delete_deployment(fired.deployment_id)
+
+    assert fired.auto_scheduled
+    tonight = tmp_path / "checked" / str(fired.expected_start_time.astimezone(zone).date())
+    assert flagged(tonight) == PLANTED
+    assert '"seed": 3' in (tonight / "summary.json").read_text()
+    assert late_evening.astimezone(UTC).day != 9
+    assert '"rows": 450' in (tmp_path / "checked" / "2024-03-09" / "summary.json").read_text()
+
+
+def test_a_subflow_takes_the_date_of_the_run_that_called_it(client, source, tmp_path):
+    @flow
+    def parent():
+        detect_outliers(source, "price", str(tmp_path / "{date}" / "{other}"))
+
+    nightly = DeploymentScheduleCreate(
+        schedule=CronSchedule(cron="0 2 * * *", timezone="Asia/Tokyo"), active=False
+    )
+    deployment = client.create_deployment(client.create_flow(parent), "parent", schedules=[nightly])
+    due = Scheduled(scheduled_time=datetime(2024, 2, 28, 17, tzinfo=UTC))
+
+    run_flow(parent, client.create_flow_run_from_deployment(deployment, state=due))
+
+    assert flagged(tmp_path / "2024-02-29" / "{other}") == PLANTED
+
+
+def test_a_process_worker_runs_what_prefect_yaml_deploys(server, client, source, out, tmp_path):
+    how = {"env": server.env | {"PREFECT_WORKER_QUERY_SECONDS": "1"}, "cwd": tmp_path}
+    worker = ["worker", "start", "--pool", "outliers", "--type", "process", "--install-policy", "never"]
+    deploy = ["--no-prompt", "deploy", "--all", "--prefect-file", ROOT / "deployments" / "prefect.yaml"]
+
+    with running("prefect", *worker, log=tmp_path / "log", **how):
+        eventually(lambda: "outliers" in [pool.name for pool in client.read_work_pools()])
+        deployed = run("prefect", *deploy, **how)
+        assert deployed.returncode == 0, deployed.stdout + deployed.stderr
+        names = DeploymentFilter(name={"any_": ["nightly", "on-demand", "on-event"]})
+        found = {each.name: each for each in client.read_deployments(deployment_filter=names)}
+        assert found["nightly"].parameters["out"] == "/data/checked/{date}"
+        assert found["nightly"].schedules[0].schedule.timezone == "Europe/London"
+        client.delete_deployment(found["nightly"].id)
+
+        parameters = {"source": source, "target": "price", "out": out}
+        asked = client.create_flow_run_from_deployment(found["on-demand"].id, parameters=parameters)
+        assert finished(asked.id).state.is_completed()
+
+        assert found["on-event"].parameters == {"model": "/data/checked/reference"}
+        client.request("PATCH", f"/deployments/{found['on-event'].id}", json={"parameters": {"model": out}})
+        landed = {"source": write(tmp_path / "new.parquet", sales(seed=1)), "out": f"{out}-scored"}
+        emit_event("table.landed", {"prefect.resource.id": "table.deliveries"}, payload=landed)
+        (triggered,) = eventually(lambda: runs_into(landed["out"]))
+        assert finished(triggered.id).state.is_completed()
+
+    assert flagged(out) == flagged(landed["out"]) == PLANTED

@@ -1,0 +1,174 @@
+"""detect_outliers and score_outliers, called from Python against a real server."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from unittest.mock import ANY
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from prefect.exceptions import ParameterTypeError
+from pydantic import ValidationError
+
+from outlier_core import OutlierDetector, pipeline
+from outlier_core.errors import InputError, MissingDataError, ValidationFailedError
+from outlier_core.job import Request
+from outlier_core.settings import STAGES, Settings
+from outlier_core.validation import Checks
+from prefect_flows.harness import (
+    PLANTED,
+    artifacts,
+    eventually,
+    flagged,
+    logs,
+    run_id,
+    sales,
+    task_states,
+    write,
+)
+from prefect_outliers.flows import detect_outliers, score_outliers
+from prefect_outliers.tasks import OutlierSettings, steps
+from prefect_outliers.tasks.failures import Fault
+
+
+def event_of(client, out):
+    def look():
+        wanted = {"filter": {"event": {"prefix": ["prefect-outliers."]}}}
+        events = client.request("POST", "/events/filter", json=wanted).json()["events"]
+        return [event for event in events if event["payload"]["out"] == out]
+
+    (event,) = eventually(look)
+    return event
+
+
+def test_a_run_shows_its_tasks_artifacts_and_event(client, source, out):
+    state = detect_outliers(source, "price", out, return_state=True)
+
+    assert flagged(out) == PLANTED
+    assert state.result() == json.loads(Path(out, "summary.json").read_text()) | {"timings": ANY}
+    assert state.message == "Passed: 4 outliers in 400 scored rows (1%)."
+    tasks = task_states(run_id(state))
+    assert list(tasks) == ["plan", "sample", *STAGES, "score", "write", "validate", "report", "publish"]
+    assert set(tasks.values()) == {"Completed"}
+
+    shown = artifacts(run_id(state))
+    assert sorted(row["row"] - 1 for row in json.loads(shown["table"].data)) == PLANTED
+    for part in (
+        "# Passed",
+        "| 400 | 400 | 0 | 4 |",
+        "data:image/png",
+        "- ` size `\n- ` age `",
+        "- Round 1:",
+    ):
+        assert part in shown["markdown"].data
+
+    event = event_of(client, out)
+    assert event["event"] == "prefect-outliers.run.passed"
+    assert (event["payload"]["rows"], event["payload"]["outliers"]) == (400, 4)
+    assert f"prefect.flow-run.{run_id(state)}" in [each["prefect.resource.id"] for each in event["related"]]
+
+
+@pytest.mark.parametrize("method", ["auto", "elo", "dbrm-lasso"])
+def test_the_flow_gives_the_estimators_scores_through_the_methods_own_stages(server, source, out, method):
+    state = detect_outliers(source, "price", out, method=method, on_failure="warn", return_state=True)
+
+    detector = OutlierDetector(method).fit(sales().drop_columns("price"), sales()["price"])
+    assert pq.read_table(Path(out, "flags"))["outlier_score"].to_pylist() == detector.outlier_scores_.tolist()
+    stages = tuple(name for name in task_states(run_id(state)) if name in STAGES)
+    assert stages == pipeline.stages_of(Settings("price", method=method))
+
+
+def test_a_failed_validation_fails_the_run_after_the_evidence(client, source, out):
+    state = detect_outliers(source, "price", out, max_outlier_rate=0.001, split=True, return_state=True)
+
+    assert (state.name, state.message.split(":")[0]) == ("Failed", "Validation failed")
+    with pytest.raises(ValidationFailedError):
+        state.result()
+    assert flagged(out) == PLANTED
+    assert not Path(out, "clean").exists()
+    assert "## Failed checks" in artifacts(run_id(state))["markdown"].data
+    assert event_of(client, out)["event"] == "prefect-outliers.run.failed"
+
+
+def test_a_failed_validation_only_warns_if_asked(client, source, out):
+    state = detect_outliers(
+        source, "price", out, max_outlier_rate=0.001, on_failure="warn", return_state=True
+    )
+
+    assert state.is_completed()
+    assert state.result()["validation"]["failures"][0] in logs(run_id(state))
+    assert event_of(client, out)["event"] == "prefect-outliers.run.warned"
+
+
+def test_scoring_catches_a_night_that_a_refit_absorbs(server, source, out, tmp_path):
+    detect_outliers(source, "price", out)
+    night = sales(seed=1)
+    night = night.set_column(3, "price", pa.array(night["price"].to_numpy() + 50))
+    wrong = write(tmp_path / "night.parquet", night)
+
+    assert detect_outliers(wrong, "price", str(tmp_path / "refit"))["verdict"] == "passed"
+    with pytest.raises(ValidationFailedError):
+        score_outliers(wrong, out, str(tmp_path / "scored"))
+    assert len(flagged(tmp_path / "scored")) == 400
+
+
+@pytest.mark.parametrize(
+    ("path", "target", "error", "heading"),
+    [
+        ("absent", "price", MissingDataError, "Missing data"),
+        ("sales.parquet", "prise", InputError, "Bad input"),
+    ],
+)
+def test_wrong_input_fails_at_once_with_no_traceback(server, source, out, path, target, error, heading):
+    state = detect_outliers(str(Path(source).with_name(path)), target, out, return_state=True)
+
+    assert state.message.startswith(f"{heading}: ")
+    with pytest.raises(error):
+        state.result()
+    assert task_states(run_id(state), last="plan") == {"plan": "Failed"}
+    assert "Traceback" not in logs(run_id(state))
+
+
+def test_a_fault_of_ours_says_so_and_is_not_retried(server, source, out, monkeypatch):
+    calls = []
+    monkeypatch.setattr(pipeline, "_fit", lambda study: calls.append(study) or 1 / 0)
+    state = detect_outliers(source, "price", out, return_state=True)
+
+    assert state.message.startswith("Fault in prefect-outliers: ZeroDivisionError")
+    assert "pipeline.py" in state.message
+    with pytest.raises(Fault):
+        state.result()
+    assert len(calls) == 1
+
+
+def test_long_work_shows_a_bar_that_ends_full(server, source, out, monkeypatch):
+    monkeypatch.setattr(steps, "PROGRESS_SECONDS", 0)
+    state = detect_outliers(source, "price", out, return_state=True)
+
+    assert artifacts(run_id(state))["progress"].data == 100
+
+
+def test_the_form_and_the_block_hold_every_option_once():
+    options = {field.name for kind in (Settings, Checks, Request) for field in fields(kind)}
+    form = detect_outliers.parameters.properties
+
+    assert sorted([*form, *OutlierSettings.model_fields]) == sorted(options - {"checks", "model"})
+    assert all(field["description"] and "anyOf" not in field for field in form.values())
+
+
+def test_the_server_registers_the_block_and_a_saved_one_applies(client, source, out):
+    assert client.read_block_type_by_slug("outlier-settings").name == "Outlier Settings"
+    OutlierSettings(seed=5, keep=["size"], penalty=0.25).save("narrow")
+
+    summary = detect_outliers(source, "price", out, settings=OutlierSettings.load("narrow"))
+
+    assert (summary["settings"]["seed"], summary["settings"]["penalty"]) == (5, 0.25)
+    assert pq.read_table(Path(out, "flags")).column_names[:2] == ["size", "is_outlier"]
+
+
+def test_wrong_parameters_are_refused(server, source, out):
+    with pytest.raises(ParameterTypeError, match="max_outlier_rate"):
+        detect_outliers(source, "price", out, max_outlier_rate=5)
+    with pytest.raises(ValidationError, match="sead"):
+        OutlierSettings(sead=1)
