@@ -82,7 +82,19 @@ def _number(name: str, ordered: np.ndarray, n_rows: int) -> Number | str:
             sentinels.append(float(end))
             ordered = rest
     low, high = float(max(ordered[0], -1e150)), float(min(ordered[-1], 1e150))
-    return Number(name, low - (high - low), high + (high - low), tuple(sentinels))
+    low, high = low - (high - low), high + (high - low)
+    if _zero_is_impossible(ordered):
+        return Number(name, float(np.finfo(float).tiny), high, (*sentinels, 0.0))
+    return Number(name, low, high, tuple(sentinels))
+
+
+def _zero_is_impossible(ordered: np.ndarray) -> bool:
+    """For a measurement that stays well clear of zero, such as a length, the odd zero means unknown."""
+    positive = ordered[np.searchsorted(ordered, 0, "right") :]
+    if ordered[0] < 0 or len(positive) < 0.98 * len(ordered) or np.count_nonzero(np.diff(positive)) < 50:
+        return False
+    low, middle = positive[len(positive) // 200], positive[len(positive) // 2]
+    return bool(low > middle / 3)
 
 
 def _moment(name: str, column: pa.ChunkedArray) -> Moment | str:

@@ -13,7 +13,7 @@ from outlier_core.learners.pls import cross_validated_pls
 from outlier_core.learners.regressors import seeded_copy
 from outlier_core.learners.tree_inputs import TreeInputs
 from outlier_core.learners.trees import Boosting, Objective
-from outlier_core.robust import cauchy_weights, robust_loss, thinned, trimmed_scale
+from outlier_core.robust import cauchy_weights, median, robust_loss, thinned, trimmed_scale
 from outlier_core.settings import Settings
 
 LEAST_TREE_ROWS = 150
@@ -44,14 +44,15 @@ class Members:
     def fit(self, z: np.ndarray, normal: np.ndarray, spread: np.ndarray | None) -> np.ndarray:
         """(n, learners) held-out predictions. `spread` is each row's noise, once it is known."""
         held_out: dict[str, np.ndarray] = {}
+        trust = normal * (1.0 if spread is None else np.clip(median(spread) / spread, 0.1, 3))
         for name in sorted(self.names, key=lambda name: name == "kernel"):
             if name == "ridge":
-                self._models[name], held_out[name] = ridge.fit_ridge(self._X, z, normal)
+                self._models[name], held_out[name] = ridge.fit_ridge(self._X, z, trust**2)
             elif name == "trees":
-                held_out[name] = self._boost(z, normal, spread, held_out["ridge"])
+                held_out[name] = self._boost(z, trust, spread, held_out["ridge"])
             elif name == "kernel":
                 self._kernel = self._kernel or ridge.KernelRidgeLearner(self._X, z, normal, self._relevance())
-                self._models[name], held_out[name] = self._kernel.fit(z, normal)
+                self._models[name], held_out[name] = self._kernel.fit(z, trust**2)
             else:
                 self._models[name], held_out[name] = self._cross_fit(name, z, normal)
         return np.array([held_out[name] for name in self.names]).T
@@ -96,7 +97,7 @@ class Members:
         return Average(tuple(models)), held_out
 
     def _boost(
-        self, z: np.ndarray, normal: np.ndarray, spread: np.ndarray | None, linear: np.ndarray
+        self, z: np.ndarray, trust: np.ndarray, spread: np.ndarray | None, linear: np.ndarray
     ) -> np.ndarray:
         first = self._boosting is None
         if self._boosting is None:
@@ -112,7 +113,7 @@ class Members:
             if spread is None:
                 scale, weights = np.full(len(z), trimmed_scale(thinned(goal - output, 5000))), np.ones(len(z))
             else:
-                scale, weights = spread, normal * np.clip(np.median(thinned(spread, 5000)) / spread, 0.1, 3)
+                scale, weights = spread, trust
 
             def derivatives(rows: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 error = output - goal[rows]
@@ -141,5 +142,6 @@ class Members:
             eta=0.25 if n > 30_000 else 0.1,
             max_depth=7 if n > 30_000 else 6 if n > 4000 else 5,
             min_child_weight=10 if n > 4000 else 4,
+            colsample_bynode=min(1, max(0.25, 8 / X.shape[1])) if n <= 30_000 else 1,
             max_bin=256 if n > 4000 else 64,
         )

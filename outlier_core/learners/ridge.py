@@ -1,16 +1,17 @@
 """Ridge regression and its kernel form. Both give exact leave-one-out predictions from one factorisation."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cholesky, lapack
 
 from outlier_core.features.table import Features
 from outlier_core.learners.design import Design
 from outlier_core.learners.svr import squared_distances
 from outlier_core.robust import thinned
 
-MAX_KERNEL_ROWS = 2000
+MAX_KERNEL_ROWS = 3000
 _PENALTIES = 10.0 ** np.arange(-9, 1.1, 0.5)  # relative to the largest eigenvalue
 _TUNING_ROWS = 400
 
@@ -54,51 +55,47 @@ class Hyperplane:
         return X @ self.coef + self.intercept
 
 
-def fit_ridge(X: np.ndarray, z: np.ndarray, normal: np.ndarray) -> tuple[Hyperplane, np.ndarray]:
-    """The model of the normal rows, with the penalty that predicts best; and held-out predictions."""
-    rows = thinned(np.flatnonzero(normal), max(20_000, 100 * X.shape[1]))
-    part, level = X[rows], z[rows].mean()
-    mean, centred = part.mean(axis=0), z[rows] - level
+def fit_ridge(X: np.ndarray, z: np.ndarray, weights: np.ndarray) -> tuple[Hyperplane, np.ndarray]:
+    """The weighted fit with the penalty that predicts best; and held-out predictions."""
+    rows = thinned(np.flatnonzero(weights), max(20_000, 100 * X.shape[1]))
+    part, share, root = X[rows], weights[rows] / weights[rows].sum(), np.sqrt(weights[rows])
+    mean, level = share @ part, share @ z[rows]
     part -= mean
-    wide = X.shape[1] > len(rows)
+    part *= root[:, None]
+    centred, wide = (z[rows] - level) * root, X.shape[1] > len(rows)
     values, vectors = np.linalg.eigh(part @ part.T if wide else part.T @ part)
     values, vectors = values[values > 1e-13 * values[-1]], vectors[:, values > 1e-13 * values[-1]]
     basis = vectors if wide else part @ (vectors / np.sqrt(values))
-    projections, penalty = centred @ basis, 1.0
-    held_out = np.zeros(len(rows))
-    if len(values):
-        penalty = _best_penalty(values, basis, centred, 1 / len(rows))[1]
-        held_out = (
-            centred - _deleted(values, basis, projections, centred, np.array([penalty]), 1 / len(rows))[:, 0]
-        )
-    shrunk = projections / (values + penalty)
+    spectrum = _Spectrum(values, basis, centred @ basis, centred, share)
+    penalty = spectrum.best_penalty()[1]
+    shrunk = spectrum.projections / (values + penalty)
     coef = (vectors @ shrunk) @ part if wide else vectors @ (shrunk * np.sqrt(values))
     model = Hyperplane(coef, float(level - mean @ coef))
     prediction = model.predict(X)
-    prediction[rows] = held_out + level
+    prediction[rows] = z[rows] - spectrum.deleted(np.array([penalty]), slice(None))[:, 0] / root
     return model, prediction
 
 
-def _deleted(
-    values: np.ndarray,
-    basis: np.ndarray,
-    projections: np.ndarray,
-    z: np.ndarray,
-    penalties: np.ndarray,
-    own: float,
-) -> np.ndarray:
-    """(n, penalties) leave-one-out residuals, e / (1 - h). `own` is the intercept's share of h."""
-    kept = values[:, None] / (values[:, None] + penalties)
-    return (z[:, None] - basis @ (kept * projections[:, None])) / np.maximum(1 - own - basis**2 @ kept, 1e-12)
+class _Spectrum(NamedTuple):
+    """A ridge problem in the eigenvectors of XX', where every penalty is cheap to try."""
 
+    values: np.ndarray
+    basis: np.ndarray
+    projections: np.ndarray
+    z: np.ndarray
+    own: np.ndarray  # the intercept's part of each row's leverage
 
-def _best_penalty(values: np.ndarray, basis: np.ndarray, z: np.ndarray, own: float) -> tuple[float, float]:
-    """The least mean absolute leave-one-out error, and its penalty."""
-    penalties = _PENALTIES * values[-1]
-    errors = np.abs(_deleted(values, thinned(basis, 5000), z @ basis, thinned(z, 5000), penalties, own)).mean(
-        axis=0
-    )
-    return float(errors.min()), float(penalties[errors.argmin()])
+    def deleted(self, penalties: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """(rows, penalties) leave-one-out residuals, e / (1 - h)."""
+        kept, basis = self.values[:, None] / (self.values[:, None] + penalties), self.basis[rows]
+        errors = self.z[rows, None] - basis @ (kept * self.projections[:, None])
+        return errors / np.maximum(1 - self.own[rows, None] - basis**2 @ kept, 1e-12)
+
+    def best_penalty(self) -> tuple[float, float]:
+        """The least mean absolute leave-one-out error, and its penalty."""
+        penalties = _PENALTIES * (self.values.max(initial=0) or 1)
+        errors = np.abs(self.deleted(penalties, thinned(np.arange(len(self.z)), 5000))).mean(axis=0)
+        return float(errors.min()), float(penalties[errors.argmin()])
 
 
 @dataclass(frozen=True)
@@ -138,7 +135,9 @@ class KernelRidgeLearner:
 
         def tried(metric: np.ndarray) -> tuple[float, float, np.ndarray]:
             values, basis = np.linalg.eigh(_matern(part @ metric, part @ metric))
-            return *_best_penalty(np.maximum(values, 0), basis, centred, 0), metric
+            return *_Spectrum(
+                np.maximum(values, 0), basis, centred @ basis, centred, 0 * centred
+            ).best_penalty(), metric
 
         unit = [metric / (np.sqrt(np.sum(np.var(part @ metric, axis=0))) or 1) for metric in metrics]
         best = min((tried(0.5 * metric) for metric in unit), key=lambda trial: trial[0])
@@ -147,12 +146,13 @@ class KernelRidgeLearner:
         self._points = X @ self._metric
         self._kernel = _matern(self._points, self._points)
 
-    def fit(self, z: np.ndarray, normal: np.ndarray) -> tuple[KernelRidge, np.ndarray]:
+    def fit(self, z: np.ndarray, weights: np.ndarray) -> tuple[KernelRidge, np.ndarray]:
+        normal = weights > 0
         level, columns = z[normal].mean(), self._kernel[:, normal]
         kernel = columns[normal]
-        kernel[np.diag_indices_from(kernel)] += self._penalty + 1e-9
-        root = lapack.dtrtri(np.linalg.cholesky(kernel), lower=1)[0]
-        weights = (root @ (z[normal] - level)) @ root
-        prediction = columns @ weights + level
-        prediction[normal] = z[normal] - weights / np.einsum("ij,ij->j", root, root)
-        return KernelRidge(self._metric, self._points[normal], weights, float(level)), prediction
+        kernel[np.diag_indices_from(kernel)] += self._penalty / weights[normal] + 1e-9
+        root = lapack.dtrtri(cholesky(kernel.T, lower=True, overwrite_a=True), lower=1, overwrite_c=1)[0]
+        dual = (root @ (z[normal] - level)) @ root
+        prediction = columns @ dual + level
+        prediction[normal] = z[normal] - dual / np.einsum("ij,ij->j", root, root)
+        return KernelRidge(self._metric, self._points[normal], dual, float(level)), prediction

@@ -45,7 +45,12 @@ class Boosting:
 
     def __init__(self, X: np.ndarray, folds: np.ndarray, seed: int, **parameters: float) -> None:
         self._X = np.ascontiguousarray(X, np.float32)
-        self._parameters = {"nthread": 1, "seed": seed % 2**31, "base_score": 0, "verbosity": 0} | parameters
+        self._parameters = {
+            "nthread": 1,
+            "seed": seed % 2**31,
+            "seed_per_iteration": True,
+            "base_score": 0,
+        } | parameters
         self._folds = in_threads(lambda fold: self._fold(folds == fold), range(folds.max() + 1))
         self.held_out = np.zeros(len(X))
 

@@ -43,7 +43,7 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
         crowded = len(problem.whole_design.keys) > n / 8
         bends = curved or (crowded and learner == "auto" and n >= _LEAST_CURVED_ROWS)
         names = ["ridge"] * (crowded or bends) + ["kernel"] * (bends and n <= MAX_KERNEL_ROWS)
-        names += ["trees"] * (curved and n >= LEAST_TREE_ROWS)
+        names += ["trees"] * ((curved or "kernel" in names) and n >= LEAST_TREE_ROWS)
     else:
         names = (
             ["ridge", "trees"]
@@ -135,7 +135,7 @@ def _repeat_panel(
         errors = np.c_[z - held_out.center, goal[:, None] - learners[:, -1:]]
         return np.min(errors**2, axis=1) > _PANEL_Z**2 * held_out.variance, held_out
 
-    most = min(settings.max_rounds, 2 if len(z) > 4000 else 3)
+    most = min(settings.max_rounds, 2 if len(z) > 1000 else 3)
     rounds, held_out = repeat_until_stable(
         one_round, np.abs(_distance(linear)) > 5, most, -1 if "trees" in names else 0
     )

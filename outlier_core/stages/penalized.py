@@ -23,7 +23,7 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
     # Everything below is in terms of the pilot's residuals, which stay exact when the fit is all but perfect.
     residual = z - A @ pilot
     pilot_squares = float(residual[~suspects] @ residual[~suspects])
-    row_price, column_price = max(2 * np.log(n), 9), np.log(n) + 2 * np.log(max(p, 1))
+    row_price, column_price = max(2 * np.log(n), 9), np.log(n) / 2 + 2 * np.log(max(p, 1))
     ridge = 1 / (settings.l1_ratio or 1) - 1
 
     def criterion(selected: np.ndarray, shifted: np.ndarray) -> float:
@@ -37,7 +37,10 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
         return float(squares + column_price * selected.sum() + row_price * shifted.sum())
 
     slope_weights = 1 / np.maximum(np.abs(pilot[1:]), 1e-150) / n
-    shift_l1 = row_price / np.maximum(np.abs(residual[suspects]), 1e-150) / n
+    # Each penalized shift pulls on the slopes, and hundreds would pull the fit onto a cluster of them.
+    # So, as in SCAD, the penalty falls to nothing for a row that is clearly out.
+    size = np.maximum(np.abs(residual[suspects]), 1e-150)
+    shift_l1 = row_price / size * np.clip(3 - 2 * size / np.sqrt(row_price), 0, 1) / n
     choices = {}
     for penalty in _PATH if settings.penalty is None else [settings.penalty]:
         fit = model.fit(
