@@ -28,14 +28,14 @@ def verdict_markdown(summary: Notes) -> str:
     model = summary["model"]
     counts = {name.capitalize(): summary[name] for name in ("rows", "scored", "unscored", "outliers")}
     sections = [
-        f"# {headline(summary)}",
+        f"## {headline(summary)}",
         f"Target {_literal(model['target'])} of {_literal(summary['source'])}. "
         f"The flags and report.html are in {_literal(summary['out'])}.",
         _bullets("Failed checks", [_literal(failure) for failure in summary["validation"]["failures"]]),
         _count_table("Counts", counts),
         _count_table("Reasons", summary["reasons"]),
-        f"## Scores\n\n![The outlier scores, and the cut-off]({score_plot(summary['histogram'])})",
-        f"## Model\n\n{_literal(choices(model))}",
+        f"### Scores\n\n![The outlier scores, and the cut-off]({score_plot(summary['histogram'])})",
+        f"### Model\n\n{_literal(choices(model))}",
         _bullets("Variables selected", [_literal(name) for name in model["selected_features"]]),
         _bullets(
             "Left out", [f"{_literal(name)}: {_literal(why)}" for name, why in model["left_out"].items()]
@@ -57,9 +57,9 @@ def _literal(text: str) -> str:
 def _bullets(title: str, items: Sequence[str]) -> str:
     rest = [f"and {len(items) - MOST_LISTED:,} more, in summary.json"] if len(items) > MOST_LISTED else []
     lines = "\n".join(f"- {item}" for item in [*items[:MOST_LISTED], *rest])
-    return lines and f"## {title}\n\n{lines}"
+    return lines and f"### {title}\n\n{lines}"
 
 
 def _count_table(title: str, counts: dict[str, int]) -> str:
     rows = (counts, ["---"] * len(counts), [f"{count:,}" for count in counts.values()])
-    return f"## {title}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows) if counts else ""
+    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows) if counts else ""

@@ -50,7 +50,8 @@ class OutlierSettings(Block):
     @model_validator(mode="after")
     def _refuse_unknown_options(self) -> Self:
         # Not extra="forbid": that enters the schema, and the server then refuses references to saved blocks.
-        if unknown := [name for name in self.model_extra or () if not name.startswith("_")]:
+        prefects_own = ("block_type_slug", "_")
+        if unknown := [name for name in self.model_extra or () if not name.startswith(prefects_own)]:
             raise ValueError(f"Outlier Settings has no option {', '.join(unknown)}.")
         return self
 

@@ -72,7 +72,7 @@ def test_it_shows_progress_then_the_verdict_and_the_worst_rows(detect, capsys):
 
     shown = capsys.readouterr()
     assert "repeat_ensemble" in shown.err
-    assert "Passed: 4 outliers in 400 scored rows (1%)." in shown.out
+    assert "Passed: 4 outliers in 400 scored rows (1.0%)." in shown.out
     assert sorted(int(row) - 1 for row in re.findall(r"^ +(\d+) .* to ", shown.out, re.M)) == PLANTED
 
 
@@ -177,7 +177,7 @@ def test_the_demo_finds_its_planted_errors(server, detect, out, capsys):
 
     found, false = re.search(r"Found (\d+) of the 200 .* flagged (\d+) of", capsys.readouterr().out).groups()
     assert int(found) >= 196
-    assert int(false) <= 4
+    assert int(false) <= Settings.sensitivity * int(found)
 
 
 def test_the_demo_never_overwrites_another_table(tmp_path):

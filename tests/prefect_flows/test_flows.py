@@ -47,7 +47,7 @@ def test_a_run_shows_its_tasks_artifacts_and_event(client, source, out):
 
     assert flagged(out) == PLANTED
     assert state.result() == json.loads(Path(out, "summary.json").read_text()) | {"timings": ANY}
-    assert state.message == "Passed: 4 outliers in 400 scored rows (1%)."
+    assert state.message == "Passed: 4 outliers in 400 scored rows (1.0%)."
     tasks = task_states(run_id(state))
     assert list(tasks) == ["plan", "sample", *STAGES, "score", "write", "validate", "report", "publish"]
     assert set(tasks.values()) == {"Completed"}

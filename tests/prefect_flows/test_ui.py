@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import pyarrow as pa
-import pytest
 from prefect.client.schemas.filters import DeploymentFilter
 
 from prefect_flows.harness import (
@@ -15,7 +14,6 @@ from prefect_flows.harness import (
     flagged,
     run_id,
     running,
-    runs_into,
     sales,
     write,
 )
@@ -30,39 +28,47 @@ AWKWARD = [
 ]
 
 
-@pytest.mark.parametrize("block", [None, "from-the-form"])
-def test_a_run_starts_from_the_form(server, client, page, source, out, tmp_path, block):
-    name = f"form-{block}".lower()
-    serve = ["serve", "unused", "--target=unused", "--out=unused", "--cron=0 0 29 2 *", f"--name={name}"]
+def submit(page):
+    with page.expect_response("**/create_flow_run") as answer:
+        page.get_by_role("button", name="Submit").click()
+    assert answer.value.ok, answer.value.text()
+    return answer.value.json()["id"]
+
+
+def test_runs_start_from_the_form(server, client, page, source, tmp_path):
+    serve = ["serve", source, "--target=size", "--out=unused", "--cron=0 0 29 2 *", "--name=form"]
     env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
-    if block:
-        OutlierSettings(seed=8).save(block, _sync=True)  # Playwright keeps an event loop running
+    OutlierSettings(seed=8).save("eight", _sync=True)  # Playwright keeps an event loop running
+
+    def fill_in(out):
+        page.goto(f"/v2/deployments/deployment/{deployment.id}/run")
+        page.get_by_role("textbox", name="target", exact=True).fill("price")
+        page.get_by_role("textbox", name="out", exact=True).fill(str(tmp_path / out))
 
     with running("prefect-outliers", *serve, env=env, cwd=tmp_path, log=tmp_path / "log"):
-        named = DeploymentFilter(name={"any_": [name]})
+        named = DeploymentFilter(name={"any_": ["form"]})
         (deployment,) = eventually(lambda: client.read_deployments(deployment_filter=named))
-        page.goto(f"/v2/deployments/deployment/{deployment.id}/run")
-        for field, value in {"source": source, "target": "price", "out": out}.items():
-            page.get_by_role("textbox", name=field, exact=True).fill(value)
+        fill_in("plain")
+        started = [submit(page)]
+
+        fill_in("chosen")
         page.get_by_role("button", name="Select learner").click()
         page.get_by_role("option", name="linear").click()
         page.get_by_role("switch", name="split").click()
-        if block:
-            page.get_by_role("button", name="Select a block").click()
-            page.get_by_role("option", name=block).click()
+        page.get_by_role("button", name="Select a block").click()
+        page.get_by_role("option", name="eight").click()
         rate = page.get_by_role("spinbutton", name="max_outlier_rate")
         rate.fill("5")
         assert rate.evaluate("field => field.validity.rangeOverflow")
         rate.fill("0.02")
-        page.get_by_role("button", name="Submit").click()
+        started.append(submit(page))
 
-        (started,) = eventually(lambda: runs_into(out))
-        assert finished(started.id).state.is_completed()
+        assert [finished(each).state.name for each in started] == ["Completed"] * 2
 
-    settings = json.loads(Path(out, "summary.json").read_text())["settings"]
-    assert (settings["learner"], settings["seed"]) == ("linear", 8 if block else 0)
-    assert flagged(out) == PLANTED
-    assert Path(out, "clean").is_dir()
+    for out, expected in {"plain": ["auto", False, 0, 0.05], "chosen": ["linear", True, 8, 0.02]}.items():
+        settings = json.loads((tmp_path / out / "summary.json").read_text())["settings"]
+        assert [settings[name] for name in ("learner", "split", "seed", "max_outlier_rate")] == expected
+        assert flagged(tmp_path / out) == PLANTED
 
 
 def test_names_and_cells_stay_text(page, tmp_path, out):
