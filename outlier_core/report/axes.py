@@ -92,7 +92,7 @@ class Bar(NamedTuple):
     right: float
     height: float
     colour: str
-    count: int
+    rows: int
 
 
 class ScoreChart(NamedTuple):

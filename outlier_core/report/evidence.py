@@ -75,14 +75,13 @@ def gather(
 ) -> Evidence:
     """The evidence of one batch, which starts at global position `first_row`.
 
-    `table` holds input columns, the model's among them, with one schema in every batch. With no `group_by`,
-    rates are broken down by the first few text columns among `features`.
+    `table` holds input columns, the model's among them, in the types of `data.plain`, and with one schema
+    in every batch. With no `group_by`, rates are broken down by the first few text columns among `features`.
     """
     verdict = flags["is_outlier"]
     scored = verdict.is_valid().to_numpy()
     flagged = verdict.fill_null(False).to_numpy()
     score = flags["outlier_score"].to_numpy()
-    observed = plain(table[target])
     outliers = np.flatnonzero(flagged)
     worst = outliers[_worst_first(score[outliers], outliers)]
 
@@ -90,13 +89,13 @@ def gather(
         rows = rows[_thin(rows + first_row, most)]
         found = np.empty(len(rows), POINT)
         found["position"] = rows + first_row
-        found["observed"] = as_numbers(observed.take(rows))
+        found["observed"] = as_numbers(table[target].take(rows))
         found["expected"] = flags["outlier_expected"].take(rows).to_numpy()
         return found
 
-    def reasons(where: np.ndarray) -> dict[str, int]:
-        tally = flags["outlier_reason"].filter(where).cast(pa.string()).value_counts().to_pylist()
-        return _add_up({each["values"] or "unspecified": each["counts"]} for each in tally)
+    def reasons(rows: np.ndarray) -> dict[str, int]:
+        tally = plain(flags["outlier_reason"].take(rows)).value_counts().to_pylist()
+        return _add_up({each["values"]: each["counts"]} for each in tally)
 
     categories = [(name,) for name in features if kind_of(table[name].type) == "text"]
     groupings = [tuple(group_by)] if group_by else categories[:MOST_CATEGORIES]
@@ -104,8 +103,8 @@ def gather(
     return Evidence(
         rows=table.num_rows,
         scores=histogram.tally(score[scored], flagged[scored]),
-        reasons=reasons(flagged),
-        unscored_reasons=reasons(~scored),
+        reasons=reasons(outliers),
+        unscored_reasons=reasons(np.flatnonzero(~scored)),
         normal_points=points(np.flatnonzero(scored & ~flagged), NORMAL_POINTS),
         outlier_points=points(outliers, OUTLIER_POINTS),
         worst_flags=_rows(flags, worst).append_column("position", pa.array(worst + first_row)),
@@ -159,13 +158,9 @@ def _thin(position: np.ndarray, most: int) -> np.ndarray:
 
 def _rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
     """Nested columns are left out, and dictionaries decoded: either could make a few rows very large."""
-    indices, columns = pa.array(rows), {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_dictionary(column.type):
-            columns[name] = plain(column.take(indices))
-        elif not (pa.types.is_nested(column.type) or pa.types.is_binary_view(column.type)):
-            columns[name] = plain(column).take(indices)
-    return pa.table(columns)
+    flat = [i for i, kind in enumerate(table.schema.types) if not pa.types.is_nested(kind)]
+    taken = table.select(flat).take(rows)
+    return pa.table([plain(column) for column in taken.columns], taken.column_names)
 
 
 def _add_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:

@@ -26,12 +26,11 @@ def facts(about: dict[str, Any]) -> dict[str, str]:
         "Learner": about["learner"],
         "Transform of the target": about["transform"],
         "Noise": about["noise"],
+        "Size of the noise": {"constant": "the same in every row", "local": "varies by row"}.get(
+            about.get("scale", "")
+        ),
         "Learned from": f"{about['rows_fitted']:,} rows",
         "Set aside by each round": rounds and " → ".join(f"{n:,}" for n in rounds),
-        "Groups": groups and "; ".join(f"{key.replace('_', ' ')}: {_text(groups[key])}" for key in groups),
+        "Groups": groups and "; ".join(f"{key.replace('_', ' ')}: {n:,}" for key, n in groups.items()),
     }
     return {label: str(text) for label, text in found.items() if text}
-
-
-def _text(value: Any) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
