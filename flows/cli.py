@@ -1,5 +1,7 @@
 """The `prefect-outliers` command. Each command imports what it needs: `--help` must not wait for it."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -20,6 +22,7 @@ from prefect_outliers.tasks.options import build, build_request, on_date
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     options = vars(parser().parse_args(argv))
+    atexit.register(gc.freeze)  # spares a last collection over every library that was imported
     try:
         _COMMANDS[options.pop("command")](**options)
     except KeyboardInterrupt:
