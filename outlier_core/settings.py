@@ -48,7 +48,7 @@ class Settings:
     group_by: tuple[str, ...] = ()
     method: str = "auto"
     learner: Any = "auto"  # one of LEARNERS or, in Python, a scikit-learn regressor
-    sensitivity: float = DEFAULT_SENSITIVITY  # the chance that the weakest flag is a good row
+    sensitivity: float = DEFAULT_SENSITIVITY  # the chance that a table with no errors gets any flag
     seed: int = 0
     candidate_share: float = 0.3  # dbrm-*: the share of rows that get a shift
     penalty: float | None = None  # the penalized methods' alpha; None tunes it

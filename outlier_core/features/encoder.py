@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.features.table import UNSEEN, Features, Key
-from outlier_core.features.values import NINES, as_numbers, as_text, plain
+from outlier_core.features.values import NINES, as_numbers, as_text, kind_of, parse_times, plain
 
 CALENDAR = {"hour": pc.hour, "weekday": pc.day_of_week, "day of year": pc.day_of_year}
 
@@ -38,6 +38,8 @@ class Moment:
 
     def encode(self, column: pa.ChunkedArray) -> dict[Key, np.ndarray]:
         column = plain(column)
+        if kind_of(column.type) == "text":
+            column = parse_times(column)
         if not pa.types.is_timestamp(column.type):
             column = column.cast(pa.timestamp("s"), safe=False)
         parts = {(self.name, part): as_numbers(CALENDAR[part](column)) for part in self.parts}

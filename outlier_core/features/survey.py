@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from outlier_core.errors import InputError
 from outlier_core.features.encoder import CALENDAR, Category, Encoder, Moment, Number
-from outlier_core.features.values import NINES, as_numbers, as_text, kind_of, parse_numbers
+from outlier_core.features.values import NINES, as_numbers, as_text, kind_of, parse_numbers, parse_times
 from outlier_core.settings import Settings
 
 MAX_LEVELS = 50_000
@@ -45,7 +45,7 @@ def _column(name: str, column: pa.ChunkedArray, asked: bool) -> Column | str:
     kind = kind_of(column.type)
     if column.null_count == len(column):
         return "empty"
-    if kind == "time":
+    if kind == "time" or (kind == "text" and _holds_times(column)):
         return _moment(name, column)
     if kind == "text" and (_KEY_NAME.search(name) or not _holds_numbers(column)):
         return _category(name, column, asked)
@@ -56,6 +56,14 @@ def _column(name: str, column: pa.ChunkedArray, asked: bool) -> Column | str:
     if _COUNTER_NAME.search(name) and not asked and not (values % 1).any() and np.diff(values).all():
         return "an identifier"
     return _number(name, values, len(column))
+
+
+def _holds_times(column: pa.ChunkedArray) -> bool:
+    text = as_text(column).drop_null().slice(0, 200)
+    return (
+        pc.all(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d($|[ T])")).as_py()
+        and not parse_times(text).null_count
+    )
 
 
 def _holds_numbers(column: pa.ChunkedArray) -> bool:

@@ -56,6 +56,16 @@ def parse_numbers(column: pa.ChunkedArray) -> tuple[np.ndarray, int]:
     return pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy(), strays
 
 
+def parse_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """ISO 8601 text as timestamps, to the minute and as written, whatever the zone; null where it is not."""
+    text = pc.replace_substring(as_text(column), "T", " ")
+    minute, day = (
+        pc.strptime(pc.utf8_slice_codeunits(text, 0, length), layout, "s", error_is_null=True)
+        for length, layout in ((16, "%Y-%m-%d %H:%M"), (10, "%Y-%m-%d"))
+    )
+    return pc.coalesce(minute, day)
+
+
 def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
     """Floats with NaN for null; times are in seconds. The result may be a read-only view."""
     column = plain(column)

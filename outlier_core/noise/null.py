@@ -27,8 +27,8 @@ class Null:
     @classmethod
     def fit(cls, z: np.ndarray, residual_degrees: float, least_scale: float) -> "Null":
         """By the likelihood of the central residuals alone, so that outliers cannot thicken the tails."""
-        unit = max(trimmed_scale(z), least_scale)
-        n_bins = round(np.clip(2 + np.log10(len(z)), 4, 5.5) / _BIN)
+        unit = max(trimmed_scale(z, 3.3), least_scale)
+        n_bins = round(np.clip(2 + np.log10(len(z)), 3.5, 5.5) / _BIN)
         table = _log_probabilities(n_bins)
 
         def likelihood(distance: np.ndarray) -> np.ndarray:

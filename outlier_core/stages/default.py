@@ -5,7 +5,7 @@ import numpy as np
 from outlier_core.noise.target import Target
 from outlier_core.stages.ensemble import repeat
 from outlier_core.stages.penalized import penalize
-from outlier_core.stages.refit import refit
+from outlier_core.stages.refit import refit, with_caps
 from outlier_core.stages.screening import screen
 from outlier_core.study import Stage, Study
 
@@ -35,6 +35,7 @@ def refit_on_normal(study: Study) -> Study:
     rows = _modelled(study, judge.target)
     verdict = judge.verdict(study.y[rows], center, spread)
     if not rows.all():
+        judge = with_caps(judge, study.features, study.y)
         held_out, verdict = verdict, judge.assess(study.features, study.y)
         verdict.put(rows, held_out)
     return study.after(None).concluded(judge, verdict)

@@ -1,13 +1,18 @@
 """Stage 4, re-estimation on normal rows: no penalty, and each row judged by the fit to the others."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from outlier_core.features.table import Features
 from outlier_core.learners.least_squares import LeastSquares
 from outlier_core.noise.null import Null
-from outlier_core.robust import LEAST_SCALE
+from outlier_core.robust import LEAST_SCALE, thinned
 from outlier_core.settings import Settings
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.work import Penalized
+
+_HUBER = 1.5
 
 
 def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndarray, np.ndarray]:
@@ -16,6 +21,8 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     problem, held_out = repeated.problem, repeated.held_out
     A, z = repeated.matrix()[:, np.r_[True, selected]], problem.z - held_out.offset
     weights = ~penalized.outliers / held_out.variance
+    # Least squares wastes rows when tails are heavy. Huber's weights cost next to nothing when they are not.
+    weights *= np.minimum(1, _HUBER * np.sqrt(held_out.variance) / np.abs(problem.z - held_out.center))
     final = LeastSquares.fit(A, z, weights)
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
@@ -34,3 +41,15 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
         problem.target, source, selected, final, levels, repeated.scale, doubts, null, settings.sensitivity
     )
     return judge, problem.z - residual, spread
+
+
+def with_caps(judge: Regression, features: Features, y: np.ndarray) -> Regression:
+    """An atom at an end of the range is a cap if the model accounts for nearly all the rows that are at it."""
+    ends = np.quantile(y, [0.03, 0.97], method="nearest").tolist()
+    caps = list(judge.caps)
+    for side, end in enumerate(ends):
+        if end in judge.target.atoms:
+            rows = thinned(np.flatnonzero(y == end), 5000)
+            score = replace(judge, caps=(ends[0], ends[1])).assess(features.take(rows), y[rows]).score
+            caps[side] = end if np.mean(score > 2) < 0.04 else caps[side]
+    return replace(judge, caps=(caps[0], caps[1]))

@@ -31,6 +31,7 @@ class Regression(Judge):
     doubts: tuple[Doubt, ...]
     null: Null
     sensitivity: float
+    caps: tuple[float, float] = (-np.inf, np.inf)  # atoms at which the target is cut off, below and above
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         if isinstance(self.source, Design):
@@ -47,8 +48,13 @@ class Regression(Judge):
         return self.verdict(y, center, np.sqrt(variance))
 
     def verdict(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> Assessment:
-        score = self.null.score((self.target.nearest(y, center) - center) / spread)
-        return Assessment.of(y, center, spread, np.where(np.isin(y, self.target.atoms), 0, score))
+        z = (self.target.nearest(y, center) - center) / spread
+        score = self.null.score(z)
+        for atom in self.target.atoms:
+            # A cap is right wherever the prediction is past it. Any other atom is right anywhere.
+            right = z >= 0 if atom == self.caps[0] else z <= 0 if atom == self.caps[1] else True
+            score[(y == atom) & right] = 0
+        return Assessment.of(y, center, spread, score)
 
     def columns(self) -> set[str]:
         return self.selected() | self.scale.columns() | {level.key[0] for level in self.levels}
@@ -61,22 +67,24 @@ class Regression(Judge):
         return any(term.knot for term in design.terms)
 
     def lowest_cutoff(self) -> float:
-        return float(-np.log10(self.sensitivity))
+        return cutoff.LOWEST_CUTOFF
 
     def tail(self, score: np.ndarray) -> np.ndarray:
-        return cutoff.tail(score, self.sensitivity)
+        return cutoff.tail(score)
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
-        return cutoff.support_line(tail, n_scored, self.sensitivity)
+        return cutoff.cutoff(tail, n_scored, self.sensitivity)
 
     def expected(self, assessment: Assessment) -> np.ndarray:
-        return self.target.inverse(assessment.center)
+        lowest = self.caps[0] if self.target.power == 1 else max(self.caps[0], 0)
+        return np.clip(self.target.inverse(assessment.center), lowest, self.caps[1])
 
     def accepted(self, assessment: Assessment, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
         low, high = (
             self.target.inverse(assessment.center + z * assessment.spread) for z in self.null.limits(cutoff)
         )
-        return low - self.target.slack(low), high + self.target.slack(high)
+        low, high = low - self.target.slack(low), high + self.target.slack(high)
+        return np.minimum(low, self.caps[1]), np.maximum(high, self.caps[0])
 
     def p_values(self, score: np.ndarray) -> np.ndarray:
         return np.exp(-np.log(10) * score)
