@@ -1,5 +1,6 @@
 """Training a panel of learners, round after round, on the rows that are normal so far."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,11 @@ class Members:
         trees = self._boosting and Trees(self.tree_inputs, self._boosting.forest(), self._on_ridge)
         models = tuple(self._models[name] for name in self.names if name != "trees")
         return Panel(tuple(self.names), self._inputs, models, trees)
+
+    def edge_variance(self, rows: np.ndarray) -> np.ndarray:
+        assert self._boosting is not None
+        X = self.tree_inputs.matrix(self._features.take(rows))
+        return self.tree_inputs.edge_variance(X, partial(self._boosting.held_out_at, rows))
 
     def _slopes(self) -> np.ndarray:
         model = self._models["ridge"]

@@ -119,6 +119,25 @@ def _matern(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     return (1 + distance) * np.exp(-np.minimum(distance, 60))
 
 
+def _length_scales(X: np.ndarray, z: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """One inverse length for each column, by sign steps up the Gaussian process's marginal likelihood."""
+    logs, steps, before = np.log(np.r_[start + 1e-9, 0.03]), np.full(len(start) + 1, 0.4), 0.0
+    for _ in range(14):
+        points, penalty = X * np.exp(logs[:-1]), np.exp(logs[-1])
+        distance = np.sqrt(squared_distances(points, points))
+        decay = np.exp(-np.minimum(distance, 60))
+        inverse = np.linalg.inv((1 + distance) * decay + (penalty + 1e-9) * np.eye(len(z)))
+        dual = inverse @ z
+        pull = np.outer(dual, dual) * len(z) / max(z @ dual, 1e-300) - inverse  # 2 d(likelihood) / d(kernel)
+        decay *= pull
+        signs = np.sign(
+            np.r_[np.vecdot(points, decay @ points, axis=0) - decay.sum(axis=0) @ points**2, np.trace(pull)]
+        )
+        steps *= np.where(signs * before < 0, 0.5, 1.1)
+        logs, before = logs + steps * signs, signs
+    return np.exp(logs[:-1])
+
+
 class KernelRidgeLearner:
     """Tunes the metric, the length scale and the penalty on the first rows that it is given."""
 
@@ -142,6 +161,11 @@ class KernelRidgeLearner:
         unit = [metric / (np.sqrt(np.sum(np.var(part @ metric, axis=0))) or 1) for metric in metrics]
         best = min((tried(0.5 * metric) for metric in unit), key=lambda trial: trial[0])
         trials = [best, tried(best[2] * 3), tried(best[2] / 3)]
+        if X.shape[1] <= len(rows) / 6:
+            error, penalty, metric = tried(np.diag(_length_scales(part, centred, 0.5 * np.diag(unit[2]))))
+            trials.append(
+                (error * (1 + X.shape[1] / len(rows)), penalty, metric)
+            )  # it was fitted to these rows
         _, self._penalty, self._metric = min(trials, key=lambda trial: trial[0])
         self._points = X @ self._metric
         self._kernel = _matern(self._points, self._points)

@@ -1,5 +1,6 @@
 """Features as trees take them: missing values stay missing, and a category is one column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from outlier_core.features.table import Features, Key
 from outlier_core.learners.design import Term
 from outlier_core.learners.levels import level_medians
+from outlier_core.robust import thinned
 
 _LEAST_ROWS = 10
 
@@ -15,6 +17,7 @@ _LEAST_ROWS = 10
 class TreeInputs:
     terms: tuple[Term, ...]
     ranks: dict[Key, np.ndarray]  # (levels + 1,): a common level's median target; NaN for the others
+    grids: np.ndarray  # (terms, points): each term's quantiles, about as close together as trees can split
 
     @classmethod
     def learn(cls, terms: tuple[Term, ...], features: Features, z: np.ndarray) -> "TreeInputs":
@@ -25,7 +28,11 @@ class TreeInputs:
             if common.any():
                 order = np.argsort(np.argsort(medians, kind="stable"))
                 ranks[key] = np.r_[np.where(common, order, np.nan), np.nan]
-        return cls(terms, ranks)
+        points = int(np.clip(len(z) // 6, 10, 200))
+        some = cls(terms, {}, np.empty(0)).matrix(features.take(thinned(np.arange(len(z)), 8000)))
+        present = np.count_nonzero(~np.isnan(some), axis=0)
+        positions = (np.linspace(0, 1, points)[:, None] * np.maximum(present - 1, 0)).astype(int)
+        return cls(terms, ranks, np.take_along_axis(np.sort(some, axis=0), positions, axis=0).T)
 
     @property
     def keys(self) -> list[Key]:
@@ -42,3 +49,14 @@ class TreeInputs:
         for values, column in zip(more, columns, strict=False):
             column[:] = values
         return np.ascontiguousarray(X.T)
+
+    def edge_variance(self, X: np.ndarray, predict: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Trees place a step only to within a few rows. Nudging the features shows which rows lie at one."""
+        down, up = X.copy(), X.copy()
+        for j, grid in enumerate(self.grids):
+            left, right = np.searchsorted(grid, X[:, j], "left"), np.searchsorted(grid, X[:, j], "right")
+            free = (right - left < 2) & ~np.isnan(X[:, j])  # a value that many rows share is known exactly
+            down[free, j] = np.minimum(grid[np.maximum(left[free] - 2, 0)], X[free, j])
+            up[free, j] = np.maximum(grid[np.minimum(right[free] + 1, len(grid) - 1)], X[free, j])
+        here = predict(X)
+        return np.maximum((predict(down) - here) ** 2, (predict(up) - here) ** 2) / 9

@@ -83,6 +83,14 @@ class Boosting:
                 booster.update(data, tree, lambda output, _: objective.derivatives(train, output))
         self.held_out[held] += booster.inplace_predict(self._X[held], iteration_range=(first, first + _CHUNK))
 
+    def held_out_at(self, rows: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """Predictions for X, each by the trees that did not see the row at the same place in `rows`."""
+        output = np.zeros(len(rows))
+        for booster, _, _, held in self._folds:
+            mine = np.isin(rows, held)
+            output[mine] = booster.inplace_predict(X[mine])
+        return output
+
     def gains(self) -> np.ndarray:
         """Each column's share of the loss that the splits removed."""
         total = np.zeros(self._X.shape[1])

@@ -53,21 +53,31 @@ def linear_doubts(design: Design, X: np.ndarray, coef: np.ndarray) -> tuple[Doub
 def flexible_doubts(
     design: Design, features: Features, predict: Callable[[Features], np.ndarray]
 ) -> tuple[Doubt, ...]:
-    """By blanking each feature in a few rows, and seeing how far the prediction moves."""
-    terms = [term for term in design.terms if not term.times]
-    probes = thinned(np.arange(features.n_rows), int(np.clip(2000 // max(len(terms), 1), 4, 100)))
-    trial = features.take(np.tile(probes, len(terms) + 1))
+    """By blanking each feature in a few rows, or moving it to its ends, and seeing how the prediction moves."""
+    terms, n = [term for term in design.terms if not term.times], features.n_rows
+    probes = thinned(np.arange(n), int(np.clip(800 // max(len(terms), 1), 3, 100)))
+    trial = features.take(np.tile(probes, 5 * len(terms) + 1))
+    ends, n_missing = np.empty((len(terms), 4)), []
     for j, term in enumerate(terms):
-        trial.numbers[term.key][j * len(probes) : (j + 1) * len(probes)] = np.nan
+        present = features.numbers[term.key][features.numbers[term.key] > (term.knot or -np.inf)]
+        n_missing.append(n - len(present))
+        present = np.sort(thinned(present, 10_000))
+        edge = min(max(10, len(present) // 200), len(present) // 20)  # learners see little past these rows
+        ends[j] = present[[edge, 4 * edge, -1 - 4 * edge, -1 - edge]]
+        trial.numbers[term.key].reshape(-1, len(probes))[5 * j : 5 * j + 5] = np.r_[np.nan, ends[j]][:, None]
     predictions = predict(trial).reshape(-1, len(probes))
-    doubts = []
-    for term, cost in zip(terms, _covering_variance((predictions[:-1] - predictions[-1]).T), strict=True):
-        values = features.numbers[term.key]
-        present = values[values > (term.knot or -np.inf)]
-        edge = min(3, len(present) // 10)
-        low, high = np.partition(present, [edge, -1 - edge])[[edge, -1 - edge]]
-        # Where many rows lack the feature, the local scale has learned what that costs.
-        if_missing = 0.0 if len(values) - len(present) >= 100 else float(cost)
-        if_beyond = 25 * float(cost) if high > low else 0.0
-        doubts.append(Doubt(term.key, term.knot or -np.inf, if_missing, float(low), float(high), if_beyond))
-    return tuple(doubts)
+    blanked, *moved = predictions[:-1].reshape(len(terms), 5, len(probes)).swapaxes(0, 1)
+    costs, width = _covering_variance((blanked - predictions[-1]).T), ends[:, 3] - ends[:, 0]
+    # Past an end, the curve may go on as steeply as it does just inside it, or as it does on average.
+    slopes = [
+        np.mean((moved[i + 1] - moved[i]) ** 2, axis=1) * (width / np.diff(ends)[:, i]) ** 2 for i in (0, 2)
+    ]
+    if_beyond = np.fmax.reduce([20 * costs, *np.nan_to_num(slopes, posinf=0)]) * (width > 0)
+    # Where many rows lack the feature, the local scale has learned what that costs.
+    if_missing = np.where(np.array(n_missing) >= 100, 0, costs)
+    return tuple(
+        Doubt(
+            term.key, term.knot or -np.inf, *map(float, (if_missing[j], ends[j, 0], ends[j, 3], if_beyond[j]))
+        )
+        for j, term in enumerate(terms)
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from outlier_core.features.values import NINES
 from outlier_core.robust import median_and_scale, thinned
 
-_NAMES = {1.0: "none", 0.5: "square root", 0.0: "log"}
+_NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,10 @@ class Target:
 
     step: float  # values are multiples of this; 0 if they are not rounded
     precision: float  # relative rounding of the floats that they were stored in
-    atoms: tuple[float, ...]  # values that many rows hold whatever their features, such as zero or a cap
+    atoms: tuple[
+        float, ...
+    ]  # values that far more rows hold than a smooth law would allow: left out of the fit
+    ordinary: tuple[float, ...]  # the atoms that are too common to be errors, such as the zeros of claims
     power: float = 1.0
     knot: float = 1.0
     origin: float = 0.0
@@ -27,7 +30,7 @@ class Target:
         values, counts = np.unique(thinned(y, 20_000), return_counts=True)
         single = np.mean(values.astype(np.float32) == values) > 0.9 and bool((values % 1).any())
         precision = float(np.finfo(np.float32 if single else np.float64).eps) * 2
-        return cls(_step(values, counts, precision), precision, _atoms(values, counts))
+        return cls(_step(values, counts, precision), precision, *_atoms(values, counts))
 
     def rescalings(self, y: np.ndarray) -> list["Target"]:
         """The transforms worth trying for these values, each standardised; the identity comes first."""
@@ -39,7 +42,9 @@ class Target:
             low, high = np.quantile(positive, [0.02, 0.98])
             knot = positive.min() if np.mean(y == 0) > 0.02 else low / 100
             if high > 1.5 * low:
-                options += [replace(self, power=power, knot=max(knot, self.step)) for power in (0.5, 0.0)]
+                options += [
+                    replace(self, power=power, knot=max(knot, self.step)) for power in (0.5, 0.25, 0.0)
+                ]
         standardised = []
         for option in options:
             origin, unit = median_and_scale(option.forward(y))
@@ -50,7 +55,7 @@ class Target:
         if self.power != 1:
             u = y / self.knot
             above = np.maximum(u, 1)
-            y = (2 * np.sqrt(above) - 2 if self.power else np.log(above)) + np.minimum(u - 1, 0)
+            y = ((above**self.power - 1) / self.power if self.power else np.log(above)) + np.minimum(u - 1, 0)
         return (y - self.origin) / self.unit
 
     def inverse(self, z: np.ndarray) -> np.ndarray:
@@ -58,7 +63,9 @@ class Target:
         if self.power == 1:
             return g
         above = np.maximum(g, 0)
-        return self.knot * (((1 + above / 2) ** 2 if self.power else np.exp(above)) + np.minimum(g, 0))
+        return self.knot * (
+            ((1 + self.power * above) ** (1 / self.power) if self.power else np.exp(above)) + np.minimum(g, 0)
+        )
 
     def log_slope(self, y: np.ndarray) -> np.ndarray:
         """log dz/dy, which makes likelihoods on different scales comparable."""
@@ -98,10 +105,12 @@ def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:
     return 0.0
 
 
-def _atoms(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
-    """Values held by a tenth of the rows, and by several times as many as their neighbours."""
-    n, atoms = counts.sum(), []
-    for j in np.flatnonzero(counts >= max(0.1 * n, 8)):
+def _atoms(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Values held by several times as many rows as their neighbours: at an end, or by a tenth of the rows."""
+    n, atoms, ordinary = counts.sum(), [], []
+    below = np.cumsum(counts) - counts
+    at_an_end = np.minimum(below, n - below - counts) <= 0.03 * n
+    for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)):
         others = np.delete(values, j).repeat(np.delete(counts, j))
         neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
         enough_others = len(others) >= max(10, 0 if values[j] == 0 else 0.1 * n)
@@ -111,4 +120,7 @@ def _atoms(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
         # A minority that stands well apart from every other value is a placeholder, not part of the data.
         if counts[j] >= 0.25 * n or low - (high - low) / 2 <= values[j] <= high + (high - low) / 2:
             atoms.append(j)
-    return tuple(values[atoms].tolist()) if n - counts[atoms].sum() >= 10 else ()
+            ordinary += [j] * bool(counts[j] >= 0.1 * n)
+    if n - counts[atoms].sum() < 10:
+        return (), ()
+    return tuple(values[atoms].tolist()), tuple(values[ordinary].tolist())

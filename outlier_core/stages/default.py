@@ -14,7 +14,7 @@ def screen_candidates(study: Study) -> Study:
     target = Target.learn(study.y)
     rows = _modelled(study, target)
     features = study.features if rows.all() else study.features.take(rows)
-    screened = screen(features, study.y[rows], target, study.settings.seed)
+    screened = screen(features, study.y[rows], target, study.settings.seed, study.settings.learner == "auto")
     return study.after(screened, candidates=int(screened.suspects.sum()))
 
 

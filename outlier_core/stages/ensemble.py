@@ -16,7 +16,7 @@ from outlier_core.learners.members import LEAST_TREE_ROWS, Members
 from outlier_core.learners.panel import disagreement
 from outlier_core.learners.repetition import repeat_until_stable
 from outlier_core.learners.ridge import MAX_KERNEL_ROWS
-from outlier_core.noise.doubt import doubt_variance, flexible_doubts, linear_doubts
+from outlier_core.noise.doubt import Doubt, doubt_variance, flexible_doubts, linear_doubts
 from outlier_core.noise.scale import boosted_scale
 from outlier_core.robust import robust_loss, trimmed_scale
 from outlier_core.settings import Settings
@@ -24,7 +24,7 @@ from outlier_core.stages.residuals import Residuals
 from outlier_core.stages.structure import Structure
 from outlier_core.stages.work import SUSPECT_Z, HeldOut, Problem, Repeated, Screened
 
-_MOST_PRODUCTS = 6
+_BACKFITS = 5  # passes over slopes, level effects and noise within one round, at most
 _LEAST_CURVED_ROWS = 30
 _PANEL_Z = 4.0  # learners that bend can afford, and need, more of the tails
 
@@ -33,27 +33,28 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
     problem, learner = screened.problem, settings.learner
     groupings = category_groupings(problem.features, problem.design)
     linear = _repeat_linear(problem, groupings, screened.suspects, settings)
-    n, curved = len(problem.z), False
-    if learner == "auto":
-        linear, structure = _with_products(linear, groupings, settings)
-        curved = n >= _LEAST_CURVED_ROWS and structure.is_curved()
-        if labels := number_groupings(problem.features, np.clip(_distance(linear), -3, 3)):
-            groupings, curved = groupings + labels, True
-    if learner in ("auto", "linear"):
-        crowded = len(problem.whole_design.keys) > n / 8
-        bends = curved or (crowded and learner == "auto" and n >= _LEAST_CURVED_ROWS)
-        names = ["ridge"] * (crowded or bends) + ["kernel"] * (bends and n <= MAX_KERNEL_ROWS)
-        names += ["trees"] * ((curved or "kernel" in names) and n >= LEAST_TREE_ROWS)
-    else:
-        names = (
-            ["ridge", "trees"]
-            if learner == "trees"
-            else [learner if isinstance(learner, str) else type(learner).__name__]
-        )
-    if not names or not problem.whole_design.keys:
+    if not problem.whole_design.keys:
         return linear
+    if learner not in ("auto", "linear"):
+        name = learner if isinstance(learner, str) else type(learner).__name__
+        return _repeat_panel(linear, ["ridge", name] if learner == "trees" else [name], groupings, settings)
+
+    n = len(problem.z)
+    crowded, curved, regime = len(problem.whole_design.keys) > n / 8, False, False
+    may_bend = learner == "auto" and n >= _LEAST_CURVED_ROWS
+    if may_bend:
+        structure = Structure(problem.design, problem.features, linear.held_out.center, _distance(linear))
+        labels = number_groupings(problem.features, np.clip(_distance(linear), -3, 3))
+        groupings, regime = groupings + labels, structure.has_regime()
+        curved = regime or bool(labels) or structure.is_curved()
+    if not (crowded or curved):
+        return linear
+    kernel = may_bend and n <= MAX_KERNEL_ROWS
+    names = ["ridge"] + ["kernel"] * kernel + ["trees"] * ((curved or kernel) and n >= LEAST_TREE_ROWS)
     panel = _repeat_panel(linear, names, groupings, settings)
-    return panel if learner not in ("auto", "linear") or _predicts_better(panel, linear) else linear
+    return (
+        panel if _predicts_better(panel, linear) or (regime and _accounts_for_more(panel, linear)) else linear
+    )
 
 
 def _distance(repeated: Repeated) -> np.ndarray:
@@ -64,49 +65,25 @@ def _repeat_linear(
     problem: Problem, groupings: list[Grouping], suspects: np.ndarray, settings: Settings
 ) -> Repeated:
     A, z = problem.design.matrix(problem.features, intercept=True), problem.z
-    ensemble, residuals = (
-        LinearEnsemble(A, np.random.default_rng([settings.seed, 2])),
-        Residuals(problem, groupings),
-    )
-    variance = None
+    ensemble = LinearEnsemble(A, np.random.default_rng([settings.seed, 2]))
+    residuals = Residuals(problem, groupings)
 
     def one_round(aside: np.ndarray) -> tuple[np.ndarray, Repeated]:
-        nonlocal variance
-        prediction, leverage, coef = ensemble.held_out(
-            z - residuals.offset, ~aside / (1.0 if variance is None else variance)
-        )
-        if variance is None:
-            leverage *= trimmed_scale(z - prediction) ** 2
-        doubts = linear_doubts(problem.design, A[:, 1:], coef[1:])
-        held_out = residuals.update(prediction, A[:, :0], doubt_variance(doubts, problem.features), leverage)
-        variance = held_out.variance
-        aside = (z - held_out.center) ** 2 > SUSPECT_Z**2 * (variance + leverage)
+        for _ in range(_BACKFITS):
+            first = residuals.noise is None
+            prediction, leverage, coef = ensemble.held_out(z - residuals.offset, ~aside / residuals.variance)
+            leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
+            doubts = linear_doubts(problem.design, A[:, 1:], coef[1:])
+            held_out = residuals.update(
+                prediction, A[:, :0], doubt_variance(doubts, problem.features), leverage
+            )
+            if residuals.settled:
+                break
+        aside = (z - held_out.center) ** 2 > SUSPECT_Z**2 * (held_out.variance + leverage)
         return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, doubts)
 
     rounds, repeated = repeat_until_stable(one_round, suspects, min(settings.max_rounds, 12), len(z) // 300)
     return replace(repeated, rounds=rounds)
-
-
-def _with_products(
-    linear: Repeated, groupings: list[Grouping], settings: Settings
-) -> tuple[Repeated, Structure]:
-    """Adds products of features while each takes a good part of the noise away, as in price times quantity."""
-    for remaining in range(_MOST_PRODUCTS, -1, -1):
-        problem, held_out = linear.problem, linear.held_out
-        structure = Structure(problem, held_out.center, np.sqrt(held_out.variance), linear.rounds[-1])
-        term = structure.best_product()
-        if term is None or not remaining or len(problem.design.keys) > len(problem.z) / 8:
-            break
-        design, whole = (replace(d, terms=(*d.terms, term)) for d in (problem.design, problem.whole_design))
-        wider = _repeat_linear(
-            replace(problem, design=design, whole_design=whole), groupings, linear.rounds[-1], settings
-        )
-        if trimmed_scale(problem.z - wider.held_out.center) > 0.9 * trimmed_scale(
-            problem.z - held_out.center
-        ):
-            break
-        linear = wider
-    return linear, structure
 
 
 def _repeat_panel(
@@ -118,27 +95,35 @@ def _repeat_panel(
         Members(names, problem.whole_design, features, settings),
         Residuals(problem, groupings),
     )
-    doubts, blend = (), np.empty(0)
+    doubts: tuple[Doubt, ...] = ()
 
     def one_round(aside: np.ndarray) -> tuple[np.ndarray, HeldOut]:
-        nonlocal doubts, blend
-        goal = z - residuals.offset
-        learners = members.fit(goal, ~aside, residuals.noise)
-        blend = _blend(learners[~aside], goal[~aside])
-        if residuals.noise is None:
+        nonlocal doubts
+        first = residuals.noise is None
+        goal = z - (linear.held_out.offset if first else residuals.offset)
+        learners = members.fit(goal, ~aside, None if first else np.sqrt(residuals.variance))
+        # At first, rows that only the trees account for must count too, or the trees would get no weight.
+        errors = np.abs(goal - learners[:, -1])
+        rows = ~aside | (first & (errors < SUSPECT_Z * trimmed_scale(errors)))
+        blend = _blend(learners[rows], goal[rows])
+        if first:
+            panel = members.panel()
             doubts = flexible_doubts(
-                problem.whole_design, features, lambda f: members.panel().predict(f) @ blend[1:]
+                problem.whole_design, features, lambda some: panel.predict(some) @ blend[1:]
             )
-        prediction = blend[0] + learners @ blend[1:]
-        held_out = residuals.update(prediction, learners, doubt_variance(doubts, features), np.zeros(len(z)))
-        # A row comes back if any learner accounts for it, so that the others get to learn from it too.
-        errors = np.c_[z - held_out.center, goal[:, None] - learners[:, -1:]]
-        return np.min(errors**2, axis=1) > _PANEL_Z**2 * held_out.variance, held_out
+        prediction, doubt = blend[0] + learners @ blend[1:], doubt_variance(doubts, features)
+        for _ in range(_BACKFITS):
+            held_out = residuals.update(prediction, learners, doubt, np.zeros(len(z)))
+            if residuals.settled or not first:
+                break
+        # A row comes back if the last learner accounts for it, so that the others get to learn from it too.
+        return np.minimum(
+            errors, np.abs(z - held_out.center)
+        ) ** 2 > _PANEL_Z**2 * held_out.variance, held_out
 
     most = min(settings.max_rounds, 2 if len(z) > 1000 else 3)
-    rounds, held_out = repeat_until_stable(
-        one_round, np.abs(_distance(linear)) > 5, most, -1 if "trees" in names else 0
-    )
+    gross = np.abs(_distance(linear)) > 5
+    rounds, held_out = repeat_until_stable(one_round, gross, most, tolerance=-1 if "trees" in names else 0)
     scale = residuals.scale
     if "trees" in names and len(z) >= 1000:
         assert residuals.noise is not None
@@ -149,6 +134,9 @@ def _repeat_panel(
         )
         scale = replace(scale, trees=trees)
         held_out = replace(held_out, variance=(residuals.noise * factor) ** 2 + residuals.extra)
+    if "trees" in names:
+        rows = np.flatnonzero((z - held_out.center) ** 2 > SUSPECT_Z**2 * held_out.variance)
+        held_out.variance[rows] += members.edge_variance(rows)
     rounds[-1] = (z - held_out.center) ** 2 > SUSPECT_Z**2 * held_out.variance
     return Repeated(
         problem, linear.rounds + rounds, held_out, members.panel(), residuals.levels, scale, doubts
@@ -173,3 +161,14 @@ def _predicts_better(panel: Repeated, linear: Repeated) -> bool:
     scale = min(trimmed_scale(z - model.held_out.center) for model in (panel, linear))
     gain = robust_loss(z - linear.held_out.center, scale) - robust_loss(z - panel.held_out.center, scale)
     return bool(gain.mean() > 0.005 + 1.5 * gain.std() / np.sqrt(len(gain)))
+
+
+def _accounts_for_more(panel: Repeated, linear: Repeated) -> bool:
+    """Whether the panel takes back many of the rows that the linear model rejects, by predicting them."""
+    z, rejected = linear.problem.z, np.abs(_distance(linear)) > 4
+    closer = np.abs(z - panel.held_out.center) < 0.5 * np.abs(z - linear.held_out.center)
+    taken_back = np.count_nonzero(rejected & closer & ~panel.rounds[-1])
+    return bool(
+        taken_back
+        > max(4, 0.25 * rejected.sum(), np.count_nonzero(panel.rounds[-1] & ~linear.rounds[-1]) / 2)
+    )

@@ -26,7 +26,12 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     final = LeastSquares.fit(A, z, weights)
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
-    null = Null.fit(residual / spread, np.count_nonzero(weights) - A.shape[1], LEAST_SCALE / spread.min())
+    degrees = np.count_nonzero(weights) - A.shape[1]
+    if (
+        repeated.panel
+    ):  # a learner that bends errs far in a few places, too few to show in the central residuals
+        degrees = min(degrees, 12 if len(z) < 1000 else 20)
+    null = Null.fit(residual / spread, degrees, LEAST_SCALE / spread.min())
 
     source = repeated.panel or problem.design.only(selected)
     used = source.columns()
@@ -45,11 +50,12 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
 
 def with_caps(judge: Regression, features: Features, y: np.ndarray) -> Regression:
     """An atom at an end of the range is a cap if the model accounts for nearly all the rows that are at it."""
-    ends = np.quantile(y, [0.03, 0.97], method="nearest").tolist()
     caps = list(judge.caps)
-    for side, end in enumerate(ends):
-        if end in judge.target.atoms:
-            rows = thinned(np.flatnonzero(y == end), 5000)
-            score = replace(judge, caps=(ends[0], ends[1])).assess(features.take(rows), y[rows]).score
-            caps[side] = end if np.mean(score > 2) < 0.04 else caps[side]
+    for atom in judge.target.atoms:
+        side = int(np.mean(y > atom) <= 0.03)
+        if np.mean(y > atom if side else y < atom) <= 0.03:
+            trial = replace(judge, caps=(caps[0], atom) if side else (atom, caps[1]))
+            rows = thinned(np.flatnonzero(y == atom), 5000)
+            if np.mean(trial.assess(features.take(rows), y[rows]).score > 1) < 0.04:
+                caps[side] = atom
     return replace(judge, caps=(caps[0], caps[1]))

@@ -18,6 +18,7 @@ from outlier_core.noise.doubt import Doubt, doubt_variance
 from outlier_core.noise.null import Null
 from outlier_core.noise.scale import LocalScale
 from outlier_core.noise.target import Target
+from outlier_core.stages.work import SUSPECT_Z
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,22 @@ class Regression(Judge):
             center += effect
             variance += uncertainty
         variance += self.scale.predict(features, center, disagreement(learners)) ** 2
+        if isinstance(self.source, Panel) and (trees := self.source.trees):
+            # Only suspects get this second look: it costs three more predictions.
+            rows = np.flatnonzero((self.target.forward(y) - center) ** 2 > SUSPECT_Z**2 * variance)
+            variance[rows] += trees.inputs.edge_variance(
+                trees.inputs.matrix(features.take(rows)), trees.forest.predict
+            )
         return self.verdict(y, center, np.sqrt(variance))
 
     def verdict(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> Assessment:
+        if self.target.atoms:  # the fit never saw the rows at a cap, so it is less sure of them
+            spread = np.where(np.isin(y, self.caps), 2 * spread, spread)
         z = (self.target.nearest(y, center) - center) / spread
         score = self.null.score(z)
-        for atom in self.target.atoms:
-            # A cap is right wherever the prediction is past it. Any other atom is right anywhere.
-            right = z >= 0 if atom == self.caps[0] else z <= 0 if atom == self.caps[1] else True
-            score[(y == atom) & right] = 0
+        if self.target.atoms:
+            past_cap = ((y == self.caps[0]) & (z >= 0)) | ((y == self.caps[1]) & (z <= 0))
+            score[past_cap | np.isin(y, np.setdiff1d(self.target.ordinary, self.caps))] = 0
         return Assessment.of(y, center, spread, score)
 
     def columns(self) -> set[str]:

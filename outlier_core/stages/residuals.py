@@ -20,6 +20,8 @@ class Residuals:
         n = len(problem.z)
         self._effects: dict[int, np.ndarray] = {}
         self.offset, self.extra = np.zeros(n), np.zeros(n)
+        self.variance = np.ones(n)
+        self.settled = False  # whether the last update left the rows' variances about as they were
         self.noise: np.ndarray | None = None  # each row's standard deviation
         self.levels: tuple[LevelEffects, ...] = ()
         self.scale = LocalScale(1.0)
@@ -31,6 +33,7 @@ class Residuals:
         residual = problem.z - prediction - self.offset
         if self.noise is None:
             self.noise = np.full(len(residual), trimmed_scale(residual))
+            self.variance = self.noise**2
         self.extra, levels = doubt.copy(), []
         for j, grouping in enumerate(self.groupings):
             residual += self._effects.get(j, 0)
@@ -48,4 +51,6 @@ class Residuals:
         rows = np.flatnonzero(self.usable)
         self.scale = fit_scale(problem.design, problem.features, center, differ, self.size, rows)
         self.noise = self.scale.predict(problem.features, center, differ)
-        return HeldOut(center, self.offset, self.noise**2 + self.extra, learners)
+        before, self.variance = self.variance, self.noise**2 + self.extra
+        self.settled = not self.extra.any() or np.mean(np.abs(np.log(self.variance / before))) < 0.1
+        return HeldOut(center, self.offset, self.variance, learners)

@@ -4,6 +4,7 @@ A row's DBRM intercept is minus its leave-one-out residual. Against all rows, a 
 itself; against the half of the rows that agree best, it cannot.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,20 +17,23 @@ from outlier_core.learners.levels import level_medians
 from outlier_core.noise.target import Target
 from outlier_core.robust import median, robust_loss, thinned, trimmed_scale
 from outlier_core.stages.narrowing import narrowed
+from outlier_core.stages.structure import Structure
 from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
 
 _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
 _PRICE = 8.0  # log-likelihood that a transform of the target, or of the features, must gain
 _LARGEST_Z = 1e15
+_MOST_PRODUCTS = 6
 
 
-def screen(features: Features, y: np.ndarray, target: Target, seed: int) -> Screened:
+def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: bool) -> Screened:
+    """With `bends`, products of features may join the design."""
     y = target.unrounded(y, np.random.default_rng([seed, 1]))
     whole = Design.learn(features, least_rows=10, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y))))
     targets = target.rescalings(y)
     scaled = [np.clip(option.forward(y), -_LARGEST_Z, _LARGEST_Z) for option in targets]
-    design = narrowed(whole, features, scaled[::2])
+    design = narrowed(whole, features, scaled[:1] + scaled[1:][-1:])
     rows = thinned(np.arange(len(y)), max(_ROWS, _ROWS_PER_COLUMN * len(design.keys)))
     some = features.take(rows)
 
@@ -41,15 +45,20 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int) -> Scre
     trials += [_trial(design, A, option, y[rows], starts, trust) for option in targets[1:]]
     if (logged := design.logged(some)) != design:
         A = np.ascontiguousarray(logged.matrix(some, intercept=True))
-        trials += [_trial(logged, A, option, y[rows], starts, trust) for option in targets[::2]]
+        trials += [
+            _trial(logged, A, option, y[rows], starts, trust) for option in targets[:1] + targets[1:][-1:]
+        ]
+    if bends:
+        trials += _with_products(trials[0], some, y[rows], starts, trust)
     best = max(trials, key=lambda t: t.likelihood - _PRICE * ((t.target.power != 1) + (t.design != design)))
 
     z, weights = scaled[targets.index(best.target)], np.zeros(len(y))
     weights[rows] = best.normal
     intercepts, leverage = best.fit.deleted(best.design.matrix(features, intercept=True), z, weights)
-    problem = Problem(
-        features, best.target, z, best.design, whole if best.design == design else whole.logged(some)
-    )
+    if best.design == logged != design:
+        whole = whole.logged(some)
+    whole = replace(whole, terms=whole.terms + best.design.terms[len(design.terms) :])
+    problem = Problem(features, best.target, z, best.design, whole)
     return Screened(problem, _suspects(_less_level_means(intercepts, features), leverage))
 
 
@@ -58,6 +67,7 @@ class _Trial(NamedTuple):
     target: Target
     fit: LeastSquares
     normal: np.ndarray
+    intercepts: np.ndarray
     likelihood: float  # of y itself, so that scales can be compared
 
 
@@ -70,8 +80,34 @@ def _trial(
     # An outlier's own value says nothing of the right scale.
     slope = target.log_slope(np.where(np.abs(intercepts) < 5 * scale, y, median(y)))
     return _Trial(
-        design, target, fit, normal, float(np.sum(slope - np.log(scale) - robust_loss(intercepts, scale)))
+        design,
+        target,
+        fit,
+        normal,
+        intercepts,
+        float(np.sum(slope - np.log(scale) - robust_loss(intercepts, scale))),
     )
+
+
+def _with_products(
+    trial: _Trial, features: Features, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
+) -> list[_Trial]:
+    """Adds products of features while each takes a good part of the noise away, as in price times quantity."""
+    trials = [trial]
+    while len(trials) <= _MOST_PRODUCTS and len(trial.design.keys) < len(y) / 8:
+        center = trial.target.forward(y) - trial.intercepts
+        term = Structure(
+            trial.design, features, center, trial.intercepts / trimmed_scale(trial.intercepts)
+        ).best_product()
+        if term is None:
+            break
+        design = replace(trial.design, terms=(*trial.design.terms, term))
+        A = np.ascontiguousarray(design.matrix(features, intercept=True))
+        trial = _trial(design, A, trial.target, y, np.vstack([trial.normal, starts]), trust)
+        if trial.likelihood < trials[-1].likelihood + _PRICE + 0.05 * len(y):
+            break
+        trials.append(trial)
+    return trials[1:]
 
 
 def _suspects(intercepts: np.ndarray, leverage: np.ndarray) -> np.ndarray:
