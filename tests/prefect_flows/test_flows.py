@@ -1,6 +1,8 @@
 """detect_outliers and score_outliers, called from Python against a real server."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import fields
 from pathlib import Path
 from unittest.mock import ANY
@@ -8,10 +10,11 @@ from unittest.mock import ANY
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from prefect.client.schemas.filters import LogFilter
 from prefect.exceptions import ParameterTypeError
 from pydantic import ValidationError
 
-from outlier_core import OutlierDetector, pipeline
+from outlier_core import OutlierDetector, job, pipeline
 from outlier_core.errors import InputError, MissingDataError, ValidationFailedError
 from outlier_core.job import Request
 from outlier_core.settings import STAGES, Settings
@@ -23,6 +26,7 @@ from prefect_flows.harness import (
     flagged,
     logs,
     run_id,
+    runs_into,
     sales,
     task_states,
     write,
@@ -147,6 +151,25 @@ def test_long_work_shows_a_bar_that_ends_full(server, source, out, monkeypatch):
     state = detect_outliers(source, "price", out, return_state=True)
 
     assert artifacts(run_id(state))["progress"].data == 100
+
+
+def test_a_second_run_into_one_output_waits_for_the_first(client, source, out, tmp_path):
+    later = write(tmp_path / "later.parquet", sales(450))
+    second = []
+
+    def hold_until_the_second_waits(name, work):
+        if name == "write":
+            second.append(pool.submit(copy_context().run, detect_outliers, later, "price", out))
+            (waiting,) = eventually(lambda: runs_into(out))
+            its_log = LogFilter(flow_run_id={"any_": [waiting.id]})
+            eventually(lambda: any("Waiting" in line.message for line in client.read_logs(its_log)))
+            assert not second[0].done()
+        return work()
+
+    with ThreadPoolExecutor(1) as pool:
+        job.run(Request(source, out, Settings("price")), hold_until_the_second_waits)
+
+    assert second[0].result()["rows"] == pq.read_table(Path(out, "flags")).num_rows == 450
 
 
 def test_the_form_and_the_block_hold_every_option_once():
