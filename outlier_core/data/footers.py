@@ -25,6 +25,7 @@ class Part:
     schema: pa.Schema
     row_groups: tuple[tuple[int, int], ...]  # rows, and bytes before compression
     int96: tuple[str, ...]  # the columns that hold INT96 timestamps
+    only_int96: bool  # it has such columns, and no other timestamps
     digest: bytes  # of the footer
 
     @property
@@ -50,11 +51,14 @@ def read_part(file: Location, partition: str, int96_unit: str = "ns") -> Part:
         footer, schema = parquet.metadata, parquet.schema_arrow
         printed = pa.BufferOutputStream()
         footer.write_metadata_file(printed)
-        leaves = zip(parquet.reader.column_paths, parquet.schema, strict=True)
+        # Not footer.schema: that makes a reference cycle, and thousands of footers would pile up.
+        leaves = list(zip(parquet.reader.column_paths, pq.ParquetSchema(footer), strict=True))
         int96 = {path[0]: None for path, leaf in leaves if leaf.physical_type == "INT96"}
+    only_int96 = bool(int96) and all(leaf.logical_type.type != "TIMESTAMP" for _, leaf in leaves)
     groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
     sizes = tuple((group.num_rows, group.total_byte_size) for group in groups)
-    return Part(file, partition, schema, sizes, tuple(int96), hashlib.sha256(printed.getvalue()).digest())
+    digest = hashlib.sha256(printed.getvalue()).digest()
+    return Part(file, partition, schema, sizes, tuple(int96), only_int96, digest)
 
 
 def holds_only_nulls(part: Part, column: str) -> bool:

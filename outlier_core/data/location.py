@@ -36,7 +36,11 @@ class Location:
             uri = f"{scheme}://{url['host']}{quote(inside)}{url['query'] or ''}"
             filesystem, inside = fs.FileSystem.from_uri(uri)
             return cls(filesystem, inside, name)
-        except (pa.ArrowException, ValueError):
+        except OSError as error:
+            if "not found" in str(error):  # S3 is asked for the bucket's region at once
+                raise InputError(f"The bucket of {name} does not exist.") from error
+            raise
+        except (pa.ArrowException, ValueError, ImportError):
             # Arrow's own message repeats the URL, password and all.
             raise InputError(
                 f"Cannot open {name.rpartition('@')[2]}: its scheme or its options are not understood. "
@@ -59,7 +63,7 @@ class Location:
 
     @property
     def last(self) -> str:
-        return PurePosixPath(self.path).name
+        return self.path.rpartition("/")[2]
 
     @property
     def parent(self) -> Location:
@@ -67,9 +71,10 @@ class Location:
 
     def below(self, folder: Location) -> tuple[str, ...] | None:
         """The steps that lead from `folder` to here, or None if this is not inside it."""
-        here, there = PurePosixPath(self.path), PurePosixPath(folder.path)
-        same_store = self.filesystem.type_name == folder.filesystem.type_name
-        return here.relative_to(there).parts if same_store and here.is_relative_to(there) else None
+        here, there = f"{self.path}/", f"{folder.path.rstrip('/')}/"
+        if not here.startswith(there) or self.filesystem.type_name != folder.filesystem.type_name:
+            return None
+        return tuple(here.removeprefix(there).split("/")[:-1])
 
     def info(self) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path)

@@ -55,8 +55,9 @@ class Piece:
         held: list[pa.RecordBatch] = []
         partitions: list[tuple[str, int]] = []
         first_row, rows, size = self.first_row, 0, 0
+        most_rows = BATCH_ROWS if all(map(_has_fixed_width, schema.types)) else _TEXT_READ_ROWS
         for stretch in self.stretches:
-            for batch in self._read(stretch, schema):
+            for batch in self._read(stretch, schema, most_rows):
                 held.append(batch)
                 earlier = partitions.pop()[1] if partitions and partitions[-1][0] == stretch.partition else 0
                 partitions.append((stretch.partition, earlier + batch.num_rows))
@@ -67,10 +68,9 @@ class Piece:
         if rows:
             yield Batch(pa.Table.from_batches(held, schema), first_row, partitions)
 
-    def _read(self, stretch: Stretch, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def _read(self, stretch: Stretch, schema: pa.Schema, most_rows: int) -> Iterator[pa.RecordBatch]:
         row_bytes = max(stretch.n_bytes // stretch.n_rows, 8 * len(schema))
-        fixed_width = all(map(_has_fixed_width, schema.types))
-        rows = max(1, min(BATCH_ROWS if fixed_width else _TEXT_READ_ROWS, BATCH_BYTES // row_bytes))
+        rows = max(1, min(most_rows, BATCH_BYTES // row_bytes))
         # Fetching ahead saves a store many requests, but holds all of the stretch in memory.
         fetch_ahead = not stretch.file.is_local and stretch.n_bytes <= 2 * BATCH_BYTES
         with reading(stretch.file), stretch.file.open() as stream:

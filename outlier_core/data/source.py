@@ -24,6 +24,7 @@ class Source:
     skipped: list[str]  # the other files
     schema: pa.Schema
     keys: set[str]  # the columns that only folder names hold
+    int96: bool  # write timestamps back as INT96: Spark cannot read nanoseconds in any other form
     pieces: list[Piece]
     fingerprint: str  # of the files' names, sizes and footers: a copy has the same
 
@@ -70,6 +71,7 @@ def open_source(pattern: Pattern, spread: Spread = map) -> Source:
         skipped=skipped,
         schema=schema,
         keys=set(schema.names).difference(*(part.schema.names for part in parts)),
+        int96=unit == "ns" and all(part.only_int96 for part in parts),
         pieces=cut(parts, schema, unit),
         fingerprint=hashlib.sha256(identity.encode()).hexdigest(),
     )

@@ -44,6 +44,9 @@ class Cluster:
     def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
         return list(self._map(function, list(items)))
 
+    def threads_each(self, n_pieces: int) -> int:
+        return 1
+
     def check(self, *shared: Location) -> None:
         """A worker with a disk of its own would write files that nobody ever sees."""
         try:

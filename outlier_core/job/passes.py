@@ -6,8 +6,10 @@ What scoring found waits in a file for each piece, and no row is predicted twice
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +41,7 @@ class Scoring:
     model: Model
     fit: Fit | None  # knows the rows that the model learned from; None when the rows are new
     scratch: Location
+    n_threads: int  # for each piece: one huge row group is one piece, and should still use every core
 
     @property
     def columns(self) -> list[str]:
@@ -46,19 +49,21 @@ class Scoring:
 
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Scored:
         tails, n_scored, spill = [], 0, None
-        with ExitStack() as files:
-            for table, first_row, _ in batches:
-                found = (
-                    self.fit.assess(plain(table), first_row) if self.fit else self.model.assess(plain(table))
-                )
-                tails.append(self.model.tail(found))
-                n_scored += int(np.count_nonzero(~np.isnan(found.score)))
-                arrays = pa.record_batch(found._asdict())
-                if spill is None:
-                    stream = files.enter_context(_spill_file(self.scratch, piece).create())
-                    spill = files.enter_context(pa.ipc.new_stream(stream, arrays.schema))
-                spill.write_batch(arrays)
+        with ThreadPoolExecutor(self.n_threads) as pool, ExitStack() as files:
+            while several := list(islice(batches, self.n_threads)):
+                for found in pool.map(self._assess, several):
+                    tails.append(self.model.tail(found))
+                    n_scored += int(np.count_nonzero(~np.isnan(found.score)))
+                    arrays = pa.record_batch(found._asdict())
+                    if spill is None:
+                        stream = files.enter_context(_spill_file(self.scratch, piece).create())
+                        spill = files.enter_context(pa.ipc.new_stream(stream, arrays.schema))
+                    spill.write_batch(arrays)
         return Scored(np.concatenate(tails), n_scored)
+
+    def _assess(self, batch: Batch) -> Assessment:
+        table = plain(batch.table)
+        return self.fit.assess(table, batch.first_row) if self.fit else self.model.assess(table)
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,7 +90,7 @@ class Writing:
                 tables = self.layout.tables(batch.table.slice(start, n_rows), flags.slice(start, n_rows))
                 for output, table in tables.items():
                     if output not in writers:
-                        writers[output] = files.enter_context(PartWriter(self.draft))
+                        writers[output] = files.enter_context(PartWriter(self.draft, self.layout.int96))
                         schemas[output] = table.schema
                     if table.num_rows:
                         folder = self.layout.folder(output, partition)

@@ -39,6 +39,8 @@ class Request:
     def __post_init__(self) -> None:
         if (self.settings is None) == (not self.model):
             raise InputError("Give either a target to fit or an earlier run's model, and not both.")
+        if self.settings and not isinstance(self.settings.learner, str):
+            raise InputError("A run saves its model, so its learner must be given by name.")
         for name in ("source", "out"):
             if not getattr(self, name):
                 raise InputError(f"{name} must be a path or a URL, and is empty.")

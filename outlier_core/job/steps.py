@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import errno
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
 
@@ -39,10 +39,10 @@ class Job(ExitStack):
     def __init__(self, request: Request, progress: Progress) -> None:
         super().__init__()
         self._request, self._progress = request, progress
-        self._out = Location.parse(request.out)
         self._workers: Workers = Threads()
         self._study: Study | None = None
         self._finished: list[str] = []
+        self._reading = False  # from the plan until the last look at the input
         self._summary: Notes = {"resumed": [], "timings": {}}
         if request.dask:
             self._workers = _connect(request.dask)
@@ -57,9 +57,6 @@ class Job(ExitStack):
 
     def plan(self) -> Notes:
         request, pattern = self._request, Pattern.parse(self._request.source)
-        if not hasattr(self, "_folder"):
-            self._folder = OutputFolder(self._out)
-            self.callback(self._folder.release)
         self._folder.refuse_overlap(pattern, [])
         self._workers.check(pattern.base)
         source = open_source(pattern, self._workers.spread)
@@ -75,9 +72,10 @@ class Job(ExitStack):
             self._saved = documents.read_model(Location.parse(request.model))
             self._saved.check(source.schema)
         validation.preflight(request.checks, source.n_rows)
-        self._claim()
+        if not self._folder.claim(lambda: self._progress("wait", 0, 0)):
+            raise StorageError(f"Another run has been writing {self._folder.out} for over an hour.")
         self._workers.check(self._folder.draft)
-        self._source = source
+        self._source, self._reading = source, True
         return {"rows": source.n_rows, "columns": len(source.schema), "files": len(source.stamps)}
 
     def sample(self) -> Notes:
@@ -97,7 +95,8 @@ class Job(ExitStack):
 
     def score(self) -> Notes:
         fit = self._study.fit if self._study else None
-        work = Scoring(self._model, fit, self._folder.scratch)
+        n_threads = self._workers.threads_each(len(self._source.pieces))
+        work = Scoring(self._model, fit, self._folder.scratch, n_threads)
         pieces = list(self._workers.each(work, self._source.pieces, self._counter("score")))
         n_scored = sum(piece.n_scored for piece in pieces)
         self._cutoff = self._model.cutoff(np.concatenate([piece.tail for piece in pieces]), n_scored)
@@ -117,9 +116,13 @@ class Job(ExitStack):
 
         self._evidence = report.merge(evidence())
         if unseen := files - folder.draft.files().keys():
-            raise StorageError(f"{min(unseen)} was written for {self._out}, but cannot be seen from here.")
+            raise StorageError(
+                f"{min(unseen)} was written for {self._folder.out}, but cannot be seen from here."
+            )
         for output in schemas.keys() - {name.split("/")[0] for name in files}:
-            with PartWriter(folder.draft) as writer:  # readers fail on a folder with no file in it
+            with PartWriter(
+                folder.draft, self._layout.int96
+            ) as writer:  # readers fail on a folder with no file in it
                 writer.write(schemas[output].empty_table(), output, 0)
         return {"rows": self._evidence.rows, "outliers": self._evidence.outliers, "files": len(files)}
 
@@ -147,16 +150,22 @@ class Job(ExitStack):
         return {"bytes": len(page)}
 
     def publish(self) -> Notes:
-        if "outputs" not in self._summary:  # or else this is a second try, and the draft is partly moved
+        if self._reading:  # or else this is a second try, and the draft is partly moved
             self._source.refuse_if_changed()
             outputs = sorted({*self._folder.draft.entries(), SUMMARY})
             documents.write_json(self._folder.draft / SUMMARY, self._summarise() | {"outputs": outputs})
-            self._summary["outputs"] = outputs
+            self._summary["outputs"], self._reading = outputs, False
         self._folder.publish()
-        return {"out": str(self._out), "outputs": self._summary["outputs"]}
+        return {"out": str(self._folder.out), "outputs": self._summary["outputs"]}
 
     def result(self) -> Result:
         return Result(documents.strict(self._summarise()), self._evidence, self._model)
+
+    @cached_property
+    def _folder(self) -> OutputFolder:
+        folder = OutputFolder(Location.parse(self._request.out))
+        self.callback(folder.release)
+        return folder
 
     @property
     def _model(self) -> Model:
@@ -175,7 +184,7 @@ class Job(ExitStack):
             "command": "detect" if request.settings else "score",
             "verdict": self._summary["verdict"],
             "source": str(source.pattern),
-            "out": str(self._out),
+            "out": str(self._folder.out),
             "rows": evidence.rows,
             "scored": evidence.scored,
             "unscored": evidence.rows - evidence.scored,
@@ -216,28 +225,14 @@ class Job(ExitStack):
         try:
             return work()
         except Exception:
-            if hasattr(self, "_source") and "outputs" not in self._summary:
+            if self._reading:
                 with suppress(OSError):
                     self._source.refuse_if_changed()
             raise
 
-    def _claim(self) -> None:
-        try:
-            claimed = self._folder.claim(lambda: self._progress("wait", 0, 0))
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO) or not _is_refusal(error):
-                raise
-            raise InputError(f"Cannot write to {self._out}: {error}") from error
-        if not claimed:
-            raise StorageError(f"Another run has been writing {self._out} for over an hour.")
-
     def _counter(self, step: str) -> Callable[[int], None]:
         total = self._source.n_rows
         return lambda rows: self._progress(step, rows, total)
-
-
-def _is_refusal(error: OSError) -> bool:
-    return error.errno is not None or any(word in str(error) for word in ("ACCESS_DENIED", "ucket"))
 
 
 def _connect(address: str) -> Workers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
@@ -14,17 +15,18 @@ from outlier_core.data.pieces import Batch, Piece
 from outlier_core.threads import one_blas_thread
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _MOST_THREADS = 8  # each holds a few batches in memory
 
 
-class PieceWork(Protocol[T]):  # type: ignore[misc]
+class PieceWork(Protocol[T_co]):
     """Small enough to send to a worker, and safe to do twice."""
 
     @property
     def columns(self) -> Sequence[str]: ...
 
-    def __call__(self, piece: Piece, batches: Iterator[Batch]) -> T: ...
+    def __call__(self, piece: Piece, batches: Iterator[Batch]) -> T_co: ...
 
 
 class Workers(Protocol):
@@ -32,6 +34,9 @@ class Workers(Protocol):
         """The results in order. `done` is told the count of finished rows, on the caller's thread."""
 
     def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]: ...
+
+    def threads_each(self, n_pieces: int) -> int:
+        """How many threads the work on one piece may use."""
 
     def check(self, *shared: Location) -> None:
         """Refuse workers that cannot do this run."""
@@ -49,19 +54,21 @@ def read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 
 class Threads:
+    def __init__(self) -> None:
+        self._count = min(pa.cpu_count(), _MOST_THREADS)
+
     def each(self, work: PieceWork[T], pieces: Sequence[Piece], done: Callable[[int], None]) -> Iterator[T]:
-        n_threads, stopped = min(pa.cpu_count(), _MOST_THREADS), threading.Event()
-        counts = [0] * len(pieces)
+        counts, stopped = [0] * len(pieces), threading.Event()
 
         def batches(index: int) -> Iterator[Batch]:
             stream = pieces[index].batches(work.columns)
-            for batch in read_ahead(stream) if len(pieces) < 2 * n_threads else stream:
+            for batch in read_ahead(stream) if len(pieces) < 2 * self._count else stream:
                 if stopped.is_set():
                     raise CancelledError
                 yield batch
                 counts[index] += batch.table.num_rows
 
-        with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(self._count) as pool:
             futures = [pool.submit(work, piece, batches(index)) for index, piece in enumerate(pieces)][::-1]
             try:
                 while futures:
@@ -74,6 +81,9 @@ class Threads:
 
     def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
         return map(function, items)
+
+    def threads_each(self, n_pieces: int) -> int:
+        return math.ceil(self._count / n_pieces)
 
     def check(self, *shared: Location) -> None:
         pass

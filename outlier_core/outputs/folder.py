@@ -7,7 +7,9 @@ Either way, the next run finishes or undoes what a kill interrupted.
 
 from __future__ import annotations
 
+import errno
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Callable
@@ -23,6 +25,9 @@ from outlier_core.outputs.locks import DiskLock, Lease, Lock, wait_for
 
 SUMMARY = "summary.json"
 WAIT_SECONDS = 3600.0
+
+_REFUSALS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG}
+_STORE_REFUSAL = re.compile(r"ACCESS_DENIED|PERMISSION_DENIED|NO_SUCH_BUCKET|Bucket '[^']*' not found")
 
 
 class OutputFolder:
@@ -54,6 +59,14 @@ class OutputFolder:
 
     def claim(self, waiting: Callable[[], None]) -> bool:
         """Wait for any other run, and make sure that this one may and can write. Safe to repeat."""
+        try:
+            return self._claim(waiting)
+        except OSError as error:
+            if error.errno in _REFUSALS or _STORE_REFUSAL.search(str(error)):
+                raise InputError(f"Cannot write to {self.out}: {error}") from error
+            raise
+
+    def _claim(self, waiting: Callable[[], None]) -> bool:
         if self.out.info().is_file:
             raise InputError(f"The output {self.out} is a file. Give a folder.")
         if self.out.is_local and self.out.exists() and not os.access(self.out.path, os.W_OK):
@@ -75,8 +88,7 @@ class OutputFolder:
         if not (self._run / "ready").exists():
             _, bystanders = manifest.survey(self.out)
             manifest.write(self.draft)
-            if self._beside and not Path.cwd().is_relative_to(self.out.path):
-                self._swap(bystanders)
+            if self._beside and not Path.cwd().is_relative_to(self.out.path) and self._swap(bystanders):
                 return
             (self._run / "ready").write(b"")
         self._replace_files(self._run)
@@ -93,12 +105,21 @@ class OutputFolder:
         with suppress(OSError):
             self._lock.release()
 
-    def _swap(self, bystanders: list[str]) -> None:
+    def _swap(self, bystanders: list[str]) -> bool:
         for name in bystanders:
             (self.draft / name).write((self.out / name).read())
         if self.out.exists():
-            self.out.move(self._run / "earlier")
+            try:
+                self.out.move(self._run / "earlier")
+            except OSError as error:
+                if error.errno in (
+                    errno.EXDEV,
+                    errno.EPERM,
+                ):  # part of a container's image; another's, in /tmp
+                    return False
+                raise
         self.draft.move(self.out)
+        return True
 
     def _replace_files(self, run: Location) -> None:
         draft = run / "draft"

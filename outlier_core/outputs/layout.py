@@ -30,6 +30,7 @@ class Layout:
     whole: list[str]  # those in the files of clean/ and quarantine/; empty without a split
     renamed: dict[str, str]  # input columns that are named like a flag column
     metadata: dict[bytes, bytes]  # of the files that hold flag columns
+    int96: bool
 
     @classmethod
     def of(cls, source: Source, keep: Sequence[str], split: bool) -> Layout:
@@ -42,6 +43,7 @@ class Layout:
             whole=stored if split else [],
             renamed=renamed,
             metadata=after_renaming(source.schema, renamed),
+            int96=source.int96,
         )
 
     @property

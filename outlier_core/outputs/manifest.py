@@ -1,12 +1,13 @@
 """The list of the files that a run wrote. Only files on such a list are ever deleted."""
 
 import json
-from pathlib import PurePosixPath
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 from outlier_core.data.listing import RUN_MARKER
 from outlier_core.data.location import Location
 from outlier_core.errors import InputError
-from outlier_core.names import listed
 
 FORMAT = 1  # of the folder's layout and of summary.json
 WORK = ".prefect-outliers-work"
@@ -35,17 +36,24 @@ def read(folder: Location) -> set[str]:
 
 def survey(folder: Location) -> tuple[list[str], list[str]]:
     """An earlier run's files in `folder`, and the bystanders. Any other file is refused."""
-    ours = read(folder)
-    present: list[str] = []
-    for name, info in folder.entries().items():
-        if info.is_file:
-            present.append(name)
-        elif name not in (WORK, "lost+found"):
-            present += [f"{name}/{inner}" for inner in (folder / name).files()]
-    others = sorted(set(present) - ours - {RUN_MARKER, f"{WORK}.lock"})
-    if foreign := [name for name in others if PurePosixPath(name).name not in _BYSTANDERS]:
-        raise InputError(
-            f"{folder} holds files that no run wrote: {listed(foreign, 3)}. "
-            "Move them, or write to a new folder."
-        )
-    return [name for name in present if name in ours], others
+    ours, earlier, bystanders = read(folder), [], []
+    for name in _walk(folder):
+        if name in ours:
+            earlier.append(name)
+        elif PurePosixPath(name).name in _BYSTANDERS:
+            bystanders.append(name)
+        elif name.split("/")[0] not in (RUN_MARKER, WORK, f"{WORK}.lock"):
+            raise InputError(
+                f"{folder} holds {name!r}, which no run wrote. Move it, or write to a new folder."
+            )
+    return earlier, bystanders
+
+
+def _walk(folder: Location) -> Iterator[str]:
+    """On a disk, lazily and without following links: this may be somebody's home folder."""
+    if not folder.is_local:
+        yield from folder.files()
+        return
+    for parent, folders, files in os.walk(folder.path):
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        yield from (Path(parent, name).relative_to(folder.path).as_posix() for name in files + links)

@@ -18,10 +18,10 @@ _FILE_BYTES = 1 << 30  # publishing on S3 copies each file in one request, which
 class PartWriter(ExitStack):
     """Holds one file open, and starts another when the folder changes or the file is large."""
 
-    def __init__(self, root: Location) -> None:
+    def __init__(self, root: Location, int96: bool) -> None:
         super().__init__()
         self.names: list[str] = []  # of the files written, relative to root
-        self._root = root
+        self._root, self._int96 = root, int96
         self._folder: str | None = None
 
     def write(self, table: pa.Table, folder: str, first_row: int) -> None:
@@ -37,7 +37,14 @@ class PartWriter(ExitStack):
         self._stream: pa.NativeFile = self.enter_context((self._root / self.names[-1]).create())
         # On floats a dictionary saves nothing, and takes ten times as long as the rest of the write.
         repetitive = [field.name for field in schema if not types.is_floating(field.type)]
-        self._writer = self.enter_context(pq.ParquetWriter(self._stream, schema, use_dictionary=repetitive))
+        writer = pq.ParquetWriter(
+            self._stream,
+            schema,
+            use_dictionary=repetitive,
+            use_deprecated_int96_timestamps=self._int96,
+            max_rows_per_page=1 << 17,  # a third faster than the default's 20,000
+        )
+        self._writer = self.enter_context(writer)
 
 
 def _row_groups(table: pa.Table) -> Iterator[pa.Table]:

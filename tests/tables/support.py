@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from outlier_core import job
+from outlier_core.data.location import Location
 from outlier_core.settings import FLAG_COLUMNS, Settings
 from outlier_core.validation import Checks
 
@@ -117,3 +118,17 @@ def in_child(code, *arguments, under=()):
 def peak_bytes():
     """Of this process since it started: getrusage would count its parent's too."""
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def failing(monkeypatch, method, error, times, when=lambda place: True):
+    """Make a method of Location raise on its first few calls, and give the list of those calls."""
+    original, calls = getattr(Location, method), []
+
+    def replacement(self, *arguments):
+        if when(self) and len(calls) < times:
+            calls.append(self)
+            raise error
+        return original(self, *arguments)
+
+    monkeypatch.setattr(Location, method, replacement)
+    return calls

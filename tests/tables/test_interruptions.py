@@ -15,6 +15,7 @@ from tables.support import (
     assert_same_flags,
     before,
     detect,
+    failing,
     in_child,
     read,
     request,
@@ -39,20 +40,6 @@ def interrupt(source, out, step, **options):
 
     with pytest.raises(KeyboardInterrupt):
         detect(source, out, hook=before(step, stop), **options)
-
-
-def failing(monkeypatch, method, error, times, when=lambda place: True):
-    """Make a method of Location raise on its first few calls, and give the list of those calls."""
-    original, calls = getattr(Location, method), []
-
-    def replacement(self, *arguments):
-        if when(self) and len(calls) < times:
-            calls.append(self)
-            raise error
-        return original(self, *arguments)
-
-    monkeypatch.setattr(Location, method, replacement)
-    return calls
 
 
 class TestResuming:

@@ -17,6 +17,7 @@ from tables.support import (
     assert_same_values,
     before,
     detect,
+    failing,
     flagged,
     inputs_of,
     score,
@@ -153,6 +154,14 @@ def test_a_store_that_fails_while_publishing_shows_no_summary_until_the_next_run
     files = bucket.objects("out/")
     assert json.loads(files["summary.json"])["settings"]["seed"] == 5
     assert files.keys() == {".prefect-outliers.json", *json.loads(files[".prefect-outliers.json"])["files"]}
+
+
+def test_a_store_that_does_not_answer_is_not_blamed_on_the_call(bucket, source, monkeypatch):
+    down = OSError(f"When creating key 'out/' in bucket '{bucket.name}': AWS Error NETWORK_CONNECTION")
+    calls = failing(monkeypatch, "write", down, 9)
+    with pytest.raises(job.StorageError, match="NETWORK_CONNECTION"):
+        detect(source, bucket.url("out"))
+    assert len(calls) == 3
 
 
 def test_a_second_run_is_kept_out(bucket, source, monkeypatch):

@@ -1,5 +1,6 @@
 """What a run leaves in its folder."""
 
+import errno
 import json
 import stat
 
@@ -13,6 +14,7 @@ from tables.support import (
     assert_same_flags,
     assert_same_values,
     detect,
+    failing,
     flagged,
     inputs_of,
     make_table,
@@ -128,6 +130,14 @@ def test_a_mount_point_is_filled_from_inside(source, out, earlier, monkeypatch, 
     assert out.parent.stat().st_mtime_ns == beside
     assert sorted(path.name for path in out.iterdir()) == [".prefect-outliers.json", *summary["outputs"]]
     assert_same_flags(read(out / "flags"), clean_flags)
+
+
+def test_a_folder_that_cannot_be_renamed_is_filled_file_by_file(source, out, earlier, monkeypatch):
+    """As on overlayfs, for a folder that came with the container's image."""
+    across = OSError(errno.EXDEV, "Invalid cross-device link")
+    calls = failing(monkeypatch, "move", across, 9, lambda place: place.path == str(out))
+    assert detect(source, out)["outputs"] == names_in(out)
+    assert len(calls) == 1
 
 
 def test_a_large_file_is_continued_in_the_next(table, tmp_path, out, monkeypatch):

@@ -171,6 +171,10 @@ class TestBadOutput:
         (out / name).write_text("mine")
         self.untouched(source, out, out, name)
 
+    def test_over_a_link_that_leads_nowhere(self, source, out, earlier):
+        (out / "latest").symlink_to("nothing")
+        self.untouched(source, out, out, "latest")
+
     def test_a_file_added_while_the_run_is_at_work(self, source, out, earlier):
         with pytest.raises(InputError, match=r"late\.txt"):
             detect(source, out, hook=before("publish", (out / "late.txt").touch))

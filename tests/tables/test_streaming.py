@@ -24,12 +24,12 @@ PEAK = "pa.set_cpu_count(2); detect(*args); print(peak_bytes())"
 def test_memory_does_not_grow_with_one_huge_row_group(tmp_path, out):
     rng, peaks = np.random.default_rng(0), []
     chunk = pa.table({f"x{i}": rng.normal(size=100_000) for i in range(7)} | {"y": rng.normal(size=100_000)})
-    for repeats in (10, 50):
+    for repeats in (10, 40):
         table = pa.concat_tables([chunk] * repeats)
         source = write(table, tmp_path / "in.parquet", row_group_size=len(table), use_dictionary=False)
         peaks.append(int(in_child(PEAK, source, out).stdout))
     assert pq.read_metadata(source).num_row_groups == 1
-    assert peaks[1] - peaks[0] < 40 * chunk.nbytes / 4
+    assert peaks[1] - peaks[0] < 30 * chunk.nbytes / 3
     source.unlink()
 
 

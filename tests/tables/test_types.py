@@ -201,6 +201,7 @@ class TestInt96:
         stamps = cycled([1_700_000_000_123_456_789], pa.timestamp("ns"))
         detect(self.write(table, tmp_path / "in.parquet", stamps), out)
         assert read(out / "flags")["until"].combine_chunks() == stamps
+        assert pq.read_metadata(next((out / "flags").iterdir())).schema.column(4).physical_type == "INT96"
 
     def test_both_at_once_are_refused(self, table, tmp_path, refused):
         self.write(table, tmp_path / "in" / "far.parquet", cycled([datetime(9999, 12, 31)]))
