@@ -13,7 +13,7 @@ from outlier_core.judge import Judge
 from outlier_core.learners.design import Design
 from outlier_core.noise.doubt import Doubt, doubt_variance, linear_doubts
 from outlier_core.noise.null import Null
-from outlier_core.robust import LEAST_SCALE, robust_loss, thinned
+from outlier_core.robust import robust_loss, thinned
 from outlier_core.stages.regression import Regression
 from outlier_core.study import Study
 
@@ -64,7 +64,7 @@ class Lines:
         lines, center, spread = fitted(on_pooled, np.arange(len(z)))
         doubts = linear_doubts(design, A[:, 1:], np.sqrt(np.mean(lines.coef[:, 1:] ** 2, axis=0)))
         spread = np.sqrt(spread**2 + doubt_variance(doubts, features))
-        null = Null.fit((z - center) / spread, len(z) - len(lines.coef), LEAST_SCALE / spread.min())
+        null = Null.fit((z - center) / spread, len(z) - len(lines.coef))
         return cls(design, lines, on_pooled, doubts, null), center, spread
 
     def predict(

@@ -84,8 +84,9 @@ def category_groupings(features: Features, design: Design) -> list[Grouping]:
         counts = np.bincount(codes, minlength=features.n_levels[key])
         rare = np.ones(len(counts), bool)
         common = [code for other, code in design.levels if other == key]
-        if common or counts.max() > len(codes) / 4:
-            rare[[*common, counts.argmax()]] = False
+        rare[common] = False
+        # The commonest level is the intercept's, unless rare ones would have a say in that.
+        rare[counts.argmax()] = counts[rare].sum() - counts.max() > counts.max() / 10
         # The target's variance is shared out: one category among forty can hide less than a lone one.
         groupings.append(Grouping(key, None, codes, rare, _WIDE / len(features.codes)))
     return groupings
@@ -128,7 +129,10 @@ class _Prior:
         # Effects are often skewed, so the variance must also cover the outer ones.
         outer = np.quantile(np.abs(effects - mean), 0.9) / 1.645
         narrow = max(max(scale, outer) ** 2 - float(np.mean(noise / counts)), noise / 100)
-        return cls(mean, narrow, wide, narrow + unknown * (10 / len(effects)) ** 2)
+        farthest = np.quantile(np.abs(effects - mean)[counts >= min(3, counts.max())], 0.998) / 3
+        return cls(
+            mean, narrow, wide, max(narrow, bool(unknown) * farthest**2) + unknown * (10 / len(effects)) ** 2
+        )
 
     def posterior(
         self, peers: np.ndarray, precision: np.ndarray, total: np.ndarray

@@ -19,6 +19,7 @@ from outlier_core.settings import Settings
 
 LEAST_TREE_ROWS = 150
 _MOST_TREE_COLUMNS = 250
+_LEAST_PRUNED_ROWS = 3000  # with fewer, many weak columns together can be worth more than any test shows
 
 
 def draw_folds(n: int, rng: np.random.Generator) -> np.ndarray:
@@ -33,6 +34,7 @@ class Members:
         self._inputs = ridge.Inputs.learn(design, features)
         self._X = self._inputs.matrix(features)
         self.folds = draw_folds(features.n_rows, np.random.default_rng([settings.seed, 3]))
+        self.least_scale = 0.0  # errors up to about this size count in full for the first trees
         self._models: dict[str, Predictor] = {}
         self._kernel: ridge.KernelRidgeLearner | None = None
         self._svr: svr.SvrSettings | None = None
@@ -57,6 +59,38 @@ class Members:
             else:
                 self._models[name], held_out[name] = self._cross_fit(name, z, normal)
         return np.array([held_out[name] for name in self.names]).T
+
+    def pruned(self, z: np.ndarray, held_out: np.ndarray) -> "Members | None":
+        """A fresh start without the columns that neither the ridge nor the trees can use, if there are many."""
+        if self.names != ["ridge", "trees"] or len(z) < _LEAST_PRUNED_ROWS:
+            return None
+        assert self._boosting is not None
+        design, scale = self._inputs.design, max(trimmed_scale(z - held_out[:, -1]), self.least_scale)
+        t = (
+            self._slopes()
+            * thinned(self._X, 4000).std(axis=0)
+            * np.sqrt(len(z))
+            / trimmed_scale(z - held_out[:, 0])
+        )
+        useful = {name for (name, _), strong in zip(design.keys, t > 3.5, strict=True) if strong}
+        rows = thinned(np.arange(len(z)), 3000)
+        X, output = self.tree_inputs.matrix(self._features.take(rows)), self._boosting.held_out[rows]
+        errors = (z - held_out[:, -1])[rows]
+        for j, ((name, _), gain) in enumerate(
+            zip(self.tree_inputs.keys, self._boosting.gains(), strict=True)
+        ):
+            if name not in useful and gain > 0.1 / X.shape[1] ** 2:
+                shuffled = X.copy()
+                shuffled[:, j] = np.roll(X[:, j], len(X) // 2 + 1)
+                change = self._boosting.held_out_at(rows, shuffled) - output
+                harm = robust_loss(errors - change, scale) - robust_loss(errors, scale)
+                useful |= {name} if harm.mean() > 2 * harm.std() / np.sqrt(len(harm)) else set()
+        if not 0 < len(useful) <= 0.7 * len(design.columns()):
+            return None
+        narrower = design.only(np.array([name in useful for name, _ in design.keys]))
+        fresh = Members(self.names, narrower, self._features.only(narrower.columns()), self._settings)
+        fresh.least_scale = self.least_scale
+        return fresh
 
     def panel(self) -> Panel:
         trees = self._boosting and Trees(self.tree_inputs, self._boosting.forest(), self._on_ridge)
@@ -117,7 +151,10 @@ class Members:
         def objective(output: np.ndarray) -> Objective:
             # Before any row is known to be normal, all take part, and Cauchy weights fade the wrong ones.
             if spread is None:
-                scale, weights = np.full(len(z), trimmed_scale(thinned(goal - output, 5000))), np.ones(len(z))
+                scale, weights = (
+                    np.full(len(z), max(trimmed_scale(thinned(goal - output, 5000)), self.least_scale)),
+                    np.ones(len(z)),
+                )
             else:
                 scale, weights = spread, trust
 
@@ -147,7 +184,7 @@ class Members:
             self._settings.seed,
             eta=0.25 if n > 30_000 else 0.1,
             max_depth=7 if n > 30_000 else 6 if n > 4000 else 5,
-            min_child_weight=10 if n > 4000 else 4,
+            min_child_weight=10 if n > 4000 else 4 if n >= LEAST_TREE_ROWS else 1,
             colsample_bynode=min(1, max(0.25, 8 / X.shape[1])) if n <= 30_000 else 1,
             max_bin=256 if n > 4000 else 64,
         )

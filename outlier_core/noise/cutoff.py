@@ -14,7 +14,7 @@ from outlier_core.settings import DEFAULT_SENSITIVITY
 _BINS_PER_DECADE = 200  # p-values are rounded up by at most 1.2%
 _DECADES = 16
 _FIRST_SHARE = 0.9  # of q, for the first rule; the second's false alarms take less than the rest
-_ESTABLISHED = 3  # flags by the first rule that show a table to have errors
+_NEAR = 2  # flags with under twice the first cut-off's score that show errors to reach into the noise
 LOWEST_CUTOFF = 1.0
 
 
@@ -40,8 +40,11 @@ def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
         sensitivity / (1 - sensitivity) * (1 - DEFAULT_SENSITIVITY) / DEFAULT_SENSITIVITY
     )  # even, by default
     further = np.arange(last + 1, np.argmin(expected - odds / (1 + odds) * found) + 1)
-    # m good rows in a row take up Gamma(m) of `expected`. To open a case, allow for a tail fitted too thin.
-    level, allowance = (sensitivity, 1.0) if found[last] >= _ESTABLISHED else (sensitivity / 20, 1.5)
+    # m good rows in a row take up Gamma(m) of `expected`. Unless errors are known to come close, the test is
+    # far stricter, and allows for a tail that was fitted too thin.
+    first_cutoff = -np.log10((expected[last] + strict) / n)
+    near = counts[bins[:last]][bins[:last] < (2 * first_cutoff) * _BINS_PER_DECADE].sum()
+    level, allowance = (sensitivity, 1.0) if near >= _NEAR else (sensitivity / 20, 1.5)
     significant = allowance * (expected[further] - expected[last]) < gammaincinv(
         found[further] - found[last], level
     )

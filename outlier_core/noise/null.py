@@ -12,6 +12,7 @@ _NORMAL = 1e6
 _DEGREES = np.array([_NORMAL, 60, 30, 20, 14, 11, 9, 7.5, 6.5, 5.7, 5, 4.5, 4])
 _SCALES = np.exp(np.arange(-110, 80) / 100)
 _BIN = 0.1
+_LEAST_SCALE = 0.5  # residuals come standardised: far smaller ones mean that most rows fit exactly
 # Log-likelihood that a heavier or a lopsided shape must gain before it is believed.
 _HEAVY_GAIN = 3.0
 _LOPSIDED_GAIN = 6.0
@@ -25,9 +26,9 @@ class Null:
     degrees: tuple[float, float]
 
     @classmethod
-    def fit(cls, z: np.ndarray, residual_degrees: float, least_scale: float) -> "Null":
+    def fit(cls, z: np.ndarray, residual_degrees: float) -> "Null":
         """By the likelihood of the central residuals alone, so that outliers cannot thicken the tails."""
-        unit = max(trimmed_scale(z, 3.3), least_scale)
+        unit = max(trimmed_scale(z, 3.3), _LEAST_SCALE)
         n_bins = round(np.clip(2 + np.log10(len(z)), 3.5, 5.5) / _BIN)
         table = _log_probabilities(n_bins)
 
@@ -44,7 +45,7 @@ class Null:
         for side in (below, above):
             heavy = side.max() > side[0].max() + _HEAVY_GAIN
             shape, scale = np.unravel_index((side if heavy else side[:1]).argmax(), side.shape)
-            scales.append(max(float(unit * _SCALES[scale]), least_scale))
+            scales.append(max(float(unit * _SCALES[scale]), _LEAST_SCALE))
             degrees.append(float(min(_DEGREES[shape], max(residual_degrees, 2))))
         return cls(center, (scales[0], scales[1]), (degrees[0], degrees[1]))
 

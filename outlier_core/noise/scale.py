@@ -60,10 +60,15 @@ def fit_scale(
     disagreement: np.ndarray,
     size: np.ndarray,
     rows: np.ndarray,
+    start: float,
 ) -> LocalScale:
-    """From the absolute residuals `size` of `rows`. The scale is constant unless the data object."""
+    """From the absolute residuals `size` of `rows`. The scale is constant unless the data object.
+
+    The search goes from `start`, if that is so far above the typical residual that its like would be ignored.
+    """
     rows = thinned(rows, _MOST_ROWS)
-    constant = LocalScale(trimmed_scale(size[rows]))
+    typical = trimmed_scale(size[rows])
+    constant = LocalScale(start if start > _CAP * typical else typical)
     if len(rows) < _LEAST_ROWS:
         return constant
     model = replace(

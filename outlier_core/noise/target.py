@@ -16,6 +16,7 @@ class Target:
 
     step: float  # values are multiples of this; 0 if they are not rounded
     precision: float  # relative rounding of the floats that they were stored in
+    coarse: bool  # nearly every row holds one of a few values, as with ratings and small counts
     atoms: tuple[
         float, ...
     ]  # values that far more rows hold than a smooth law would allow: left out of the fit
@@ -30,7 +31,8 @@ class Target:
         values, counts = np.unique(thinned(y, 20_000), return_counts=True)
         single = np.mean(values.astype(np.float32) == values) > 0.9 and bool((values % 1).any())
         precision = float(np.finfo(np.float32 if single else np.float64).eps) * 2
-        return cls(_step(values, counts, precision), precision, *_atoms(values, counts))
+        coarse = bool(np.sort(counts)[-12:].sum() >= 0.95 * counts.sum() and len(values) < counts.sum() / 3)
+        return cls(_step(values, counts, precision), precision, coarse, *_atoms(values, counts))
 
     def rescalings(self, y: np.ndarray) -> list["Target"]:
         """The transforms worth trying for these values, each standardised; the identity comes first."""

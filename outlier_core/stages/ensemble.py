@@ -18,7 +18,7 @@ from outlier_core.learners.repetition import repeat_until_stable
 from outlier_core.learners.ridge import MAX_KERNEL_ROWS
 from outlier_core.noise.doubt import Doubt, doubt_variance, flexible_doubts, linear_doubts
 from outlier_core.noise.scale import boosted_scale
-from outlier_core.robust import robust_loss, trimmed_scale
+from outlier_core.robust import median, robust_loss, trimmed_scale
 from outlier_core.settings import Settings
 from outlier_core.stages.residuals import Residuals
 from outlier_core.stages.structure import Structure
@@ -50,8 +50,12 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
     if not (crowded or curved):
         return linear
     kernel = may_bend and n <= MAX_KERNEL_ROWS
-    names = ["ridge"] + ["kernel"] * kernel + ["trees"] * ((curved or kernel) and n >= LEAST_TREE_ROWS)
-    panel = _repeat_panel(linear, names, groupings, settings)
+    names = (
+        ["ridge"]
+        + ["kernel"] * kernel
+        + ["trees"] * (regime or ((curved or kernel) and n >= LEAST_TREE_ROWS))
+    )
+    panel = _repeat_panel(linear, names, groupings, settings, regime)
     return (
         panel if _predicts_better(panel, linear) or (regime and _accounts_for_more(panel, linear)) else linear
     )
@@ -87,8 +91,9 @@ def _repeat_linear(
 
 
 def _repeat_panel(
-    linear: Repeated, names: list[str], groupings: list[Grouping], settings: Settings
+    linear: Repeated, names: list[str], groupings: list[Grouping], settings: Settings, regime: bool = True
 ) -> Repeated:
+    """With `regime`, the rows that the linear model rejects may follow a rule of their own."""
     problem = linear.problem
     features, z = problem.features, problem.z
     members, residuals = (
@@ -96,22 +101,31 @@ def _repeat_panel(
         Residuals(problem, groupings),
     )
     doubts: tuple[Doubt, ...] = ()
+    gross, linear_errors = np.abs(_distance(linear)) > 5, np.abs(z - linear.held_out.center)
+    if regime and gross.mean() > 0.03:
+        members.least_scale = median(linear_errors[gross]) / 10
 
     def one_round(aside: np.ndarray) -> tuple[np.ndarray, HeldOut]:
-        nonlocal doubts
+        nonlocal doubts, members
         first = residuals.noise is None
         goal = z - (linear.held_out.offset if first else residuals.offset)
         learners = members.fit(goal, ~aside, None if first else np.sqrt(residuals.variance))
+        if first and (fewer := members.pruned(goal, learners)):
+            members = fewer
+            learners = members.fit(goal, ~aside, None)
         # At first, rows that only the trees account for must count too, or the trees would get no weight.
         errors = np.abs(goal - learners[:, -1])
-        rows = ~aside | (first & (errors < SUSPECT_Z * trimmed_scale(errors)))
+        rows = ~aside | (first & (errors < SUSPECT_Z * max(trimmed_scale(errors), members.least_scale)))
         blend = _blend(learners[rows], goal[rows])
         if first:
             panel = members.panel()
             doubts = flexible_doubts(
-                problem.whole_design, features, lambda some: panel.predict(some) @ blend[1:]
+                panel.inputs.design, features, lambda some: panel.predict(some) @ blend[1:]
             )
         prediction, doubt = blend[0] + learners @ blend[1:], doubt_variance(doubts, features)
+        taken_back = gross & (np.abs(goal - prediction) < linear_errors / 2)
+        if regime and taken_back.sum() > max(0.03 * len(z), gross.sum() / 2):
+            residuals.least_start = float(np.quantile(np.abs(goal - prediction)[taken_back], 0.8))
         for _ in range(_BACKFITS):
             held_out = residuals.update(prediction, learners, doubt, np.zeros(len(z)))
             if residuals.settled or not first:
@@ -122,7 +136,6 @@ def _repeat_panel(
         ) ** 2 > _PANEL_Z**2 * held_out.variance, held_out
 
     most = min(settings.max_rounds, 2 if len(z) > 1000 else 3)
-    gross = np.abs(_distance(linear)) > 5
     rounds, held_out = repeat_until_stable(one_round, gross, most, tolerance=-1 if "trees" in names else 0)
     scale = residuals.scale
     if "trees" in names and len(z) >= 1000:

@@ -7,7 +7,7 @@ import numpy as np
 from outlier_core.features.table import Features
 from outlier_core.learners.least_squares import LeastSquares
 from outlier_core.noise.null import Null
-from outlier_core.robust import LEAST_SCALE, thinned
+from outlier_core.robust import thinned
 from outlier_core.settings import Settings
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.work import Penalized
@@ -31,7 +31,9 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
         repeated.panel
     ):  # a learner that bends errs far in a few places, too few to show in the central residuals
         degrees = min(degrees, 12 if len(z) < 1000 else 20)
-    null = Null.fit(residual / spread, degrees, LEAST_SCALE / spread.min())
+    if problem.target.coarse:  # the bulk of such values says nothing of their tail
+        degrees = min(degrees, 5)
+    null = Null.fit(residual / spread, degrees)
 
     source = repeated.panel or problem.design.only(selected)
     used = source.columns()

@@ -21,6 +21,7 @@ class Residuals:
         self._effects: dict[int, np.ndarray] = {}
         self.offset, self.extra = np.zeros(n), np.zeros(n)
         self.variance = np.ones(n)
+        self.least_start = 0.0  # see `fit_scale`
         self.settled = False  # whether the last update left the rows' variances about as they were
         self.noise: np.ndarray | None = None  # each row's standard deviation
         self.levels: tuple[LevelEffects, ...] = ()
@@ -49,7 +50,9 @@ class Residuals:
         self.size = np.abs(residual) / np.sqrt(1 + unsure)
         differ = disagreement(learners)
         rows = np.flatnonzero(self.usable)
-        self.scale = fit_scale(problem.design, problem.features, center, differ, self.size, rows)
+        self.scale = fit_scale(
+            problem.design, problem.features, center, differ, self.size, rows, self.least_start
+        )
         self.noise = self.scale.predict(problem.features, center, differ)
         before, self.variance = self.variance, self.noise**2 + self.extra
         self.settled = not self.extra.any() or np.mean(np.abs(np.log(self.variance / before))) < 0.1

@@ -22,7 +22,8 @@ from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
 
 _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
-_PRICE = 8.0  # log-likelihood that a transform of the target, or of the features, must gain
+# Log-likelihood that a transform must gain. Positive targets are skewed as often as not, so theirs is cheap.
+_TARGET_PRICE, _DESIGN_PRICE = 2.5, 8.0
 _LARGEST_Z = 1e15
 _MOST_PRODUCTS = 6
 
@@ -50,7 +51,12 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: 
         ]
     if bends:
         trials += _with_products(trials[0], some, y[rows], starts, trust)
-    best = max(trials, key=lambda t: t.likelihood - _PRICE * ((t.target.power != 1) + (t.design != design)))
+    best = max(
+        trials,
+        key=lambda t: (
+            t.likelihood - _TARGET_PRICE * (t.target.power != 1) - _DESIGN_PRICE * (t.design != design)
+        ),
+    )
 
     z, weights = scaled[targets.index(best.target)], np.zeros(len(y))
     weights[rows] = best.normal
@@ -104,7 +110,7 @@ def _with_products(
         design = replace(trial.design, terms=(*trial.design.terms, term))
         A = np.ascontiguousarray(design.matrix(features, intercept=True))
         trial = _trial(design, A, trial.target, y, np.vstack([trial.normal, starts]), trust)
-        if trial.likelihood < trials[-1].likelihood + _PRICE + 0.05 * len(y):
+        if trial.likelihood < trials[-1].likelihood + _DESIGN_PRICE + 0.05 * len(y):
             break
         trials.append(trial)
     return trials[1:]
