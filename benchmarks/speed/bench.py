@@ -64,15 +64,17 @@ class Bench:
             columns = pq.read_table(table / "table").columns
             np.concatenate(columns).tofile(table / "doubles")
             start = [program, HERE / "in_memory.R", table / "doubles"]
-            return self._fit(table, start, name, len(columns[0]), CORES)
+            # sparseLTS has threads of its own, which those of BLAS would fight.
+            threads = {"OPENBLAS_NUM_THREADS": "1"} if name == "sparseLTS" else {}
+            return self._fit(table, start, name, len(columns[0]), CORES, **threads)
 
         spec = next(spec for spec, folder in self.made.items() if folder == table)
         return peers.remembered(f"{name} {spec} {self.runs}", fit, self.fresh)
 
-    def _fit(self, table: Path, start: list, *tool: object) -> Figures:
+    def _fit(self, table: Path, start: list, *tool: object, **variables: str) -> Figures:
         flags = self.scratch / "flags"
         command = [*start, flags, self.runs, measure.ENOUGH_SECONDS, *tool]
-        whole, printed = measure.run(command, self._environment())
+        whole, printed = measure.run(command, self._environment() | variables)
         return Figures(
             float(printed.split()[-1]), whole.mebibytes, tables.f1(np.fromfile(flags, bool), table)
         )

@@ -26,7 +26,7 @@ Lines = Iterator[Line]
 
 
 def _judged(finding: str, target: str, met: bool) -> str:
-    return f"{finding}; target {target}: {'met' if met else '**missed**'}"
+    return f"{finding} (target {target}): {'met' if met else '**missed**'}"
 
 
 def _against(bench: Bench, table: Path, peers: tuple[str, ...], times: int, *options: str) -> Lines:
@@ -55,8 +55,8 @@ def command(bench: Bench, rows: int, *options: str, times: int = 0, **shape: flo
     ours = bench.command("detect", table, *TARGET, *options)
     remark = f"{ours.seconds / copy.seconds:.1f} times the copy"
     if times:
-        memory = _judged("memory", f"{MOST_MEBIBYTES:,} MiB", ours.mebibytes <= MOST_MEBIBYTES)
-        remark = f"{_judged(remark, str(times), ours.seconds <= times * copy.seconds)}; {memory}"
+        memory = _judged("Memory", f"{MOST_MEBIBYTES:,} MiB", ours.mebibytes <= MOST_MEBIBYTES)
+        remark = f"{_judged(remark, str(times), ours.seconds <= times * copy.seconds)}. {memory}"
     yield Line(US, ours, remark)
 
 

@@ -45,6 +45,7 @@ def render(
             about=about,
             facts=facts(about),
             source=source,
+            source_name=Path(*Path(source).parts[-2:]),
             model_source=model_source,
             validation=validation,
             scatter=scatter(evidence, about["target"]),

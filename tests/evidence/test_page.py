@@ -138,7 +138,7 @@ def test_names_and_cells_stay_text(run_of, sales, show):
     page = show(run_of(table.append_column(MARKUP, pa.repeat(1, 600)), target).page(source=MARKUP))
     assert page.locator("img, script, h1 b").count() == 0
     assert page.title() == f"12 outliers in {target}"
-    assert MARKUP in page.inner_text("#verdict") and MARKUP[:50] in page.inner_text("#model")
+    assert MARKUP in page.inner_text("#verdict") and page.inner_text("#model").count(MARKUP[:50]) == 2
     assert shop in page.inner_text("#groups") and MARKUP[:50] + "north" in page.inner_text("#worst")
 
 
