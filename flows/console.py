@@ -110,13 +110,14 @@ def print_result(result: Result) -> None:
 
 def print_comparison(lines: Iterable[Comparison], n_sampled: int, n_rows: int) -> None:
     table = _table("method", "flagged", "agreement", "seconds", "held-out MAE", "held-out RMSE")
-    refusals = []
+    refusals, learner = [], None
     with _console(stderr=True).status("Comparing") as status:
         for line in lines:
             status.update(f"Comparing: {line.method} is done")
             if line.refusal:
                 refusals.append(f"{line.method} was not run: {printable(line.refusal)}")
                 continue
+            learner = line.final_learner
             table.add_row(
                 line.method,
                 "" if line.flagged is None else f"{line.flagged:,}",
@@ -129,7 +130,9 @@ def print_comparison(lines: Iterable[Comparison], n_sampled: int, n_rows: int) -
     sampled = f"a sample of {n_sampled:,} of the" if n_sampled < n_rows else "all"
     console.print(f"Compared on {sampled} {n_rows:,} rows.", table)
     console.print("Agreement: of the rows that the method or auto flags, the share that both flag.")
-    console.print("Held-out error: of a model fitted after cleaning, on rows that nothing cleaned.")
+    console.print(
+        f"Held-out error: of learner {learner}, fitted after cleaning, on rows that nothing cleaned."
+    )
     for refusal in refusals:
         console.print(refusal)
 
