@@ -55,6 +55,8 @@ class Explainer:
             decades = np.log10(y / expected)
             mended = y / 10 ** np.round(decades)
             slipped = (np.abs(decades - np.round(decades)) < 0.15) & (np.abs(decades) > 0.5)
+            # Where the range takes in zero, any modest outlier would fit once divided by ten.
+            slipped &= (low[rows] * high[rows] > 0) | (np.abs(y - expected) > 2.5 * (high[rows] - low[rows]))
         first_that_holds = {
             "placeholder": np.isin(y, self.placeholders) | np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0),
             "power_of_ten": slipped & (low[rows] <= mended) & (mended <= high[rows]),

@@ -20,14 +20,20 @@ class Term:
     scale: float = 1.0
     knot: float = 0.0  # if not 0, the term is the feature's log; it is missing below the knot
     times: Key | None = None  # if given, the term is the product of two features
+    curve: tuple[tuple[float, ...], ...] = ()  # if given, the term is the broken line through these xs and ys
+
+    @property
+    def derived(self) -> bool:
+        """Whether the design has this term besides its feature's own."""
+        return bool(self.times or self.curve)
 
     def values(self, features: Features) -> np.ndarray:
         values = features.numbers[self.key]
         if self.knot:
-            return np.log(np.where(values > self.knot, values, np.nan))
-        if self.times in features.numbers:
+            values = np.log(np.where(values > self.knot, values, np.nan))
+        if self.times:
             return values * features.numbers[self.times]
-        return values
+        return np.interp(values, *self.curve) if self.curve else values
 
     def standardised(self, features: Features) -> "Term | None":
         """None if the term is constant."""

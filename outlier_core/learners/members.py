@@ -1,5 +1,6 @@
 """Training a panel of learners, round after round, on the rows that are normal so far."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from outlier_core.errors import InputError
 from outlier_core.features.table import Features
 from outlier_core.learners import ridge, svr
-from outlier_core.learners.design import Design
+from outlier_core.learners.design import Design, Term
 from outlier_core.learners.panel import Average, Panel, Predictor, Trees
 from outlier_core.learners.pls import cross_validated_pls
 from outlier_core.learners.regressors import seeded_copy
@@ -58,13 +59,19 @@ class Members:
                 self._models[name], held_out[name] = self._kernel.fit(z, trust**2)
             else:
                 self._models[name], held_out[name] = self._cross_fit(name, z, normal)
+        if spread is None and self._boosting and self._on_ridge and self._settings.learner == "auto":
+            losses = {
+                name: robust_loss(z - held_out[name], trimmed_scale(z - held_out["trees"]))
+                for name in held_out
+            }
+            if np.mean(losses["ridge"] - losses["trees"]) < 0.01:  # not worth their time on every later row
+                self.names, self._boosting = [name for name in self.names if name != "trees"], None
         return np.array([held_out[name] for name in self.names]).T
 
     def pruned(self, z: np.ndarray, held_out: np.ndarray) -> "Members | None":
         """A fresh start without the columns that neither the ridge nor the trees can use, if there are many."""
-        if self.names != ["ridge", "trees"] or len(z) < _LEAST_PRUNED_ROWS:
+        if "ridge" not in self.names or "kernel" in self.names or len(z) < _LEAST_PRUNED_ROWS:
             return None
-        assert self._boosting is not None
         design, scale = self._inputs.design, max(trimmed_scale(z - held_out[:, -1]), self.least_scale)
         t = (
             self._slopes()
@@ -72,25 +79,35 @@ class Members:
             * np.sqrt(len(z))
             / trimmed_scale(z - held_out[:, 0])
         )
-        useful = {name for (name, _), strong in zip(design.keys, t > 3.5, strict=True) if strong}
-        rows = thinned(np.arange(len(z)), 3000)
-        X, output = self.tree_inputs.matrix(self._features.take(rows)), self._boosting.held_out[rows]
-        errors = (z - held_out[:, -1])[rows]
-        for j, ((name, _), gain) in enumerate(
-            zip(self.tree_inputs.keys, self._boosting.gains(), strict=True)
-        ):
-            if name not in useful and gain > 0.1 / X.shape[1] ** 2:
-                shuffled = X.copy()
-                shuffled[:, j] = np.roll(X[:, j], len(X) // 2 + 1)
-                change = self._boosting.held_out_at(rows, shuffled) - output
-                harm = robust_loss(errors - change, scale) - robust_loss(errors, scale)
-                useful |= {name} if harm.mean() > 2 * harm.std() / np.sqrt(len(harm)) else set()
+        useful = design.only(t > 3.5).columns()
+        if self._boosting:
+            useful |= self._needed_by_trees(z - held_out[:, -1], scale, useful)
         if not 0 < len(useful) <= 0.7 * len(design.columns()):
             return None
         narrower = design.only(np.array([name in useful for name, _ in design.keys]))
+        narrower = replace(
+            narrower, terms=tuple(t for t in narrower.terms if (t.times or t.key)[0] in useful)
+        )
         fresh = Members(self.names, narrower, self._features.only(narrower.columns()), self._settings)
         fresh.least_scale = self.least_scale
         return fresh
+
+    def _needed_by_trees(self, errors: np.ndarray, scale: float, known: set[str]) -> set[str]:
+        """The columns, besides those `known`, that the trees predict worse without."""
+        assert self._boosting is not None
+        rows, needed = thinned(np.arange(len(errors)), 3000), set()
+        X, errors = self.tree_inputs.matrix(self._features.take(rows)), errors[rows]
+        for j, ((name, _), gain) in enumerate(
+            zip(self.tree_inputs.keys, self._boosting.gains(), strict=True)
+        ):
+            if name not in known and gain > 0.1 / X.shape[1] ** 2:
+                shuffled = X.copy()
+                shuffled[:, j] = np.roll(X[:, j], len(X) // 2 + 1)
+                change = self._boosting.held_out_at(rows, shuffled) - self._boosting.held_out[rows]
+                harm = robust_loss(errors - change, scale) - robust_loss(errors, scale)
+                if harm.mean() > 2 * harm.std() / np.sqrt(len(harm)):
+                    needed.add(name)
+        return needed
 
     def panel(self) -> Panel:
         trees = self._boosting and Trees(self.tree_inputs, self._boosting.forest(), self._on_ridge)
@@ -101,6 +118,13 @@ class Members:
         assert self._boosting is not None
         X = self.tree_inputs.matrix(self._features.take(rows))
         return self.tree_inputs.edge_variance(X, partial(self._boosting.held_out_at, rows))
+
+    def main_terms(self) -> tuple[Term, ...]:
+        """The numeric features; of very many, the steepest."""
+        terms = self._inputs.design.terms
+        slopes = self._slopes() if "ridge" in self._models else np.ones(len(terms))
+        steepest = np.sort(np.argsort(-slopes[: len(terms)], kind="stable")[:_MOST_TREE_COLUMNS])
+        return tuple(terms[j] for j in steepest if not terms[j].derived)
 
     def _slopes(self) -> np.ndarray:
         model = self._models["ridge"]
@@ -143,7 +167,7 @@ class Members:
         if self._boosting is None:
             # Steps cannot follow a steep plane as closely as a plane can, but on their own they err
             # differently from it, which is worth more when the plane explains less.
-            self._on_ridge = trimmed_scale(z - linear) < 0.2 * trimmed_scale(z)
+            self._on_ridge = trimmed_scale(z - linear) < 0.2 * trimmed_scale(z) or len(z) > 30_000
             self._boosting = self._start_boosting(z)
         base = linear if self._on_ridge else 0
         goal = z - base
@@ -172,11 +196,8 @@ class Members:
         return base + self._boosting.held_out
 
     def _start_boosting(self, z: np.ndarray) -> Boosting:
-        terms, n = self._inputs.design.terms, len(z)
-        strongest = np.sort(np.argsort(-self._slopes()[: len(terms)], kind="stable")[:_MOST_TREE_COLUMNS])
-        self.tree_inputs = TreeInputs.learn(
-            tuple(terms[j] for j in strongest if not terms[j].times), self._features, z
-        )
+        n = len(z)
+        self.tree_inputs = TreeInputs.learn(self.main_terms(), self._features, z)
         X = self.tree_inputs.matrix(self._features)
         return Boosting(
             X,

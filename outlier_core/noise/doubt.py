@@ -1,13 +1,13 @@
 """Variance for what a model cannot know: a missing feature, or one beyond any that it has seen."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from outlier_core.features.table import Features, Key
-from outlier_core.learners.design import Design
-from outlier_core.robust import thinned
+from outlier_core.learners.design import Design, Term
+from outlier_core.robust import robust_loss, thinned, trimmed_scale
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Doubt:
     low: float = -np.inf
     high: float = np.inf
     if_beyond: float = 0.0  # at one whole range beyond low..high; it grows with the square of the distance
+    if_just_beyond: float = 0.0  # the same, for distances like those of the rows that were fitted
 
 
 def doubt_variance(doubts: Iterable[Doubt], features: Features) -> np.ndarray:
@@ -31,7 +32,10 @@ def doubt_variance(doubts: Iterable[Doubt], features: Features) -> np.ndarray:
             beyond = np.maximum(doubt.low - values[rows], values[rows] - doubt.high) / (
                 doubt.high - doubt.low
             )
-            variance[rows] += doubt.if_beyond * np.minimum(beyond, 10) ** 2
+            beyond = np.minimum(beyond, 10) ** 2
+            variance[rows] += beyond * np.maximum(
+                doubt.if_just_beyond, doubt.if_beyond * np.minimum(beyond, 1) ** 2
+            )
     return variance
 
 
@@ -51,10 +55,10 @@ def linear_doubts(design: Design, X: np.ndarray, coef: np.ndarray) -> tuple[Doub
 
 
 def flexible_doubts(
-    design: Design, features: Features, predict: Callable[[Features], np.ndarray]
+    terms: Sequence[Term], features: Features, predict: Callable[[Features], np.ndarray]
 ) -> tuple[Doubt, ...]:
     """By blanking each feature in a few rows, or moving it to its ends, and seeing how the prediction moves."""
-    terms, n = [term for term in design.terms if not term.times], features.n_rows
+    n = features.n_rows
     probes = thinned(np.arange(n), int(np.clip(800 // max(len(terms), 1), 3, 100)))
     trial = features.take(np.tile(probes, 5 * len(terms) + 1))
     ends, n_missing = np.empty((len(terms), 4)), []
@@ -81,3 +85,16 @@ def flexible_doubts(
         )
         for j, term in enumerate(terms)
     )
+
+
+def calibrated(doubts: tuple[Doubt, ...], features: Features, residuals: np.ndarray) -> tuple[Doubt, ...]:
+    """Doubts just beyond the ends, cut down to what the held-out residuals of the rows there call for.
+
+    Moving one of many collinear features upsets a model far more than rows that are really extreme do.
+    """
+    full = doubt_variance([replace(d, if_missing=0, if_just_beyond=d.if_beyond) for d in doubts], features)
+    rows, shares = np.flatnonzero(full), 10.0 ** np.arange(0, -6, -0.5)
+    spreads = np.sqrt(trimmed_scale(residuals) ** 2 + shares[:, None] * full[rows])
+    likeliest = shares[np.argmin(np.sum(robust_loss(residuals[rows], spreads) + np.log(spreads), axis=1))]
+    share = min(1, max(10 * likeliest, 1 / len(doubts) ** 2)) if doubts else 1
+    return tuple(replace(doubt, if_just_beyond=float(share * doubt.if_beyond)) for doubt in doubts)

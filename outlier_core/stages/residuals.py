@@ -8,6 +8,8 @@ from outlier_core.noise.scale import LocalScale, fit_scale
 from outlier_core.robust import median, trimmed_scale
 from outlier_core.stages.work import HeldOut, Problem
 
+BACKFITS = 5  # passes over slopes, level effects and noise within one round, at most
+
 
 class Residuals:
     """Takes the level effects out of the residuals, then measures the noise that is left.

@@ -22,8 +22,8 @@ from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
 
 _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
-# Log-likelihood that a transform must gain. Positive targets are skewed as often as not, so theirs is cheap.
-_TARGET_PRICE, _DESIGN_PRICE = 2.5, 8.0
+# Log-likelihood that a transform must gain. A target that spans a wide ratio is skewed as often as not.
+_PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
 _LARGEST_Z = 1e15
 _MOST_PRODUCTS = 6
 
@@ -51,11 +51,11 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: 
         ]
     if bends:
         trials += _with_products(trials[0], some, y[rows], starts, trust)
+    low, high = np.quantile(y[rows], [0.1, 0.9])
+    price = _WIDE_TARGET_PRICE if high > 3 * low else _PRICE
     best = max(
         trials,
-        key=lambda t: (
-            t.likelihood - _TARGET_PRICE * (t.target.power != 1) - _DESIGN_PRICE * (t.design != design)
-        ),
+        key=lambda t: t.likelihood - price * (t.target.power != 1) - _PRICE * (t.design != design),
     )
 
     z, weights = scaled[targets.index(best.target)], np.zeros(len(y))
@@ -110,7 +110,7 @@ def _with_products(
         design = replace(trial.design, terms=(*trial.design.terms, term))
         A = np.ascontiguousarray(design.matrix(features, intercept=True))
         trial = _trial(design, A, trial.target, y, np.vstack([trial.normal, starts]), trust)
-        if trial.likelihood < trials[-1].likelihood + _DESIGN_PRICE + 0.05 * len(y):
+        if trial.likelihood < trials[-1].likelihood + _PRICE + 0.05 * len(y):
             break
         trials.append(trial)
     return trials[1:]

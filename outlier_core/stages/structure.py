@@ -44,6 +44,17 @@ class Structure:
         """Whether the normal rows show a bend or an interaction."""
         return self._depends(self._X[~self._out], self._distance[~self._out])
 
+    def bent_terms(self, most: int = 6) -> list[Term]:
+        """The features along which the residuals rise and fall most."""
+        excess, terms = self._unevenness(self._X[:, :-1], np.clip(self._distance, -3, 3)), self._design.terms
+        bent = [self._columns[i] for i in np.argsort(-excess, kind="stable") if excess[i] > 0]
+        varied = [
+            j
+            for j in bent
+            if j < len(terms) and len(np.unique(self._X[:, np.searchsorted(self._columns, j)])) > 4
+        ]
+        return [terms[j] for j in varied if not terms[j].derived][:most]
+
     def has_regime(self) -> bool:
         """Whether the rows that do not fit follow a rule of their own, as past a step in a tariff.
 
@@ -70,21 +81,24 @@ class Structure:
 
     def _depends(self, X: np.ndarray, values: np.ndarray) -> bool:
         """Whether the mean of `values` varies with a product of two columns, or across one column's bins."""
-        values, n = values - values.mean(), len(X)
         if _pair_scores(X, values).max(initial=0) > self._limit(X.shape[1] ** 2):
             return True
+        return bool((self._unevenness(X, values) > 0).any())
+
+    def _unevenness(self, X: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """For each column, how far the chi-squared of the means in its bins exceeds what chance allows."""
+        values, n, excess = values - values.mean(), len(X), []
         n_bins, surprise = int(np.clip(n // 25, 3, 24)), self._limit(X.shape[1])
         edges = np.sort(thinned(X, 600), axis=0)[np.arange(1, n_bins) * min(n, 600) // n_bins]
         for column, cuts in zip(X.T, edges.T, strict=True):
             bins = np.searchsorted(cuts, column, "right")
             counts, sums = np.bincount(bins), np.bincount(bins, values)
-            degrees = np.count_nonzero(counts)
-            if (
-                np.sum(sums**2 / np.maximum(counts * values.var(), 1e-9))
-                > degrees + np.sqrt(2 * degrees * surprise) + surprise
-            ):
-                return True
-        return False
+            chi_squared, degrees = (
+                np.sum(sums**2 / np.maximum(counts * values.var(), 1e-9)),
+                np.count_nonzero(counts),
+            )
+            excess.append(chi_squared - degrees - np.sqrt(2 * degrees * surprise) - surprise)
+        return np.array(excess)
 
 
 def _pair_scores(X: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -97,3 +111,13 @@ def _pair_scores(X: np.ndarray, values: np.ndarray) -> np.ndarray:
         squares.T @ squares - len(X) * means**2
     ) * values.var()  # a floor, for products that few rows have
     return (weighted.T @ X) ** 2 / np.maximum(np.maximum(variance, if_even / 2), 1e-9)
+
+
+def has_dense_signal(design: Design, features: Features, distance: np.ndarray) -> bool:
+    """Whether many columns each explain a little of the residuals: the score test for a ridge."""
+    rows = thinned(np.arange(len(distance)), _ROWS)
+    X, values = np.clip(design.matrix(features.take(rows)), -8, 8), np.clip(distance[rows], -3, 3)
+    t_squared = ((values - values.mean()) @ X) ** 2 / np.maximum(
+        len(rows) * X.var(axis=0) * values.var(), 1e-9
+    )
+    return bool(t_squared.sum() > len(t_squared) + 4 * np.sqrt(2 * len(t_squared)))

@@ -52,6 +52,10 @@ class Repeated:
     scale: LocalScale
     doubts: tuple[Doubt, ...]
 
+    def distance(self) -> np.ndarray:
+        """Held-out residuals, in units of their spread."""
+        return (self.problem.z - self.held_out.center) / np.sqrt(self.held_out.variance)
+
     def matrix(self) -> np.ndarray:
         """The intercept, then the columns that the penalized fit chooses among."""
         if self.panel:

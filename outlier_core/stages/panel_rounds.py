@@ -1,0 +1,118 @@
+"""The ensemble's rounds with learners that can bend: ridge, a kernel, trees, or the user's own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from outlier_core.learners.least_squares import solve, with_intercept
+from outlier_core.learners.levels import Grouping
+from outlier_core.learners.members import Members
+from outlier_core.learners.panel import disagreement
+from outlier_core.learners.repetition import repeat_until_stable
+from outlier_core.noise.doubt import Doubt, calibrated, doubt_variance, flexible_doubts
+from outlier_core.noise.scale import boosted_scale
+from outlier_core.robust import median, trimmed_scale
+from outlier_core.settings import Settings
+from outlier_core.stages.residuals import BACKFITS, Residuals
+from outlier_core.stages.work import SUSPECT_Z, HeldOut, Repeated
+
+_ASIDE_Z = 4.0  # learners that bend can afford, and need, more of the tails than a line can
+_GROSS_Z = 5.0
+_LEAST_REGIME_SHARE = 0.03
+_LEAST_SCALE_TREE_ROWS = 1000
+
+
+def repeat_panel(
+    linear: Repeated, names: list[str], groupings: list[Grouping], settings: Settings, regime: bool
+) -> Repeated:
+    """With `regime`, the rows that the linear model rejects may follow a rule of their own."""
+    panel = _Rounds(linear, names, groupings, settings, regime)
+    most = min(settings.max_rounds, 2 if len(linear.problem.z) > 1000 else 3)
+    # Trees go on growing from round to round, so they are worth another even if the rows have settled.
+    rounds, held_out = repeat_until_stable(panel.one_round, panel.gross, most, -1 if "trees" in names else 0)
+    members, residuals, problem = panel.members, panel.residuals, linear.problem
+    scale, squares = residuals.scale, (problem.z - held_out.center) ** 2
+    if "trees" in members.names and len(squares) >= _LEAST_SCALE_TREE_ROWS:
+        assert residuals.noise is not None
+        X = members.tree_inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
+        size = residuals.size / residuals.noise
+        trees, factor = boosted_scale(
+            members.tree_inputs, X, size, residuals.usable, members.folds, settings.seed
+        )
+        scale = replace(scale, trees=trees)
+        held_out = replace(held_out, variance=(residuals.noise * factor) ** 2 + residuals.extra)
+    if "trees" in members.names:
+        rows = np.flatnonzero(squares > SUSPECT_Z**2 * held_out.variance)
+        held_out.variance[rows] += members.edge_variance(rows)
+    rounds[-1] = squares > SUSPECT_Z**2 * held_out.variance
+    return Repeated(
+        problem, linear.rounds + rounds, held_out, members.panel(), residuals.levels, scale, panel.doubts
+    )
+
+
+class _Rounds:
+    def __init__(
+        self, linear: Repeated, names: list[str], groupings: list[Grouping], settings: Settings, regime: bool
+    ) -> None:
+        self._linear, self._problem = linear, linear.problem
+        self.members = Members(names, self._problem.whole_design, self._problem.features, settings)
+        self.residuals = Residuals(self._problem, groupings)
+        self.doubts: tuple[Doubt, ...] = ()
+        self.gross = np.abs(linear.distance()) > _GROSS_Z
+        self._linear_errors = np.abs(self._problem.z - linear.held_out.center)
+        self._regime = regime and self.gross.mean() > _LEAST_REGIME_SHARE
+        if self._regime:
+            self.members.least_scale = median(self._linear_errors[self.gross]) / 10
+
+    def one_round(self, aside: np.ndarray) -> tuple[np.ndarray, HeldOut]:
+        z, residuals = self._problem.z, self.residuals
+        if first := residuals.noise is None:
+            goal = z - self._linear.held_out.offset
+            learners, prediction = self._first_fit(goal, aside)
+        else:
+            goal = z - residuals.offset
+            learners = self.members.fit(goal, ~aside, np.sqrt(residuals.variance))
+            prediction = with_intercept(learners) @ _blend(learners[~aside], goal[~aside])
+        errors = np.abs(goal - prediction)
+        taken_back = self.gross & (errors < self._linear_errors / 2)
+        if self._regime and taken_back.sum() > self.gross.sum() / 2:
+            residuals.least_start = float(np.quantile(errors[taken_back], 0.8))
+        doubt = doubt_variance(self.doubts, self._problem.features)
+        for _ in range(BACKFITS if first else 1):
+            held_out = residuals.update(prediction, learners, doubt, np.zeros(len(z)))
+            if residuals.settled:
+                break
+        # A row comes back if the last learner accounts for it, so that the others get to learn from it too.
+        errors = np.minimum(np.abs(goal - learners[:, -1]), np.abs(z - held_out.center))
+        return errors**2 > _ASIDE_Z**2 * held_out.variance, held_out
+
+    def _first_fit(self, goal: np.ndarray, aside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        learners = self.members.fit(goal, ~aside, None)
+        if fewer := self.members.pruned(goal, learners):
+            self.members, learners = fewer, fewer.fit(goal, ~aside, None)
+        # Rows that only the trees account for must count too, or the trees would get no weight.
+        errors = np.abs(goal - learners[:, -1])
+        rows = ~aside | (errors < SUSPECT_Z * max(trimmed_scale(errors), self.members.least_scale))
+        blend, panel, features = (
+            _blend(learners[rows], goal[rows]),
+            self.members.panel(),
+            self._problem.features,
+        )
+        prediction = with_intercept(learners) @ blend
+        doubts = flexible_doubts(
+            self.members.main_terms(), features, lambda some: panel.predict(some) @ blend[1:]
+        )
+        self.doubts = calibrated(doubts, features, goal - prediction)
+        return learners, prediction
+
+
+def _blend(learners: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The intercept and the learners' weights, none negative."""
+    A, used = with_intercept(learners), np.ones(learners.shape[1] + 1, bool)
+    gram, moment = A.T @ A, z @ A
+    while True:
+        weights = np.zeros(len(used))
+        weights[used] = solve(gram[used][:, used], moment[used])
+        if weights[1:].min() >= 0:
+            return weights
+        used[1 + weights[1:].argmin()] = False
