@@ -100,8 +100,8 @@ def begin(sample: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Sch
         raise InputError(f"The target {settings.target!r} is null in every row that was read.")
     if usable.sum() < MIN_ROWS:
         raise InputError(
-            f"Too few rows to fit: {settings.target!r} has a value in {usable.sum()} of the {len(y):,} rows read "
-            f"(n_samples = {usable.sum()}), and at least {MIN_ROWS} are needed."
+            f"Too few rows to fit: {settings.target!r} has a value in {usable.sum()} of the "
+            f"{len(y):,} rows read (n_samples = {usable.sum()}), and at least {MIN_ROWS} are needed."
         )
     names, left_out = _sorted_out(settings, schema)
     encoder, unusable = survey(sample, names, y, settings)

@@ -24,6 +24,8 @@ def _as_array(column: pd.Series) -> pa.Array:
     try:
         return pa.array(column)
     except (pa.ArrowException, OverflowError):  # Python objects of mixed types
+        if column.map(lambda value: isinstance(value, dict | list | set)).any():
+            return pa.nulls(len(column), pa.binary())  # nested: left out, and said so
         return pa.array(column.astype("string"))
 
 

@@ -72,7 +72,7 @@ def _holds_numbers(column: pa.ChunkedArray) -> bool:
         return False
     values, strays = parse_numbers(column)
     is_code = pc.any(pc.match_substring_regex(as_text(column), r"^0\d")).as_py()
-    return not is_code and strays < 0.02 * np.count_nonzero(~np.isnan(values))
+    return not is_code and bool(strays < 0.02 * np.count_nonzero(~np.isnan(values)))
 
 
 def _number(name: str, ordered: np.ndarray, n_rows: int) -> Number | str:

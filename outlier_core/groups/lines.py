@@ -1,7 +1,7 @@
 """An intercept, slopes and a scale for each of thousands of groups, fitted together.
 
 A hierarchical model, by robust EM: the groups' coefficients and variances are drawn from distributions that
-the groups themselves estimate. Where they are alike each gets the pooled answer, and where they differ, its own.
+the groups themselves estimate. Where they are alike each gets the pooled answer, and elsewhere its own.
 """
 
 from dataclasses import dataclass

@@ -18,15 +18,14 @@ _MOST_OWN = 48  # with more groups than this, the default method's smaller ones 
 _LEAST_CURVED_ROWS = 500
 _LEAST_LINE_ROWS = 8
 _BATCHES = 16
+_ALL = -1  # in place of a group's number, for the pooled rows
 
 
 @dataclass(frozen=True)
 class Split:
     index: GroupIndex
     groups: np.ndarray  # of each row
-    studies: list[
-        tuple[int | None, Study]
-    ]  # the pooled one first, then by group; `rows` count within the parent
+    studies: list[tuple[int, Study]]  # the pooled one first, then by group; `rows` count within the parent
 
 
 def run_grouped(stage: Stage, study: Study, spread: Spread) -> Study:
@@ -34,7 +33,7 @@ def run_grouped(stage: Stage, study: Study, spread: Spread) -> Study:
     pooled, own = split.studies[0], split.studies[1:]
     batches = [[pooled], *filter(None, (own[start::_BATCHES] for start in range(_BATCHES)))]
     done = [result for batch in spread(partial(_run_batch, stage), batches) for result in batch]
-    split = replace(split, studies=done[:1] + sorted(done[1:], key=lambda result: result[0]))
+    split = replace(split, studies=sorted(done, key=lambda result: result[0]))
     study = replace(study, work=split, notes=study.notes | done[0][1].notes)
     return study if done[0][1].judge is None else _concluded(study, split)
 
@@ -49,9 +48,7 @@ def _split(study: Study) -> Split:
         members = [(group, rows) for group, rows in members[:_MOST_OWN] if len(rows) >= _LEAST_CURVED_ROWS]
     plain = replace(study, settings=replace(study.settings, group_by=()))
     within = replace(plain, features=study.features.only(study.features.columns() - set(index.names)))
-    studies: list[tuple[int | None, Study]] = [
-        (None, _some(plain, thinned(np.arange(len(groups)), _POOLED_ROWS)))
-    ]
+    studies: list[tuple[int, Study]] = [(_ALL, _some(plain, thinned(np.arange(len(groups)), _POOLED_ROWS)))]
     return Split(
         index,
         groups,
@@ -63,13 +60,13 @@ def _some(study: Study, rows: np.ndarray) -> Study:
     return replace(study, rows=rows, features=study.features.take(rows), y=study.y[rows])
 
 
-def _run_batch(stage: Stage, batch: list[tuple[int | None, Study]]) -> list[tuple[int | None, Study]]:
+def _run_batch(stage: Stage, batch: list[tuple[int, Study]]) -> list[tuple[int, Study]]:
     done = []
     for group, study in batch:
         try:
             done.append((group, stage(study)))
         except InputError:  # a group that the method cannot suit falls back on the pooled model
-            if group is None:
+            if group == _ALL:
                 raise
     return done
 

@@ -9,7 +9,7 @@ _SIDE = 5
 # sub-models miss each block, and no two of those miss another block in common.
 _ROW, _COLUMN = np.divmod(np.arange(_SIDE**2), _SIDE)
 _MISSED_BY = np.array([slope * _SIDE + (_COLUMN + slope * _ROW) % _SIDE for slope in range(_SIDE)]).T
-_SEES = np.array([(sub_model != _MISSED_BY).all(axis=1) for sub_model in range(_SIDE**2)], float)
+_SEES = np.array([np.all(sub_model != _MISSED_BY, axis=1) for sub_model in range(_SIDE**2)])
 
 
 class LinearEnsemble:

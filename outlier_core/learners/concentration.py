@@ -16,7 +16,7 @@ def concentrate(
     """Fit each subset and replace it by the h rows that fit best, until none changes or `steps` are done.
 
     A is (n, p) and y (n,), or a table for each subset: (B, n, p) and (B, n). `subsets` is (B, n) bool.
-    Returns the last coefficients (B, p) and their residuals (B, n). No step raises the trimmed sum of squares.
+    Returns the last coefficients (B, p) and their residuals (B, n). No step raises the trimmed squares.
     """
     for _ in range(steps):
         coef = weighted_fits(A, y, subsets)

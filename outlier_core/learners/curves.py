@@ -1,4 +1,4 @@
-"""A smooth curve for each feature whose effect bends. Far cheaper than trees, and closer where it is enough."""
+"""A smooth curve for each feature whose effect bends. Cheaper than trees, and often closer."""
 
 from dataclasses import replace
 

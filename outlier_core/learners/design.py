@@ -33,7 +33,7 @@ class Term:
             values = np.log(np.where(values > self.knot, values, np.nan))
         if self.times:
             return values * features.numbers[self.times]
-        return np.interp(values, *self.curve) if self.curve else values
+        return np.interp(values, self.curve[0], self.curve[1]) if self.curve else values
 
     def standardised(self, features: Features) -> "Term | None":
         """None if the term is constant."""

@@ -55,7 +55,7 @@ class Grouping:
     unknown: float  # variance of a level about which nothing is known
 
     def fit(self, residual: np.ndarray, noise: np.ndarray) -> tuple[LevelEffects, np.ndarray, np.ndarray]:
-        """From residuals with variances `noise`. Also each row's effect and variance, as its peers tell them."""
+        """From residuals with variances `noise`. Also each row's effect and variance, by its peers."""
         n_levels, rows = len(self.rare), np.flatnonzero(self.rare[self.codes])
         effect, variance = np.zeros(n_levels + 1), np.r_[np.zeros(n_levels), self.unknown]
         held_effect, held_variance = np.zeros((2, len(residual)))

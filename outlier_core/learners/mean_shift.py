@@ -1,6 +1,7 @@
 """The lasso and the elastic net with a shift for each candidate row (Choi, Park and Lee, 2018, step 3).
 
-    minimise  |y - b0 - X b - g|^2 / 2n + sum_j (l1_j |b_j| + l2_j b_j^2 / 2) + sum_i (s1_i |g_i| + s2_i g_i^2 / 2)
+    minimise  |y - b0 - X b - g|^2 / 2n + sum_j (l1_j |b_j| + l2_j b_j^2 / 2)
+                                      + sum_i (s1_i |g_i| + s2_i g_i^2 / 2)
 
 with g_i = 0 outside the candidates. Given b, each g_i is a thresholded residual, so the shifts are
 profiled out and never become columns: what is left is a Huber-like loss in b, solved on its Gram matrix.

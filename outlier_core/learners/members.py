@@ -69,7 +69,7 @@ class Members:
         return np.array([held_out[name] for name in self.names]).T
 
     def pruned(self, z: np.ndarray, held_out: np.ndarray) -> "Members | None":
-        """A fresh start without the columns that neither the ridge nor the trees can use, if there are many."""
+        """A fresh start without the columns that neither ridge nor trees can use, if there are many."""
         if "ridge" not in self.names or "kernel" in self.names or len(z) < _LEAST_PRUNED_ROWS:
             return None
         design, scale = self._inputs.design, max(trimmed_scale(z - held_out[:, -1]), self.least_scale)
@@ -110,7 +110,7 @@ class Members:
         return needed
 
     def panel(self) -> Panel:
-        trees = self._boosting and Trees(self.tree_inputs, self._boosting.forest(), self._on_ridge)
+        trees = Trees(self.tree_inputs, self._boosting.forest(), self._on_ridge) if self._boosting else None
         models = tuple(self._models[name] for name in self.names if name != "trees")
         return Panel(tuple(self.names), self._inputs, models, trees)
 
@@ -191,8 +191,9 @@ class Members:
                 derivatives, lambda rows, output: robust_loss(goal[rows] - output, scale[rows]).sum()
             )
 
-        large = len(z) > 30_000
-        self._boosting.grow(objective, (60 if large else 150) if first else 100, 0.004 if first else 0.002)
+        # Where columns may yet be pruned, the first trees may be thrown away, so there are fewer of them.
+        most = (60 if len(z) >= _LEAST_PRUNED_ROWS else 150) if first else 100 if len(z) > 30_000 else 200
+        self._boosting.grow(objective, most, 0.004 if first else 0.002)
         return base + self._boosting.held_out
 
     def _start_boosting(self, z: np.ndarray) -> Boosting:

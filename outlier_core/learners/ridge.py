@@ -131,7 +131,7 @@ def _length_scales(X: np.ndarray, z: np.ndarray, start: np.ndarray) -> np.ndarra
         pull = np.outer(dual, dual) * len(z) / max(z @ dual, 1e-300) - inverse  # 2 d(likelihood) / d(kernel)
         decay *= pull
         signs = np.sign(
-            np.r_[np.vecdot(points, decay @ points, axis=0) - decay.sum(axis=0) @ points**2, np.trace(pull)]
+            np.r_[np.sum(points * (decay @ points), axis=0) - decay.sum(axis=0) @ points**2, np.trace(pull)]
         )
         steps *= np.where(signs * before < 0, 0.5, 1.1)
         logs, before = logs + steps * signs, signs

@@ -57,7 +57,7 @@ def linear_doubts(design: Design, X: np.ndarray, coef: np.ndarray) -> tuple[Doub
 def flexible_doubts(
     terms: Sequence[Term], features: Features, predict: Callable[[Features], np.ndarray]
 ) -> tuple[Doubt, ...]:
-    """By blanking each feature in a few rows, or moving it to its ends, and seeing how the prediction moves."""
+    """By blanking each feature in a few rows, or moving it to its ends, and watching the prediction."""
     n = features.n_rows
     probes = thinned(np.arange(n), int(np.clip(800 // max(len(terms), 1), 3, 100)))
     trial = features.take(np.tile(probes, 5 * len(terms) + 1))

@@ -112,7 +112,7 @@ def _atoms(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, ...], t
     n, atoms, ordinary = counts.sum(), [], []
     below = np.cumsum(counts) - counts
     at_an_end = np.minimum(below, n - below - counts) <= 0.03 * n
-    for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)):
+    for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)).tolist():
         others = np.delete(values, j).repeat(np.delete(counts, j))
         neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
         enough_others = len(others) >= max(10, 0 if values[j] == 0 else 0.1 * n)

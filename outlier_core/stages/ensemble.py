@@ -39,7 +39,7 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
         )
 
     n, whole, distance = len(problem.z), problem.whole_design, linear.distance()
-    # Least squares strains with under 8 rows a column. But if a few of the columns do, none else need be tried.
+    # Least squares strains with under 8 rows a column. Unless a few columns turn out to be enough.
     crowded = len(whole.keys) > n / 8 and (
         len(problem.design.keys) > n / 25 or has_dense_signal(whole, problem.features, distance)
     )

@@ -50,14 +50,21 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     return judge, problem.z - residual, spread
 
 
-def with_caps(judge: Regression, features: Features, y: np.ndarray) -> Regression:
-    """An atom at an end of the range is a cap if the model accounts for nearly all the rows that are at it."""
+def with_caps(judge: Regression, features: Features, y: np.ndarray, center: np.ndarray) -> Regression:
+    """An atom at an end of the range is a cap if the model expects its rows at that end.
+
+    `center` holds the predictions for the other rows. A placeholder's rows could be expected anywhere.
+    """
     caps = list(judge.caps)
     for atom in judge.target.atoms:
         side = int(np.mean(y > atom) <= 0.03)
-        if np.mean(y > atom if side else y < atom) <= 0.03:
-            trial = replace(judge, caps=(caps[0], atom) if side else (atom, caps[1]))
-            rows = thinned(np.flatnonzero(y == atom), 5000)
-            if np.mean(trial.assess(features.take(rows), y[rows]).score > 1) < 0.04:
-                caps[side] = atom
+        if np.mean(y > atom if side else y < atom) > 0.03:
+            continue
+        trial = replace(judge, caps=(caps[0], atom) if side else (atom, caps[1]))
+        rows = thinned(np.flatnonzero(y == atom), 5000)
+        verdict = trial.assess(features.take(rows), y[rows])
+        rank = np.mean(center < np.median(verdict.center))
+        leans = (rank if side else 1 - rank) > 0.85 and atom not in judge.target.ordinary
+        if leans or np.mean(verdict.score > 1) < 0.04:
+            caps[side] = atom
     return replace(judge, caps=(caps[0], caps[1]))

@@ -117,7 +117,7 @@ def _with_products(
 
 
 def _suspects(intercepts: np.ndarray, leverage: np.ndarray) -> np.ndarray:
-    # Leverage excuses a row only so far: the rows that the subset says least about are the most dangerous.
+    # Leverage excuses a row only so far: those that the subset says least about are the most dangerous.
     distance = np.abs(intercepts) / np.sqrt(1 + np.minimum(leverage, 3))
     return distance > SUSPECT_Z * trimmed_scale(distance)
 
@@ -157,7 +157,7 @@ def _best_subset(A: np.ndarray, z: np.ndarray, starts: np.ndarray, trust: np.nda
 
 
 def _grown(A: np.ndarray, z: np.ndarray, normal: np.ndarray) -> tuple[LeastSquares, np.ndarray, np.ndarray]:
-    """Takes in every row that the subset can account for. Gives the fit, its rows and all rows' intercepts."""
+    """Takes in every row that the subset accounts for. Gives the fit, its rows and all intercepts."""
     for remaining in range(4, -1, -1):
         fit = LeastSquares.fit(A, z, normal)
         intercepts, leverage = fit.deleted(A, z, normal)
