@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -96,15 +96,17 @@ class Pattern:
                 yield prefix + name, info
 
     def _stamp(self, info: fs.FileInfo) -> Stamp:
-        changed = Path(info.path).stat().st_ctime_ns if self.base.is_local else 0
+        changed = os.stat(info.path).st_ctime_ns if self.base.is_local else 0  # noqa: PTH116
         return Stamp(info.size, info.mtime_ns, changed)
 
     def overlaps(self, folder: Location, names: list[str]) -> bool:
         """Whether any of the named files lies in `folder`, or is a link into it."""
-        files = [self.base / name for name in names]
+        places = [self.base / name for name in names]
         if self.base.is_local:
-            files = [Location(file.filesystem, os.path.realpath(file.path), file.name) for file in files]
-        return any(file.below(folder) is not None for file in files)
+            # Resolving is slow, and a file that is no link lies where its folder does.
+            paths = {at.path if Path(at.path).is_symlink() else at.path.rpartition("/")[0] for at in places}
+            places = [replace(self.base, path=os.path.realpath(path or "/")) for path in paths]
+        return any(place.below(folder) is not None for place in places)
 
 
 def partition_of(name: str) -> str:

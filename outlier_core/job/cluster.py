@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -65,7 +66,13 @@ class Cluster:
                 )
 
     def close(self) -> None:
-        self._client.close()
+        # Closed while it tries to reach a lost scheduler, the client logs a traceback that adds nothing.
+        logger = logging.getLogger("distributed.client")
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            self._client.close()
+        finally:
+            logger.disabled = was_disabled
 
     def _map(self, function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
         if not items:

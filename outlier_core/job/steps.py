@@ -81,7 +81,6 @@ class Job(ExitStack):
     def sample(self) -> Notes:
         def draw() -> Study:
             table = self._draw.read(self._source, self._workers, self._counter("sample"))
-            self._source.refuse_if_changed()
             return self._draw.begin(table, self._source.schema)
 
         return self._once("sample", draw)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -24,7 +25,9 @@ from tables.support import (
 )
 
 from outlier_core.data import pieces
+from outlier_core.data.location import Location
 from outlier_core.errors import InputError
+from outlier_core.job import StorageError
 from outlier_core.job import cluster as cluster_module
 
 
@@ -119,6 +122,12 @@ def test_workers_with_another_version_are_refused(cluster, source, refused, monk
     refused(source, "this is 99", dask=cluster.address)
 
 
+def test_a_path_that_a_worker_cannot_see_is_refused(cluster, tmp_path):
+    workers = cluster_module.Cluster(cluster.address)
+    with closing(workers), pytest.raises(InputError, match=r"cannot see .*unshared"):
+        workers.check(Location.parse(tmp_path / "unshared"))
+
+
 def test_no_scheduler_at_the_address(source, refused, monkeypatch):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
@@ -128,7 +137,7 @@ def test_no_scheduler_at_the_address(source, refused, monkeypatch):
 
 
 def test_a_worker_killed_in_the_middle_of_a_file(cluster, tree, tmp_path, out):
-    """Last in this module, as it leaves one worker."""
+    """Leaves one worker."""
     victim, stalled = cluster.processes[1], tmp_path / "stalled"
 
     def stall_after_writing(pid=victim.pid):
@@ -154,3 +163,20 @@ def test_a_worker_killed_in_the_middle_of_a_file(cluster, tree, tmp_path, out):
         run.result()
     assert stalled.exists()
     assert_same_output(out, tmp_path / "local")
+
+
+def test_a_scheduler_that_stops(cluster, source, refused):
+    """Last in this module, as it leaves no cluster."""
+    victim = cluster.processes[0].pid
+
+    def stop_scheduler_on_writing():
+        import os
+        import time
+
+        from outlier_core.outputs.parts import PartWriter
+
+        PartWriter.write = lambda *arguments: (os.kill(victim, 9), time.sleep(600))
+
+    cluster.client.run(stop_scheduler_on_writing)
+    cluster.client.close()
+    refused(source, cluster.address, error=StorageError, dask=cluster.address)
