@@ -98,7 +98,7 @@ def _trial(
 def _with_products(
     trial: _Trial, features: Features, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
 ) -> list[_Trial]:
-    """Adds products of features while each takes a good part of the noise away, as in price times quantity."""
+    """Adds products of features while each takes much of the noise away, as in price times quantity."""
     trials = [trial]
     while len(trials) <= _MOST_PRODUCTS and len(trial.design.keys) < len(y) / 8:
         center = trial.target.forward(y) - trial.intercepts
@@ -117,7 +117,7 @@ def _with_products(
 
 
 def _suspects(intercepts: np.ndarray, leverage: np.ndarray) -> np.ndarray:
-    # Leverage excuses a row only so far: those that the subset says least about are the most dangerous.
+    # Leverage excuses a row only so far: those far from the subset are the most dangerous.
     distance = np.abs(intercepts) / np.sqrt(1 + np.minimum(leverage, 3))
     return distance > SUSPECT_Z * trimmed_scale(distance)
 
