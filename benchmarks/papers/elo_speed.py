@@ -14,9 +14,10 @@ from statistics import median
 
 import numpy as np
 import pyarrow as pa
-from page import ROOT, arguments, kaneko_tables, markdown, publish
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from benchmarks.pages import ROOT, markdown, publish
+from benchmarks.papers.tables import arguments, kaneko_tables
 from outlier_core import OutlierDetector
 from outlier_core.methods import elo
 from outlier_core.methods.problem import Problem
@@ -101,7 +102,7 @@ def main() -> None:
         "flagged: dcekit / `elo` / both",
     ]
     caption = f"CPU time on one thread; {PEER}, Python {platform.python_version()}, {processor()}.\n\n"
-    publish("speed", caption + markdown(header, rows), options.write)
+    publish("papers", "speed", caption + markdown(header, rows), options.write)
 
 
 if __name__ == "__main__":

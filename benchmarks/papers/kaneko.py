@@ -1,8 +1,9 @@
 """Kaneko's comparison (2018): the rows that each method removes, and the error of PLS fitted to the rest."""
 
 import pyarrow as pa
-from page import arguments, kaneko_tables, markdown, publish
 
+from benchmarks.pages import markdown, publish
+from benchmarks.papers.tables import arguments, kaneko_tables
 from outlier_core import OutlierDetector
 from outlier_core.compare import NO_CLEANING, compare_methods
 from outlier_core.settings import Settings
@@ -32,7 +33,7 @@ def main() -> None:
         found = [f"of rows 1-{planted}"] if planted else []
         header = [f"{name}, {len(y):,} rows", "flagged", *found, "held-out MAE", "held-out RMSE"]
         blocks.append(markdown(header, [(label, *cells) for label, cells in rows.items()]))
-    publish("kaneko", "\n\n".join(blocks), options.write)
+    publish("papers", "kaneko", "\n\n".join(blocks), options.write)
 
 
 if __name__ == "__main__":

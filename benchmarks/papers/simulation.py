@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from page import arguments, markdown, publish
 
+from benchmarks.pages import markdown, parser, publish
 from outlier_core import OutlierDetector
 
 METHODS = ("auto", "dbrm-lasso", "dbrm-enet", "lts", "lad-lasso", "ipod-hard", "ipod-soft")
@@ -61,9 +61,9 @@ def cell(ours: float, theirs: float) -> str:
 
 
 def main() -> None:
-    parser = arguments(__doc__, reads_data=False)
-    parser.add_argument("--draws", type=int, default=100)
-    options = parser.parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--draws", type=int, default=100)
+    options = arguments.parse_args()
     with ProcessPoolExecutor() as pool:
         trials = pool.map(trial, *zip(*product(CASES, range(options.draws)), strict=True), chunksize=10)
         ours = (
@@ -77,8 +77,10 @@ def main() -> None:
     perfect = [(*case, *(cells["PD"][*case, method] for method in METHODS)) for case in CASES]
     everything = [(*key, *(cells[name][key] for name in CRITERIA)) for key in ours.index]
     caption = f"{options.draws} draws a case; the paper's figure is in brackets.\n\n"
-    publish("simulation-all", caption + markdown([*KEYS, *CRITERIA], everything), options.write)
-    publish("simulation-pd", "PD. " + caption + markdown([*KEYS[:3], *METHODS], perfect), options.write)
+    publish("papers", "simulation-all", caption + markdown([*KEYS, *CRITERIA], everything), options.write)
+    publish(
+        "papers", "simulation-pd", "PD. " + caption + markdown([*KEYS[:3], *METHODS], perfect), options.write
+    )
 
 
 if __name__ == "__main__":

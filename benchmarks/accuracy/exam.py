@@ -1,0 +1,76 @@
+"""The default detector on the accuracy exam, beside the peers; or, with --stages, with a stage left out."""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from itertools import product
+from pathlib import Path
+from unittest.mock import patch
+
+import pandas as pd
+
+from benchmarks.accuracy.ablation import WITHOUT
+from benchmarks.pages import markdown, parser, publish
+
+LINES = pd.read_csv(Path(__file__).with_name("peers.csv"), dtype=str, keep_default_na=False)
+PEERS = list(LINES.columns[5:])
+
+
+def scores(folder: Path, family: str, seed: int, without: str | None) -> pd.Series:
+    sys.path.insert(0, str(folder))
+    from cases import cases
+    from score import mean_scores
+
+    with patch(*WITHOUT[without]) if without else nullcontext():
+        return mean_scores(cases(family, seed))
+
+
+def figures(results: pd.DataFrame) -> list[str]:
+    """One cell for each of LINES. A line over several families gives their mean, or the worst."""
+    cells = []
+    for line in LINES.itertuples():
+        chosen = results[results.index.str.match(line.families)]
+        worst: Callable[[pd.Series], float] = pd.Series.max if line.keys == "false_%" else pd.Series.min
+        values = [
+            worst(chosen[key]) if "worst" in line.Family else chosen[key].mean() for key in line.keys.split()
+        ]
+        cells.append(" / ".join(f"{value:.3f}".removeprefix("0") for value in values))
+    return cells
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("exam", type=Path, help="the exam's folder, which holds cases.py and score.py")
+    arguments.add_argument(
+        "--seeds", type=int, nargs="+", default=[0, 1000, 2000], help="each run's first seed"
+    )
+    arguments.add_argument(
+        "--stages", action="store_true", help="leave each stage out in turn, on the first seed"
+    )
+    options = arguments.parse_args()
+    sys.path.insert(0, str(options.exam))
+    from cases import FAMILIES
+
+    runs = {f"Seed {seed}": (seed, None) for seed in options.seeds}
+    if options.stages:
+        first = options.seeds[0]
+        runs = {"All four": (first, None)} | {f"Without {stage}": (first, stage) for stage in WITHOUT}
+    with ProcessPoolExecutor() as pool:
+        jobs = {
+            (run, family): pool.submit(scores, options.exam, family, *runs[run])
+            for run, family in product(runs, FAMILIES)
+        }
+    ours = {
+        run: figures(pd.DataFrame({family: jobs[run, family].result() for family in FAMILIES}).T)
+        for run in runs
+    }
+    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Target"]].assign(
+        **ours
+    )
+    page, block = ("method", "stages") if options.stages else ("accuracy", "exam")
+    publish(page, block, markdown(list(table), table.to_numpy()), options.write)
+
+
+if __name__ == "__main__":
+    main()
