@@ -9,13 +9,14 @@ from scipy.special import betaln, stdtr, stdtrit
 from outlier_core.robust import median, trimmed_scale
 
 _NORMAL = 1e6
-_DEGREES = np.array([_NORMAL, 60, 30, 20, 14, 11, 9, 7.5, 6.5, 5.7, 5, 4.5, 4])
+_DEGREES = np.array([_NORMAL, 60, 30, 20, 14, 11, 9, 7.5, 6.5, 5.7, 5, 4.5, 4, 3.4, 2.8, 2.3, 1.8])
 _SCALES = np.exp(np.arange(-110, 80) / 100)
 _BIN = 0.1
 _LEAST_SCALE = 0.5  # residuals come standardised: far smaller ones mean that most rows fit exactly
 # Log-likelihood that a heavier or a lopsided shape must gain before it is believed.
-_HEAVY_GAIN = 3.0
-_LOPSIDED_GAIN = 6.0
+_HEAVY_GAIN, _LOPSIDED_GAIN = 3.0, 6.0
+# Errors near the noise look like a tail with under 4 degrees of freedom, so that takes far more evidence.
+_PRICES = np.where(_DEGREES == _NORMAL, 0, _HEAVY_GAIN) + np.where(_DEGREES < 4, 15, 0)
 _GRID, _GRID_END = 128, 16  # scores come from a table with this many points per scale, up to this far
 
 
@@ -43,8 +44,7 @@ class Null:
             below = above = likelihood(np.abs(z))
         scales, degrees = [], []
         for side in (below, above):
-            heavy = side.max() > side[0].max() + _HEAVY_GAIN
-            shape, scale = np.unravel_index((side if heavy else side[:1]).argmax(), side.shape)
+            shape, scale = np.unravel_index((side - _PRICES[:, None]).argmax(), side.shape)
             scales.append(max(float(unit * _SCALES[scale]), _LEAST_SCALE))
             degrees.append(float(min(_DEGREES[shape], max(residual_degrees, 2))))
         return cls(center, (scales[0], scales[1]), (degrees[0], degrees[1]))

@@ -16,7 +16,7 @@ from outlier_core.learners.members import LEAST_TREE_ROWS
 from outlier_core.learners.repetition import repeat_until_stable
 from outlier_core.learners.ridge import MAX_KERNEL_ROWS
 from outlier_core.noise.doubt import doubt_variance, linear_doubts
-from outlier_core.robust import robust_loss, trimmed_scale
+from outlier_core.robust import median, robust_loss, trimmed_scale
 from outlier_core.settings import Settings
 from outlier_core.stages.panel_rounds import repeat_panel
 from outlier_core.stages.residuals import BACKFITS, Residuals
@@ -24,6 +24,7 @@ from outlier_core.stages.structure import Structure, has_dense_signal
 from outlier_core.stages.work import SUSPECT_Z, Problem, Repeated, Screened
 
 _LEAST_CURVED_ROWS = 30
+_MOST_ROUNDS = 6  # rows that still come and go by then are borderline, and the last stage decides them
 
 
 def repeat(screened: Screened, settings: Settings) -> Repeated:
@@ -76,9 +77,11 @@ def _repeat_linear(
     residuals = Residuals(problem, groupings)
 
     def one_round(aside: np.ndarray) -> tuple[np.ndarray, Repeated]:
-        for _ in range(BACKFITS):
+        for _ in range(BACKFITS if residuals.noise is None else 1):
             first = residuals.noise is None
-            prediction, leverage, coef = ensemble.held_out(z - residuals.offset, ~aside / residuals.variance)
+            # Unbounded weights would let a few quiet rows take over the fit, and so look quieter still.
+            weights = ~aside / np.maximum(residuals.variance, median(residuals.variance) / 10)
+            prediction, leverage, coef = ensemble.held_out(z - residuals.offset, weights)
             leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
             doubts = linear_doubts(problem.design, A[:, 1:], coef[1:])
             held_out = residuals.update(
@@ -89,7 +92,7 @@ def _repeat_linear(
         aside = (z - held_out.center) ** 2 > SUSPECT_Z**2 * (held_out.variance + leverage)
         return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, doubts)
 
-    rounds, repeated = repeat_until_stable(one_round, suspects, min(settings.max_rounds, 12), len(z) // 300)
+    rounds, repeated = repeat_until_stable(one_round, suspects, min(settings.max_rounds, _MOST_ROUNDS), len(z) // 300)
     return replace(repeated, rounds=rounds)
 
 
