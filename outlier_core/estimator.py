@@ -15,9 +15,6 @@ from outlier_core.assessment import Assessment
 from outlier_core.features.frames import as_table, as_target, flag_frame, keep_rows, with_target
 from outlier_core.pipeline import study_table
 from outlier_core.settings import DEFAULT_SENSITIVITY, Settings
-from outlier_core.threads import in_threads, one_blas_thread
-
-_ROWS_PER_THREAD = 65_536
 
 
 class OutlierDetector(RegressorMixin, BaseEstimator):
@@ -83,12 +80,9 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         study = study_table(table, self._settings(target))
         fit = study.fit
         assert fit is not None
-        starts = range(0, table.num_rows, _ROWS_PER_THREAD)
-        with one_blas_thread():
-            pieces = in_threads(lambda start: fit.assess(table.slice(start, _ROWS_PER_THREAD), start), starts)
         self.model_ = fit.model
-        self._assessment = Assessment.joined(pieces)
-        self._index = getattr(X, "index", None) if isinstance(X, pd.DataFrame) else None
+        self._assessment = fit.assess_whole(table)
+        self._index = X.index if isinstance(X, pd.DataFrame) else None
         self.outlier_scores_ = self._assessment.score
         self.outlier_mask_ = self.outlier_scores_ > self.model_.cutoff_of(self._assessment)
         self.selected_features_ = self.model_.selected_features
@@ -124,8 +118,6 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         given = {
             field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)
         }
-        for name in ("features", "exclude", "group_by"):
-            given[name] = (given[name],) if isinstance(given[name], str) else tuple(map(str, given[name]))
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)

@@ -15,8 +15,11 @@ from outlier_core.judge import Judge
 from outlier_core.names import listed
 from outlier_core.reasons import Explainer
 from outlier_core.settings import FLAG_COLUMNS
+from outlier_core.threads import in_threads, one_blas_thread
 
 _CELLS_AT_ONCE = 1_000_000  # keeps the working arrays in the processor's cache
+_ROWS_PER_THREAD = 65_536
+_MOST_DRIVERS = 300
 _LARGEST_SCORE = 1e300  # an infinite target still gets a score that sorts, plots and fits in JSON
 
 
@@ -118,6 +121,8 @@ class Model:
         A column's effect is the expected value, less its mean with that column taken from typical rows.
         """
         features, names, m = self.reader.encoder.encode(table), self.selected_features, self.typical.n_rows
+        if len(names) > _MOST_DRIVERS:  # no single one matters, and the work grows with their square
+            return [[] for _ in range(table.num_rows)]
         expected = self._predict(features)
         repeated = features.take(np.repeat(np.arange(table.num_rows), m))
         typical = self.typical.take(np.tile(np.arange(m), table.num_rows))
@@ -167,3 +172,12 @@ class Fit:
             assessment.put(others, self.model.assess(table.select(self.model.columns).take(others)))
         assessment.put(seen, verdict)
         return assessment
+
+    def assess_whole(self, table: pa.Table) -> Assessment:
+        """Judge all of the fitted table, on every core."""
+        starts = range(0, table.num_rows, _ROWS_PER_THREAD)
+        with one_blas_thread():
+            pieces = in_threads(
+                lambda start: self.assess(table.slice(start, _ROWS_PER_THREAD), start), starts
+            )
+        return Assessment.joined(pieces)

@@ -59,6 +59,9 @@ class Settings:
     check_features: bool = False  # three-sigma, hampel: also test each numeric feature
 
     def __post_init__(self) -> None:
+        for field in ("features", "exclude", "group_by"):  # one name, or any sequence of them
+            names = getattr(self, field)
+            object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(map(str, names)))
         known_learner = (
             self.learner in LEARNERS if isinstance(self.learner, str) else hasattr(self.learner, "fit")
         )

@@ -1,6 +1,5 @@
 """Tasks for a table in memory. Give it to a task, never to a flow: Prefect stores a flow's parameters."""
 
-from dataclasses import fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.logging import get_run_logger
 
-from outlier_core import OutlierDetector, pipeline
+from outlier_core import pipeline
 from outlier_core.errors import InputError
 from outlier_core.features.frames import as_table, flag_frame, keep_rows
 from outlier_core.features.values import target_values
@@ -31,15 +30,13 @@ def drop_outliers(data: Table, target: str, **settings: Any) -> Table:
 
     `settings` are fields of `outlier_core.settings.Settings`, such as exclude=["id"] or seed=1.
     """
-    asked = _settings(target, settings)
+    asked = Settings(str(target), **settings)
     with withholding_values():
         table = as_table(data)
-        chosen = pipeline.settle(asked, table.schema)
-        options = {field.name: getattr(chosen, field.name) for field in fields(chosen)}
-        name = options.pop("target")
-        y = pd.Series(pd.arrays.ArrowExtensionArray(table[name]), name=name)
-        detector = OutlierDetector(random_state=options.pop("seed"), **options)
-        outliers = detector.fit(table.drop_columns(name), y).outlier_mask_
+        fit = pipeline.study_table(table, asked).fit
+        assert fit is not None
+        assessment = fit.assess_whole(table)
+        outliers = assessment.score > fit.model.cutoff_of(assessment)
         if TaskRunContext.get():  # not under drop_outliers.fn
             get_run_logger().info("Dropped %d of %d rows.", outliers.sum(), len(outliers))
         return keep_rows(data, ~outliers)
@@ -48,7 +45,7 @@ def drop_outliers(data: Table, target: str, **settings: Any) -> Table:
 @_in_memory
 def screen_candidates(data: pd.DataFrame | pa.Table, target: str, **settings: Any) -> Study:
     """Stage 1: set aside the rows that a high-breakdown fit finds suspect. Arguments as for drop_outliers."""
-    asked = _settings(target, settings)
+    asked = Settings(str(target), **settings)
     with withholding_values():
         study = pipeline.begin_table(as_table(data), asked)
     return _stage("screen_candidates", study)
@@ -85,7 +82,7 @@ def flag_rows(study: Study, data: Table) -> Table:
             raise InputError(
                 "This is not the table that screen_candidates was given, or its rows have moved."
             )
-        assessment = study.fit.assess(table, 0)
+        assessment = study.fit.assess_whole(table)
         flags = model.flags(assessment, model.cutoff_of(assessment))
         return flag_frame(flags, data.index) if isinstance(data, pd.DataFrame) else flags
 
@@ -94,9 +91,3 @@ def _stage(name: str, study: Study) -> Study:
     """A method that has no work for a stage passes the study on, so one flow serves every method."""
     with withholding_values():
         return pipeline.run_stage(name, study) if name in pipeline.stages_of(study.settings) else study
-
-
-def _settings(target: str, given: dict[str, Any]) -> Settings:
-    for name in given.keys() & {"features", "exclude", "group_by"}:
-        given[name] = (given[name],) if isinstance(given[name], str) else tuple(map(str, given[name]))
-    return Settings(str(target), **given)

@@ -22,7 +22,7 @@ HELP = {
     "group_by": "Give each group of these columns its own model.",
     "method": "auto runs the four stages; the others are the papers' methods and their rivals.",
     "learner": "The model of normal rows. auto picks the one that predicts them best.",
-    "sensitivity": "The accepted chance that the weakest flag is a good row. Higher flags more.",
+    "sensitivity": "The chance that a table with no errors gets any flag. Higher flags more.",
     "max_outlier_rate": "Validation fails when more than this share of the scored rows is flagged.",
     "on_failure": "Whether a failed validation fails the run or only warns.",
     "split": "Also write clean/ and quarantine/.",

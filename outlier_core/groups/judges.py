@@ -64,7 +64,7 @@ class Lines:
         lines, center, spread = fitted(on_pooled, np.arange(len(z)))
         doubts = linear_doubts(design, A[:, 1:], np.sqrt(np.mean(lines.coef[:, 1:] ** 2, axis=0)))
         spread = np.sqrt(spread**2 + doubt_variance(doubts, features))
-        null = Null.fit((z - center) / spread, len(z) - len(lines.coef))
+        null = Null.fit((z - center) / spread, lines.degrees)
         return cls(design, lines, on_pooled, doubts, null), center, spread
 
     def predict(

@@ -22,6 +22,7 @@ class GroupLines:
     coef: np.ndarray  # (groups, p)
     covariance: np.ndarray  # (groups, p, p)
     variance: np.ndarray  # (groups,) of the noise
+    degrees: float  # of freedom, in a typical group's variance
 
     def predict(self, A: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prediction for each row, and the standard deviation of its residual."""
@@ -80,7 +81,7 @@ def fit_group_lines(
             else:
                 variance[stack.groups] = (MAD_TO_SIGMA * stack.medians(sizes[-1])) ** 2
                 degrees[stack.groups] = 0.4 * stack.sizes  # the MAD's efficiency
-        variance = _moderated(np.maximum(variance, LEAST_SCALE**2), degrees)
+        variance, degrees = _moderated(np.maximum(variance, LEAST_SCALE**2), degrees)
         if step == _SOFT_STEPS + _HARD_STEPS:
             break
         if step == 0:
@@ -94,12 +95,17 @@ def fit_group_lines(
             )
         mean, spread = _prior(coef, np.einsum("gii->gi", covariance), mean, spread)
     center, held_spread = np.empty((2, len(z)))
-    for stack in stacks:
+    for stack, size in zip(stacks, sizes, strict=True):
+        whole, count = variance[stack.groups, None], degrees[stack.groups, None]
+        # A new row has no say in its group's variance, so neither may these.
+        others = np.where(
+            size**2 <= _NORMAL_Z**2 * whole, (count * whole - size**2) / np.maximum(count - 1, 1), whole
+        )
         center[stack.rows[stack.real]] = (stack.z - stack.residual)[stack.real]
-        held_spread[stack.rows[stack.real]] = np.sqrt(variance[stack.groups, None] + stack.leverage)[
+        held_spread[stack.rows[stack.real]] = np.sqrt(np.maximum(others, whole / 2) + stack.leverage)[
             stack.real
         ]
-    return GroupLines(coef, covariance, variance), center, held_spread
+    return GroupLines(coef, covariance, variance, float(np.median(degrees))), center, held_spread
 
 
 def _stacks(A: np.ndarray, z: np.ndarray, groups: np.ndarray) -> list[_Stack]:
@@ -128,9 +134,10 @@ def _prior(
     )
 
 
-def _moderated(variance: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+def _moderated(variance: np.ndarray, degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Variances shrunk towards each other as far as their scatter allows (Smyth, 2004), but never by much."""
     logs = np.log(variance) - digamma(degrees / 2) + np.log(degrees / 2)
     scatter = logs.var() - polygamma(1, degrees / 2).mean()
     prior_degrees = min(2 / max(scatter, 1e-9), 30)
-    return (prior_degrees * np.exp(logs.mean()) + degrees * variance) / (prior_degrees + degrees)
+    total = prior_degrees + degrees
+    return (prior_degrees * np.exp(logs.mean()) + degrees * variance) / total, total

@@ -236,7 +236,7 @@ class Job(ExitStack):
 
 def _connect(address: str) -> Workers:
     if not find_spec("distributed"):
-        raise InputError("Running on Dask needs the dask extra: pip install 'prefect-outliers[dask]'")
+        raise InputError("Running on Dask needs the dask extra. In the checkout: pip install '.[dask]'")
     from outlier_core.job.cluster import Cluster
 
     return Cluster(address)

@@ -78,7 +78,7 @@ class Grouping:
         return LevelEffects(self.key, self.values, effect, variance, matters), held_effect, held_variance
 
 
-def category_groupings(features: Features, design: Design) -> list[Grouping]:
+def category_groupings(features: Features, design: Design, z: np.ndarray) -> list[Grouping]:
     groupings = []
     for key, codes in features.codes.items():
         counts = np.bincount(codes, minlength=features.n_levels[key])
@@ -88,7 +88,11 @@ def category_groupings(features: Features, design: Design) -> list[Grouping]:
         # The commonest level is the intercept's, unless rare ones would have a say in that.
         rare[counts.argmax()] = counts[rare].sum() - counts.max() > counts.max() / 10
         # The target's variance is shared out: one category among forty can hide less than a lone one.
-        groupings.append(Grouping(key, None, codes, rare, _WIDE / len(features.codes)))
+        unknown = _WIDE / len(features.codes)
+        if np.count_nonzero(counts >= 10) >= 20:  # so many known levels show how far a new one may be
+            medians = level_medians(codes, z, len(counts))[0][counts >= 10]
+            unknown = min(unknown, np.ptp(medians) ** 2 / 9 + unknown * (3 / len(medians)) ** 2)
+        groupings.append(Grouping(key, None, codes, rare, unknown))
     return groupings
 
 

@@ -34,7 +34,7 @@ def doubt_variance(doubts: Iterable[Doubt], features: Features) -> np.ndarray:
             )
             beyond = np.minimum(beyond, 10) ** 2
             variance[rows] += beyond * np.maximum(
-                doubt.if_just_beyond, doubt.if_beyond * np.minimum(beyond, 1) ** 2
+                doubt.if_just_beyond, doubt.if_beyond * np.minimum(4 * beyond, 1) ** 2
             )
     return variance
 

@@ -29,7 +29,7 @@ _MOST_ROUNDS = 6  # rows that still come and go by then are borderline, and the 
 
 def repeat(screened: Screened, settings: Settings) -> Repeated:
     problem, learner = screened.problem, settings.learner
-    groupings = category_groupings(problem.features, problem.design)
+    groupings = category_groupings(problem.features, problem.design, problem.z)
     linear = _repeat_linear(problem, groupings, screened.suspects, settings)
     if not problem.whole_design.keys:
         return linear
@@ -92,7 +92,9 @@ def _repeat_linear(
         aside = (z - held_out.center) ** 2 > SUSPECT_Z**2 * (held_out.variance + leverage)
         return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, doubts)
 
-    rounds, repeated = repeat_until_stable(one_round, suspects, min(settings.max_rounds, _MOST_ROUNDS), len(z) // 300)
+    rounds, repeated = repeat_until_stable(
+        one_round, suspects, min(settings.max_rounds, _MOST_ROUNDS), len(z) // 300
+    )
     return replace(repeated, rounds=rounds)
 
 

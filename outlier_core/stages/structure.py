@@ -68,13 +68,25 @@ class Structure:
         distant = median(leverage[out]) > 1.5 * np.quantile(leverage[~out], 0.99)
         spreads = [np.subtract(*np.quantile(X[rows], [0.85, 0.15], axis=0)) for rows in (out, ~out)]
         tight = X.shape[1] > 1 and np.mean(spreads[0] < 0.5 * spreads[1]) > 0.75
-        dated = {(name, "") for name, part in self._features.numbers if part}
-        keys = self._design.keys
-        timeless = [
-            keys[j] not in dated and (np.diff(column) < 0).any()
-            for j, column in zip(self._columns, X.T, strict=True)
-        ]
-        return not (distant or tight) and self._depends(X[:, timeless], out * 1.0)
+        return not (distant or tight or self._in_one_stretch()) and self._depends(X, out * 1.0)
+
+    def _in_one_stretch(self) -> bool:
+        """Whether those rows fill one stretch of time, or of the column that the table is sorted by.
+
+        A stretch that reaches an end is a lasting change instead, unless it is a short one in time.
+        """
+        dated, keys = {(name, "") for name, part in self._features.numbers if part}, self._design.keys
+        for j, column in zip(self._columns, self._X.T, strict=False):
+            if keys[j] in dated or ((np.diff(column) >= 0).all() and len(np.unique(column)) > 20):
+                out = self._out[np.argsort(column, kind="stable")]
+                edge = max(len(out) // 200, 3)
+                first, last = np.quantile(np.flatnonzero(out), [0.2, 0.8]).astype(int)
+                lasting = max(out[:edge].mean(), out[-edge:].mean()) > 0.5
+                if out[first : last + 1].mean() > 0.7 and (
+                    not lasting or (keys[j] in dated and out.mean() < 0.1)
+                ):
+                    return True
+        return False
 
     def _limit(self, tests: int) -> float:
         return max(2 * np.log(max(tests, 1)) + 6, _LEAST_SHARE * len(self._X))

@@ -177,7 +177,7 @@ def test_the_demo_finds_its_planted_errors(server, detect, out, capsys):
 
     found, false = re.search(r"Found (\d+) of the 200 .* flagged (\d+) of", capsys.readouterr().out).groups()
     assert int(found) >= 196
-    assert int(false) <= Settings.sensitivity * int(found)
+    assert int(false) <= 4
 
 
 def test_the_demo_never_overwrites_another_table(tmp_path):

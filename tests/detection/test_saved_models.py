@@ -1,0 +1,104 @@
+"""Models saved by earlier releases must open, and judge as they did.
+
+To add a format's fixtures, run this file: `PYTHONPATH=tests python tests/detection/test_saved_models.py`.
+It writes only those that are missing. Never rewrite one; migrate it in `persist` instead.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from detection.tables import Draw, spoiled
+from outlier_core.errors import InputError
+from outlier_core.persist import FORMAT, dump_model, load_model
+from outlier_core.pipeline import study_table
+from outlier_core.settings import METHODS, Settings
+
+SAVED = Path(__file__).with_name("saved")
+# Between them, these hold every kind of part that a model can have.
+KINDS = {
+    "linear": (300, {"learner": "linear"}),
+    "kernel": (120, {}),
+    "trees": (3200, {}),
+    "svr": (120, {"learner": "svr"}),
+    "pls": (120, {"learner": "pls"}),
+    "groups": (600, {"group_by": ("shop",), "learner": "linear"}),
+    "elo-svr": (60, {"method": "elo", "learner": "svr", "n_submodels": 5}),
+    "cv-error-trees": (60, {"method": "cv-error", "learner": "trees"}),
+    **{method: (120, {"method": method}) for method in METHODS[1:]},
+}
+
+
+def sales(n, seed):
+    table = Draw(n, seed)
+    shop = np.minimum(table.rng.geometric(0.15, n), 30)
+    X = table.X.assign(
+        b=np.where(table.sometimes(0.05), np.nan, table.b),
+        shop=[f"s{number}" for number in shop],
+        at=pd.Timestamp("2026-01-01") + pd.to_timedelta(table.d, "D"),
+    ).drop(columns="d")
+    mean = 4 * np.sin(2 * table.a) + table.b + 3 * np.tanh(table.a * table.c) + shop % 3 + table.d
+    return pa.Table.from_pandas(X.assign(y=spoiled(mean + 0.3 * np.exp(table.c / 2) * table.noise, 40)))
+
+
+def fitted(kind):
+    n, settings = KINDS[kind]
+    return study_table(sales(n, 0), Settings("y", **settings)).fit.model
+
+
+def flags_of(model, table):
+    assessment = model.assess(table)
+    return model.flags(assessment, model.cutoff_of(assessment))
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.zip")), ids=lambda path: path.stem)
+def test_a_stored_model_gives_the_flags_that_it_gave(path):
+    with zipfile.ZipFile(path) as files:
+        model = load_model(files.read)
+        rows, then = (
+            pq.read_table(pa.BufferReader(files.read(f"{name}.parquet"))) for name in ("rows", "flags")
+        )
+    pd.testing.assert_frame_equal(flags_of(model, rows).to_pandas(), then.to_pandas(), rtol=1e-4, atol=1e-6)
+    assert model.describe()["target"] == "y" and len(model.drivers(rows.slice(0, 2))) == 2
+
+
+def test_every_kind_of_model_has_a_fixture_in_the_current_format():
+    assert {f"{FORMAT}-{kind}" for kind in KINDS} <= {path.stem for path in SAVED.glob("*.zip")}
+
+
+@pytest.mark.parametrize("kind", ["linear", "kernel", "trees", "groups"])
+def test_saving_changes_nothing(kind):
+    model, rows = fitted(kind), sales(200, 1)
+    loaded = load_model(dump_model(model).__getitem__)
+    assert flags_of(loaded, rows).equals(flags_of(model, rows)) and loaded.describe() == model.describe()
+
+
+def test_a_model_can_name_nothing_but_the_products_own_parts(monkeypatch):
+    monkeypatch.setattr("outlier_core.persist._digest", lambda *_: "")
+    files = dump_model(fitted("linear"))
+    document = json.loads(files["model.json"]) | {"model": {"part": "persist:io.BytesIO", "fields": {}}}
+    with pytest.raises(InputError, match="no part of a model"):
+        load_model((files | {"model.json": json.dumps(document).encode()}).__getitem__)
+
+
+def store(kind, path):
+    model, rows = fitted(kind), sales(40, 1)
+    with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as files:
+        for name, content in dump_model(model).items():
+            files.writestr(name, content)
+        for name, table in (("rows", rows), ("flags", flags_of(model, rows))):
+            with files.open(f"{name}.parquet", "w") as file:
+                pq.write_table(table, file)
+
+
+if __name__ == "__main__":
+    SAVED.mkdir(exist_ok=True)
+    for kind in KINDS:
+        if not (path := SAVED / f"{FORMAT}-{kind}.zip").exists():
+            store(kind, path)
