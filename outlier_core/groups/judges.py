@@ -38,7 +38,7 @@ class Lines:
         """`verdict` is the pooled one on the study's rows. Also gives their held-out centres and spreads."""
         features = study.features
         y = pooled.target.unrounded(study.y, np.random.default_rng([study.settings.seed, 5]))
-        z = np.clip(pooled.target.forward(y), -1e15, 1e15)
+        z = pooled.target.modelled(y)
         design = replace(Design.learn(features, len(z) // 20 + 1, _MOST_SLOPES), gaps=())
         if pooled.logs_features():
             design = design.logged(features)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.features.values import NINES
-from outlier_core.robust import median_and_scale, thinned
+from outlier_core.robust import median, median_and_scale, robust_loss, thinned, trimmed_scale
 
+_LARGEST = 1e15
 _NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
 
 
@@ -39,13 +40,14 @@ class Target:
         y = thinned(y, 4000)
         positive = y[y > 0]
         negative = y[(y < 0) & ~np.isin(y, NINES)]
-        options = [self]
+        plain = replace(self, power=1.0, knot=1.0, origin=0.0, unit=1.0)
+        options = [plain]
         if len(positive) > 0.5 * len(y) and len(negative) <= 0.02 * len(y):
             low, high = np.quantile(positive, [0.02, 0.98])
             knot = positive.min() if np.mean(y == 0) > 0.02 else low / 100
             if high > 1.5 * low:
                 options += [
-                    replace(self, power=power, knot=max(knot, self.step)) for power in (0.5, 0.25, 0.0)
+                    replace(plain, power=power, knot=max(knot, self.step)) for power in (0.5, 0.25, 0.0)
                 ]
         standardised = []
         for option in options:
@@ -60,6 +62,10 @@ class Target:
             y = ((above**self.power - 1) / self.power if self.power else np.log(above)) + np.minimum(u - 1, 0)
         return (y - self.origin) / self.unit
 
+    def modelled(self, y: np.ndarray) -> np.ndarray:
+        """`forward`, held to a size whose squares can be summed."""
+        return np.clip(self.forward(y), -_LARGEST, _LARGEST)
+
     def inverse(self, z: np.ndarray) -> np.ndarray:
         g = z * self.unit + self.origin
         if self.power == 1:
@@ -70,10 +76,17 @@ class Target:
         )
 
     def log_slope(self, y: np.ndarray) -> np.ndarray:
-        """log dz/dy, which makes likelihoods on different scales comparable."""
+        """log dz/dy."""
         if self.power == 1:
             return np.full(len(y), -np.log(self.unit))
         return (self.power - 1) * np.log(np.maximum(y / self.knot, 1)) - np.log(self.knot * self.unit)
+
+    def likelihood(self, y: np.ndarray, residuals: np.ndarray) -> float:
+        """Of y itself, given its residuals on this scale; comparable between scales."""
+        scale = trimmed_scale(residuals)
+        # An outlier's own value says nothing of the right scale.
+        slope = self.log_slope(np.where(np.abs(residuals) < 5 * scale, y, median(y)))
+        return float(np.sum(slope - np.log(scale) - robust_loss(residuals, scale)))
 
     def slack(self, y: np.ndarray) -> np.ndarray:
         """How far rounding may have moved each value."""

@@ -16,6 +16,7 @@ from outlier_core.learners.members import LEAST_TREE_ROWS
 from outlier_core.learners.repetition import repeat_until_stable
 from outlier_core.learners.ridge import MAX_KERNEL_ROWS
 from outlier_core.noise.doubt import doubt_variance, linear_doubts
+from outlier_core.noise.target import Target
 from outlier_core.robust import median, robust_loss, trimmed_scale
 from outlier_core.settings import Settings
 from outlier_core.stages.panel_rounds import repeat_panel
@@ -24,10 +25,34 @@ from outlier_core.stages.structure import Structure, has_dense_signal
 from outlier_core.stages.work import SUSPECT_Z, Problem, Repeated, Screened
 
 _LEAST_CURVED_ROWS = 30
+_MOST_RESCALED_ROWS = 30_000
 _MOST_ROUNDS = 6  # rows that still come and go by then are borderline, and the last stage decides them
 
 
 def repeat(screened: Screened, settings: Settings) -> Repeated:
+    repeated = _choose_learner(screened, settings)
+    # Screening chose the target's scale for a linear model, and may have bent it to make up for a curve.
+    # With many rows the local scale and the null mend that, and a second start would be slow.
+    if repeated.panel and len(screened.suspects) <= _MOST_RESCALED_ROWS and (problem := _rescaled(repeated)):
+        return _choose_learner(Screened(problem, repeated.rounds[-1]), settings)
+    return repeated
+
+
+def _rescaled(repeated: Repeated) -> Problem | None:
+    """The problem on another scale of the target, if the residuals are much likelier on it."""
+    problem, normal = repeated.problem, np.abs(repeated.distance()) < 6
+    y, expected = problem.target.inverse(problem.z), problem.target.inverse(repeated.held_out.center)
+
+    def likelihood(target: Target) -> float:
+        return target.likelihood(y[normal], (target.forward(y) - target.forward(expected))[normal])
+
+    best = max(problem.target.rescalings(y), key=likelihood)
+    if likelihood(best) < likelihood(problem.target) + 8 + 0.02 * len(y):
+        return None
+    return replace(problem, target=best, z=best.modelled(y))
+
+
+def _choose_learner(screened: Screened, settings: Settings) -> Repeated:
     problem, learner = screened.problem, settings.learner
     groupings = category_groupings(problem.features, problem.design, problem.z)
     linear = _repeat_linear(problem, groupings, screened.suspects, settings)

@@ -15,7 +15,7 @@ from outlier_core.learners.design import Design
 from outlier_core.learners.least_squares import LeastSquares
 from outlier_core.learners.levels import level_medians
 from outlier_core.noise.target import Target
-from outlier_core.robust import median, robust_loss, thinned, trimmed_scale
+from outlier_core.robust import median, thinned, trimmed_scale
 from outlier_core.stages.narrowing import narrowed
 from outlier_core.stages.structure import Structure
 from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
@@ -24,7 +24,6 @@ _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
 # Log-likelihood that a transform must gain. A target that spans a wide ratio is skewed as often as not.
 _PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
-_LARGEST_Z = 1e15
 _MOST_PRODUCTS = 6
 
 
@@ -33,7 +32,7 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: 
     y = target.unrounded(y, np.random.default_rng([seed, 1]))
     whole = Design.learn(features, least_rows=10, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y))))
     targets = target.rescalings(y)
-    scaled = [np.clip(option.forward(y), -_LARGEST_Z, _LARGEST_Z) for option in targets]
+    scaled = [option.modelled(y) for option in targets]
     design = narrowed(whole, features, scaled[:1] + scaled[1:][-1:])
     rows = thinned(np.arange(len(y)), max(_ROWS, _ROWS_PER_COLUMN * len(design.keys)))
     some = features.take(rows)
@@ -80,19 +79,9 @@ class _Trial(NamedTuple):
 def _trial(
     design: Design, A: np.ndarray, target: Target, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
 ) -> _Trial:
-    z = np.clip(target.forward(y), -_LARGEST_Z, _LARGEST_Z)
+    z = target.modelled(y)
     fit, normal, intercepts = _grown(A, z, _best_subset(A, z, starts, trust))
-    scale = trimmed_scale(intercepts)
-    # An outlier's own value says nothing of the right scale.
-    slope = target.log_slope(np.where(np.abs(intercepts) < 5 * scale, y, median(y)))
-    return _Trial(
-        design,
-        target,
-        fit,
-        normal,
-        intercepts,
-        float(np.sum(slope - np.log(scale) - robust_loss(intercepts, scale))),
-    )
+    return _Trial(design, target, fit, normal, intercepts, target.likelihood(y, intercepts))
 
 
 def _with_products(
