@@ -134,7 +134,7 @@ def _length_scales(X: np.ndarray, z: np.ndarray, start: np.ndarray) -> np.ndarra
             np.r_[np.sum(points * (decay @ points), axis=0) - decay.sum(axis=0) @ points**2, np.trace(pull)]
         )
         steps *= np.where(signs * before < 0, 0.5, 1.1)
-        logs, before = logs + steps * signs, signs
+        logs, before = np.minimum(logs + steps * signs, 3), signs
     return np.exp(logs[:-1])
 
 
@@ -158,7 +158,7 @@ class KernelRidgeLearner:
                 np.maximum(values, 0), basis, centred @ basis, centred, 0 * centred
             ).best_penalty(), metric
 
-        unit = [metric / (np.sqrt(np.sum(np.var(part @ metric, axis=0))) or 1) for metric in metrics]
+        unit = [metric / (np.sqrt(np.sum(np.var(X @ metric, axis=0))) or 1) for metric in metrics]
         best = min((tried(0.5 * metric) for metric in unit), key=lambda trial: trial[0])
         trials = [best, tried(best[2] * 3), tried(best[2] / 3)]
         if X.shape[1] <= len(rows) / 6:
@@ -174,7 +174,7 @@ class KernelRidgeLearner:
         normal = weights > 0
         level, columns = z[normal].mean(), self._kernel[:, normal]
         kernel = columns[normal]
-        kernel[np.diag_indices_from(kernel)] += self._penalty / weights[normal] + 1e-9
+        kernel[np.diag_indices_from(kernel)] += self._penalty / weights[normal] + 1e-8
         root = lapack.dtrtri(cholesky(kernel.T, lower=True, overwrite_a=True), lower=1, overwrite_c=1)[0]
         dual = (root @ (z[normal] - level)) @ root
         prediction = columns @ dual + level

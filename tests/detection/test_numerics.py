@@ -57,7 +57,7 @@ def test_kernel_predictions_are_those_of_literal_refits():
     kernel = Matern(np.sqrt(3), nu=1.5)(X @ model.metric)
     for row in range(len(y)):
         rows = np.flatnonzero((weights > 0) & (np.arange(len(y)) != row))
-        noisy = kernel[np.ix_(rows, rows)] + np.diag(learner._penalty / weights[rows] + 1e-9)
+        noisy = kernel[np.ix_(rows, rows)] + np.diag(learner._penalty / weights[rows] + 1e-8)
         literal = kernel[row, rows] @ np.linalg.solve(noisy, y[rows] - model.intercept) + model.intercept
         assert held_out[row] == pytest.approx(literal, abs=1e-3)
 
