@@ -39,8 +39,8 @@ def trimmed_scale(z: np.ndarray, reach: float = 3.5) -> float:
     """The root mean square of the values within `reach` times it, approached from the MAD about zero."""
     distance = np.abs(z)
     scale = MAD_TO_SIGMA * median(distance)
-    for _ in range(3):
-        inside = distance[distance <= reach * scale]
+    for limit in (2.5, reach, reach):  # many outliers inflate the MAD, and the full reach would take them in
+        inside = distance[distance <= limit * scale]
         scale = float(np.sqrt(inside @ inside / len(inside)))
     return max(scale, LEAST_SCALE)
 

@@ -141,7 +141,7 @@ class _Prior:
     def posterior(
         self, peers: np.ndarray, precision: np.ndarray, total: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        known = (peers >= _LEAST_PEERS) & (precision > 0)  # rounding can leave nothing of a sum less its main term
+        known = (peers >= _LEAST_PEERS) & (precision > 0)  # rounding can cancel it out
         precision = np.where(known, precision, 1)
         gap, error = total / precision - self.mean, 1 / precision
         priors = np.array([[self.narrow], [self.narrow + self.wide]])

@@ -10,6 +10,7 @@ from outlier_core.errors import InputError
 from outlier_core.features.table import Features
 from outlier_core.learners import ridge, svr
 from outlier_core.learners.design import Design, Term
+from outlier_core.learners.inputs import Inputs
 from outlier_core.learners.panel import Average, Panel, Predictor, Trees
 from outlier_core.learners.pls import cross_validated_pls
 from outlier_core.learners.regressors import seeded_copy
@@ -32,7 +33,7 @@ class Members:
 
     def __init__(self, names: list[str], design: Design, features: Features, settings: Settings) -> None:
         self.names, self._features, self._settings = names, features, settings
-        self._inputs = ridge.Inputs.learn(design, features)
+        self._inputs = Inputs.learn(design, features)
         self._X = self._inputs.matrix(features)
         self.folds = draw_folds(features.n_rows, np.random.default_rng([settings.seed, 3]))
         self.least_scale = 0.0  # errors up to about this size count in full for the first trees
@@ -60,11 +61,9 @@ class Members:
             else:
                 self._models[name], held_out[name] = self._cross_fit(name, z, normal)
         if spread is None and self._boosting and self._on_ridge and self._settings.learner == "auto":
-            losses = {
-                name: robust_loss(z - held_out[name], trimmed_scale(z - held_out["trees"]))
-                for name in held_out
-            }
-            if np.mean(losses["ridge"] - losses["trees"]) < 0.01:  # not worth their time on every later row
+            scale = max(trimmed_scale(z - held_out["trees"]), self.least_scale)
+            gain = robust_loss(z - held_out["ridge"], scale) - robust_loss(z - held_out["trees"], scale)
+            if gain.mean() < 0.01:  # not worth their time on every later row
                 self.names, self._boosting = [name for name in self.names if name != "trees"], None
         return np.array([held_out[name] for name in self.names]).T
 
@@ -204,9 +203,12 @@ class Members:
             X,
             self.folds,
             self._settings.seed,
-            eta=0.25 if n > 30_000 else 0.1,
+            eta=0.25 if n > 30_000 else 0.15 if n > 4000 else 0.1,
             max_depth=7 if n > 30_000 else 6 if n > 4000 else 5,
             min_child_weight=10 if n > 4000 else 4 if n >= LEAST_TREE_ROWS else 1,
-            colsample_bynode=min(1, max(0.25, 8 / X.shape[1])) if n <= 30_000 else 1,
+            subsample=0.8 if 4000 < n <= 30_000 else 1,
+            colsample_bynode=float(np.clip(8 / X.shape[1], 0.25, 0.75))
+            if n <= 30_000 and X.shape[1] > 2
+            else 1,
             max_bin=256 if n > 4000 else 64,
         )

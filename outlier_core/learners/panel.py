@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from outlier_core.features.table import Features
-from outlier_core.learners.ridge import Inputs
+from outlier_core.learners.inputs import Inputs
 from outlier_core.learners.tree_inputs import TreeInputs
 from outlier_core.learners.trees import Forest
 

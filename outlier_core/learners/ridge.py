@@ -6,44 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
-from outlier_core.features.table import Features
-from outlier_core.learners.design import Design
 from outlier_core.learners.svr import squared_distances
 from outlier_core.robust import thinned
 
 MAX_KERNEL_ROWS = 3000
 _PENALTIES = 10.0 ** np.arange(-9, 1.1, 0.5)  # relative to the largest eigenvalue
 _TUNING_ROWS = 400
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """A design whose numbers have unit variance and are held near the bulk, so that no row runs away."""
-
-    design: Design
-    low: np.ndarray
-    high: np.ndarray
-    mean: np.ndarray
-    scale: np.ndarray
-
-    @classmethod
-    def learn(cls, design: Design, features: Features) -> "Inputs":
-        X = np.sort(design.matrix(features.take(thinned(np.arange(features.n_rows), 4000))), axis=0)
-        low, high = X[len(X) // 200], X[-1 - len(X) // 200]
-        reach = np.where(high > low, high - low, np.maximum(X[-1] - X[0], 1))
-        low, high = low - reach, high + reach
-        X = np.clip(X, low, high)
-        scale = np.maximum(X.std(axis=0), np.minimum(np.ptp(X, axis=0), high - low) / 12)
-        scale[len(design.terms) :] = 1
-        return cls(design, low, high, X.mean(axis=0), np.where(scale > 0, scale, 1))
-
-    def matrix(self, features: Features) -> np.ndarray:
-        X = self.design.matrix(features)
-        numbers = slice(len(self.design.terms))
-        np.clip(X[:, numbers], self.low[numbers], self.high[numbers], out=X[:, numbers])
-        X[:, numbers] /= self.scale[numbers]
-        X -= self.mean / self.scale
-        return X
 
 
 @dataclass(frozen=True)

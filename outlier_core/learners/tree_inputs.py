@@ -40,7 +40,7 @@ class TreeInputs:
 
     def matrix(self, features: Features, *more: np.ndarray) -> np.ndarray:
         """(n, p) float32, with the columns `more` last."""
-        X = np.empty((len(self.keys) + len(more), features.n_rows), np.float32)
+        X = np.zeros((len(self.keys) + len(more) or 1, features.n_rows), np.float32)  # XGBoost needs a column
         columns = iter(X)
         for term, column in zip(self.terms, columns, strict=False):
             column[:] = np.clip((term.values(features) - term.center) / term.scale, -1e30, 1e30)

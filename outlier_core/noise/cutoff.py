@@ -21,18 +21,24 @@ _NEAR = 2  # flags with under twice the first cut-off's score, that show errors 
 _MANY = 40  # flags within two decades of the cut-off, from which their density can be measured
 
 
-def tail(score: np.ndarray) -> np.ndarray:
-    """(m, 2) rows of [bin, count] for the only rows that can be flagged. Its size is bounded."""
-    counts = np.bincount(np.minimum(score[score > LOWEST_CUTOFF] * _DECADE, _LAST_BIN).astype(int))
+def tail(score: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray:
+    """A histogram of the scores, as (m, 2) rows of [bin, count]. Its size is bounded."""
+    bins = np.minimum(np.nan_to_num(score * _DECADE, nan=-1), _LAST_BIN).astype(int)
+    counts = np.bincount(bins + 1, repeats)[1:].astype(int)
     bins = np.flatnonzero(counts)
     return np.column_stack([bins, counts[bins]])
 
 
+def histogram(tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every bin's score, and its count over all the batches."""
+    bins, counts = np.reshape(tails, (-1, 2)).astype(int).T
+    return (np.arange(_LAST_BIN + 1) + 0.5) / _DECADE, np.bincount(bins, counts, _LAST_BIN + 1)
+
+
 def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
     """The score above which rows are flagged."""
-    bins, counts = np.reshape(tails, (-1, 2)).astype(int).T
-    counts = np.bincount(bins, counts, _LAST_BIN + 1)
-    bins = np.flatnonzero(counts)[::-1]
+    scores, counts = histogram(tails)
+    bins = np.flatnonzero(counts * (scores > LOWEST_CUTOFF))[::-1]
     n, strict = max(n_scored, 1), _FIRST_SHARE * sensitivity
     # The odds that the weakest flag is a good row, in the second and third rules. By default they are even.
     odds = sensitivity / (1 - sensitivity) * (1 - DEFAULT_SENSITIVITY) / DEFAULT_SENSITIVITY
@@ -59,7 +65,8 @@ def _along_the_errors(counts: np.ndarray, n: int, cutoff: float, odds: float) ->
 
     step = 0.05
     while cutoff > LOWEST_CUTOFF + 0.5 and 2 * density(cutoff, cutoff + 2) >= _MANY:
-        errors = min(density(cutoff, cutoff + 1), density(cutoff, cutoff + 2))
+        near, far = density(cutoff, cutoff + 1), density(cutoff + 1, cutoff + 2)
+        errors = (near + far) / 2 if far <= near else near**2 / far  # if they thin out inwards, that goes on
         here = density(cutoff - step - 0.2, cutoff - step + 0.2)
         noise_alone = n * np.log(10) * 10 ** (step - cutoff)
         if not noise_alone <= here <= (1 + odds) * errors:

@@ -15,10 +15,11 @@ class Doubt:
     key: Key
     floor: float  # values at or below this count as missing
     if_missing: float
-    low: float = -np.inf
-    high: float = np.inf
-    if_beyond: float = 0.0  # at one whole range beyond low..high; it grows with the square of the distance
-    if_just_beyond: float = 0.0  # the same, for distances like those of the rows that were fitted
+    # Past an end, the variance grows with the square of the distance, in units of the range between the ends.
+    ends: tuple[float, float] = (-np.inf, np.inf)  # only a few fitted rows lie beyond these
+    if_beyond: float = 0.0
+    extremes: tuple[float, float] = (-np.inf, np.inf)  # and none beyond these
+    if_unseen: float = 0.0
 
 
 def doubt_variance(doubts: Iterable[Doubt], features: Features) -> np.ndarray:
@@ -27,15 +28,11 @@ def doubt_variance(doubts: Iterable[Doubt], features: Features) -> np.ndarray:
         values = features.numbers[doubt.key]
         if doubt.if_missing and not values.min() > doubt.floor:
             variance[~(values > doubt.floor)] += doubt.if_missing
-        if doubt.if_beyond:
-            rows = np.flatnonzero((values < doubt.low) | (values > doubt.high))
-            beyond = np.maximum(doubt.low - values[rows], values[rows] - doubt.high) / (
-                doubt.high - doubt.low
-            )
-            beyond = np.minimum(beyond, 10) ** 2
-            variance[rows] += beyond * np.maximum(
-                doubt.if_just_beyond, doubt.if_beyond * np.minimum(4 * beyond, 1) ** 2
-            )
+        if doubt.if_unseen:
+            rows = np.flatnonzero((values < doubt.ends[0]) | (values > doubt.ends[1]))
+            for (low, high), cost in ((doubt.ends, doubt.if_beyond), (doubt.extremes, doubt.if_unseen)):
+                distance = np.maximum(low - values[rows], values[rows] - high) / np.ptp(doubt.ends)
+                variance[rows] += cost * np.clip(distance, 0, 10) ** 2
     return variance
 
 
@@ -61,10 +58,11 @@ def flexible_doubts(
     n = features.n_rows
     probes = thinned(np.arange(n), int(np.clip(800 // max(len(terms), 1), 3, 100)))
     trial = features.take(np.tile(probes, 5 * len(terms) + 1))
-    ends, n_missing = np.empty((len(terms), 4)), []
+    ends, extremes, n_missing = np.empty((len(terms), 4)), [], []
     for j, term in enumerate(terms):
         present = features.numbers[term.key][features.numbers[term.key] > (term.knot or -np.inf)]
         n_missing.append(n - len(present))
+        extremes.append((float(present.min()), float(present.max())))
         present = np.sort(thinned(present, 10_000))
         edge = min(max(10, len(present) // 200), len(present) // 20)  # learners see little past these rows
         ends[j] = present[[edge, 4 * edge, -1 - 4 * edge, -1 - edge]]
@@ -80,21 +78,21 @@ def flexible_doubts(
     # Where many rows lack the feature, the local scale has learned what that costs.
     if_missing = np.where(np.array(n_missing) >= 100, 0, costs)
     return tuple(
-        Doubt(
-            term.key, term.knot or -np.inf, *map(float, (if_missing[j], ends[j, 0], ends[j, 3], if_beyond[j]))
+        Doubt(term.key, term.knot or -np.inf, missing, (low, high), beyond, extreme, beyond)
+        for term, missing, (low, _, _, high), beyond, extreme in zip(
+            terms, if_missing.tolist(), ends.tolist(), if_beyond.tolist(), extremes, strict=True
         )
-        for j, term in enumerate(terms)
     )
 
 
 def calibrated(doubts: tuple[Doubt, ...], features: Features, residuals: np.ndarray) -> tuple[Doubt, ...]:
-    """Doubts just beyond the ends, cut down to what the held-out residuals of the rows there call for.
+    """Doubts beyond the ends, cut down to what the held-out residuals of the rows there call for.
 
     Moving one of many collinear features upsets a model far more than rows that are really extreme do.
     """
-    full = doubt_variance([replace(d, if_missing=0, if_just_beyond=d.if_beyond) for d in doubts], features)
+    full = doubt_variance([replace(doubt, if_missing=0) for doubt in doubts], features)
     rows, shares = np.flatnonzero(full), 10.0 ** np.arange(0, -6, -0.5)
     spreads = np.sqrt(trimmed_scale(residuals) ** 2 + shares[:, None] * full[rows])
     likeliest = shares[np.argmin(np.sum(robust_loss(residuals[rows], spreads) + np.log(spreads), axis=1))]
     share = min(1, max(10 * likeliest, 1 / len(doubts) ** 2)) if doubts else 1
-    return tuple(replace(doubt, if_just_beyond=float(share * doubt.if_beyond)) for doubt in doubts)
+    return tuple(replace(doubt, if_beyond=float(share * doubt.if_beyond)) for doubt in doubts)

@@ -69,6 +69,10 @@ class Null:
         below, above = -stdtrit(self.degrees, 10.0**-score / 2) * self.scales
         return self.center - below, self.center + above
 
+    def size_at(self, score: np.ndarray | float) -> np.ndarray:
+        """How far above the centre a z of this score is."""
+        return -stdtrit(self.degrees[1], 10.0**-score / 2) * self.scales[1]
+
     def describe(self) -> str:
         below, above = ("normal" if nu > _DEGREES[1] else f"t({nu:.3g})" for nu in self.degrees)
         return (

@@ -30,6 +30,7 @@ class LocalScale:
     coef: np.ndarray | None = None
     bounds: tuple[float, float] = (0.0, 0.0)
     trees: tuple[TreeInputs, Forest] | None = None
+    least: float = LEAST_SCALE
 
     def predict(self, features: Features, center: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
         log_scale = np.zeros(len(center))
@@ -38,7 +39,7 @@ class LocalScale:
         if self.trees:
             inputs, forest = self.trees
             log_scale += forest.predict(inputs.matrix(features, center, disagreement))
-        return np.maximum(self.base * np.exp(log_scale), LEAST_SCALE)
+        return np.maximum(self.base * np.exp(log_scale), self.least)
 
     def columns(self) -> set[str]:
         return self.design.columns() | ({name for name, _ in self.trees[0].keys} if self.trees else set())
@@ -82,7 +83,9 @@ def fit_scale(
     least_t = np.sqrt(2 * np.log(len(gram)) + np.log(len(rows)) + 3)
     coef, used = np.zeros(len(gram)), np.arange(len(gram)) == 0
     for step in range(12):  # Fisher scoring; the lasso names the columns, and the step itself is unshrunk
-        excess = _excess(size / np.exp(X @ coef))
+        relative = size / np.exp(X @ coef)
+        # Very many errors would widen the scale, which would take in more of them.
+        excess = _excess(relative, 3.5 if np.mean(relative > 3.5) > 0.1 else _IGNORED)
         moment = gram @ coef + excess @ X
         penalty = least_t * excess.std() * np.sqrt(np.diag(gram)) * ~used
         if step == 0 and (np.abs(moment[1:]) <= penalty[1:] + 1e-9).all():
@@ -101,9 +104,9 @@ def fit_scale(
     )
 
 
-def _excess(size: np.ndarray) -> np.ndarray:
+def _excess(size: np.ndarray, reach: float = _IGNORED) -> np.ndarray:
     """The slope of the likelihood in log sigma: positive where residuals are larger than the scale says."""
-    return (np.minimum(size, _CAP) / _MEAN_SIZE - 1) * (size < _IGNORED)
+    return (np.minimum(size, _CAP) / _MEAN_SIZE - 1) * (size < reach)
 
 
 def boosted_scale(

@@ -20,6 +20,9 @@ _ASIDE_Z = 4.0  # learners that bend can afford, and need, more of the tails tha
 _GROSS_Z = 5.0
 _LEAST_REGIME_SHARE = 0.03
 _LEAST_SCALE_TREE_ROWS = 1000
+_LEAST_TREE_NOISE = (
+    0.002  # of the target's spread: where trees seem closer than that, they have met a twin row
+)
 
 
 def repeat_panel(
@@ -32,16 +35,19 @@ def repeat_panel(
     rounds, held_out = repeat_until_stable(panel.one_round, panel.gross, most, -1 if "trees" in names else 0)
     members, residuals, problem = panel.members, panel.residuals, linear.problem
     scale, squares = residuals.scale, (problem.z - held_out.center) ** 2
-    if "trees" in members.names and len(squares) >= _LEAST_SCALE_TREE_ROWS:
-        assert residuals.noise is not None
-        X = members.tree_inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
-        size = residuals.size / residuals.noise
-        trees, factor = boosted_scale(
-            members.tree_inputs, X, size, residuals.usable, members.folds, settings.seed
-        )
-        scale = replace(scale, trees=trees)
-        held_out = replace(held_out, variance=(residuals.noise * factor) ** 2 + residuals.extra)
     if "trees" in members.names:
+        assert residuals.noise is not None
+        trees, factor = None, np.ones(len(squares))
+        if len(squares) >= _LEAST_SCALE_TREE_ROWS:
+            X = members.tree_inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
+            size = residuals.size / residuals.noise
+            trees, factor = boosted_scale(
+                members.tree_inputs, X, size, residuals.usable, members.folds, settings.seed
+            )
+        scale = replace(scale, trees=trees, least=_LEAST_TREE_NOISE)
+        held_out = replace(
+            held_out, variance=np.maximum(residuals.noise * factor, scale.least) ** 2 + residuals.extra
+        )
         rows = np.flatnonzero(squares > SUSPECT_Z**2 * held_out.variance)
         held_out.variance[rows] += members.edge_variance(rows)
     rounds[-1] = squares > SUSPECT_Z**2 * held_out.variance

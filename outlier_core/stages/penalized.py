@@ -49,6 +49,8 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
         choice = (fit.coef != 0, fit.shifts != 0)
         choices[choice[0].tobytes(), choice[1].tobytes()] = choice
     selected, shifted = min(choices.values(), key=lambda choice: criterion(*choice))
+    if repeated.panel and settings.learner not in ("auto", "linear"):
+        selected[-1] = True  # the learner that was asked for
     outliers = suspects.copy()
     outliers[suspects] = shifted
     return Penalized(repeated, outliers, selected)

@@ -15,6 +15,7 @@ from outlier_core.learners.levels import LevelEffects
 from outlier_core.learners.panel import Panel, disagreement
 from outlier_core.noise import cutoff
 from outlier_core.noise.doubt import Doubt, doubt_variance
+from outlier_core.noise.drift import cutoff_with_drift
 from outlier_core.noise.null import Null
 from outlier_core.noise.scale import LocalScale
 from outlier_core.noise.target import Target
@@ -81,7 +82,7 @@ class Regression(Judge):
         return cutoff.tail(score)
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
-        return cutoff.cutoff(tail, n_scored, self.sensitivity)
+        return cutoff_with_drift(tail, n_scored, self.sensitivity, min(self.null.degrees))
 
     def expected(self, assessment: Assessment) -> np.ndarray:
         lowest = self.caps[0] if self.target.power == 1 else max(self.caps[0], 0)

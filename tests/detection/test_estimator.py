@@ -120,3 +120,9 @@ def test_new_rows_must_have_the_models_columns():
     detector = OutlierDetector().fit(table.X, table.y)
     with pytest.raises(InputError, match=r"no column 'a'.*'b' was number"):
         detector.predict(table.X.drop(columns="a").assign(b="text"))
+
+
+def test_a_slightly_noisier_night_is_not_a_night_of_errors():
+    table, night = Draw(2000), Draw(5000, seed=1)
+    flags = OutlierDetector().fit(table.X, table.y).flag(night.X, spoiled(night.line + 1.5 * night.noise, 20))
+    assert set(PLANTED) <= set(np.flatnonzero(flags["is_outlier"])) and flags["is_outlier"].sum() <= 6

@@ -60,8 +60,9 @@ def test_an_exact_product_in_cents_shows_a_small_error(rule):
     finds(X, spoiled(X.eval(rule).round(2), 0, 1.05))
 
 
-def test_a_second_regime_is_no_error_even_if_the_first_is_exact():
-    table = Draw(4000)
+@pytest.mark.parametrize(("n", "seed"), [(300, 1), (300, 2), (4000, 0)])
+def test_a_second_regime_is_no_error_even_if_the_first_is_exact(n, seed):
+    table = Draw(n, seed)
     X = pd.DataFrame({"items": table.rng.integers(1, 10, table.n), "value": np.exp(3 + table.a / 2)})
     fee = 2.5 * X["items"] + np.where(X["items"] > 6, 0.1 * X["value"], 0)
     finds(X, spoiled(fee.round(2), 0, 10), strays=8)
@@ -124,3 +125,21 @@ def test_a_kernel_refuses_too_many_rows():
     table = Draw(6000)
     with pytest.raises(InputError, match="Use learner 'trees'"):
         OutlierDetector(learner="svr").fit(table.X, table.y)
+
+
+@pytest.mark.parametrize("shape", ["plane", "fanning"])
+def test_three_rows_in_ten_may_be_wrong(shape):
+    table = Draw(4000)
+    wrong = table.sometimes(0.3)
+    errors = table.noise + wrong * table.rng.choice([-10, 10], table.n)
+    y = table.line + errors * (np.exp(0.6 * table.a) if shape == "fanning" else 1)
+    finds(table.X, y, np.flatnonzero(wrong), strays=3)
+
+
+def test_calendar_columns_do_not_derail_next_months_rows():
+    table = Draw(7000)
+    at = pd.Series(pd.date_range("2026-01-01", periods=table.n, freq="h"))
+    X = table.X.assign(at=at, month=at.dt.month, day=at.dt.day)
+    y = 10 * np.sin(table.a) + table.b * table.c + 0.3 * np.sin(at.dt.day_of_year / 9) + 0.05 * table.noise
+    past = at < "2026-10-01"
+    assert OutlierDetector().fit(X[past], y[past]).flag(X[~past], y[~past])["is_outlier"].sum() <= 1

@@ -108,3 +108,12 @@ def test_a_plain_shift_near_zero_is_no_slipped_decimal():
     wrong = np.flatnonzero(table.sometimes(0.03))
     detector = finds(table.X, table.y - 10 + 12 * np.isin(np.arange(3000), wrong), wrong)
     assert "power_of_ten" not in detector.flags_["outlier_reason"].tolist()
+
+
+def test_a_smooth_exact_rule_that_no_learner_matches_is_left_alone():
+    table = Draw(6000)
+    amount, rate = np.exp(9 + table.a / 2).round(-2), table.rng.choice(np.linspace(0.004, 0.025, 40), table.n)
+    months = table.rng.choice([36, 60], table.n)
+    instalment = (amount * rate / (1 - (1 + rate) ** -months)).round(2)
+    X = table.X.assign(a=amount, b=rate, c=months)
+    finds(X, spoiled(instalment, 0, 3))
