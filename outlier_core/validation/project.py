@@ -97,13 +97,13 @@ def _opened(project: str) -> Iterator[Any]:
 def _quiet() -> Iterator[None]:
     """Great Expectations logs tracebacks, which can quote cells, and on import takes over `warnings`."""
     logger = logging.getLogger("great_expectations")
-    level, show = logger.level, warnings.showwarning
-    logger.setLevel(logging.CRITICAL + 1)
+    before, show = (logger.handlers, logger.propagate), warnings.showwarning
+    logger.handlers, logger.propagate = [logging.NullHandler()], False  # its modules set their own levels
     with warnings.catch_warnings(action="ignore"):
         try:
             yield
         finally:
-            logger.setLevel(level)
+            logger.handlers, logger.propagate = before
             if warnings.showwarning is not show:
                 logging.captureWarnings(False)
 

@@ -24,8 +24,8 @@ SAVED = Path(__file__).with_name("saved")
 # Between them, these hold every kind of part that a model can have.
 KINDS = {
     "linear": (300, {"learner": "linear"}),
-    "kernel": (120, {}),
-    "trees": (3200, {}),
+    "kernel": (300, {}),
+    "trees": (3100, {}),
     "svr": (120, {"learner": "svr"}),
     "pls": (120, {"learner": "pls"}),
     "groups": (600, {"group_by": ("shop",), "learner": "linear"}),
@@ -43,7 +43,9 @@ def sales(n, seed):
         shop=[f"s{number}" for number in shop],
         at=pd.Timestamp("2026-01-01") + pd.to_timedelta(table.d, "D"),
     ).drop(columns="d")
-    mean = 4 * np.sin(2 * table.a) + table.b + 3 * np.tanh(table.a * table.c) + shop % 3 + table.d
+    mean = (
+        12 * table.a + 4 * np.sin(2 * table.a) + table.b + 3 * np.tanh(table.a * table.c) + shop % 3 + table.d
+    )
     return pa.Table.from_pandas(X.assign(y=spoiled(mean + 0.3 * np.exp(table.c / 2) * table.noise, 40)))
 
 

@@ -29,8 +29,11 @@ AWKWARD = [
 
 
 def submit(page):
-    with page.expect_response("**/create_flow_run") as answer:
-        page.get_by_role("button", name="Submit").click()
+    for _ in range(5):  # Prefect answers 503 while its SQLite is locked; its own client also asks again
+        with page.expect_response("**/create_flow_run") as answer:
+            page.get_by_role("button", name="Submit").click()
+        if answer.value.status != 503:
+            break
     assert answer.value.ok, answer.value.text()
     return answer.value.json()["id"]
 
