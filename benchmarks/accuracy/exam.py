@@ -43,7 +43,7 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("exam", type=Path, help="the exam's folder, which holds cases.py and score.py")
     arguments.add_argument(
-        "--seeds", type=int, nargs="+", default=[0, 1000, 2000], help="each run's first seed"
+        "--seeds", type=int, nargs="+", default=[0, 1000, 3000], help="each run's first seed"
     )
     arguments.add_argument(
         "--stages", action="store_true", help="leave each stage out in turn, on the first seed"

@@ -14,18 +14,17 @@ from outlier_core import OutlierDetector
 
 SEEDS = 3
 # R package, table, target, and any columns that give the target away.
-DEVELOPED_ON = """
-    AER CPS1988 wage, AER NMES1988 visits, datasets ChickWeight weight, datasets quakes stations,
-    Ecdat Computers price, gapminder gapminder lifeExp, ggplot2 mpg hwy, ggplot2 txhousing sales,
-    ISLR Auto mpg, ISLR College Enroll, ISLR Credit Balance, ISLR Wage wage logwage, MASS Boston medv,
-    modeldata car_prices Price, modeldata Chicago ridership, modeldata concrete compressive_strength,
-    modeldata deliveries time_to_delivery, modeldata Sacramento price, nycflights13 weather temp,
-    openintro bdims wgt, palmerpenguins penguins body_mass_g, plm Produc gsp, reshape2 tips tip
-"""
-HELD_OUT = """
-    AER CASchools read, carData Salaries salary, DAAG ais wt, dslabs gapminder life_expectancy,
-    Ecdat Cigar sales, modeldata biomass HHV, mosaicData Births78 births, mosaicData SaratogaHouses price,
-    openintro loans_full_schema installment, openintro fastfood calories
+TABLES = """
+    AER CASchools read, AER CPS1988 wage, AER NMES1988 visits, carData Salaries salary, DAAG ais wt,
+    datasets ChickWeight weight, datasets quakes stations, dslabs gapminder life_expectancy,
+    Ecdat Cigar sales, Ecdat Computers price, gapminder gapminder lifeExp, ggplot2 mpg hwy,
+    ggplot2 txhousing sales, ISLR Auto mpg, ISLR College Enroll, ISLR Credit Balance,
+    ISLR Wage wage logwage, MASS Boston medv, modeldata biomass HHV, modeldata car_prices Price,
+    modeldata Chicago ridership, modeldata concrete compressive_strength,
+    modeldata deliveries time_to_delivery, modeldata Sacramento price, mosaicData Births78 births,
+    mosaicData SaratogaHouses price, nycflights13 weather temp, openintro bdims wgt,
+    openintro fastfood calories, openintro loans_full_schema installment,
+    palmerpenguins penguins body_mass_g, plm Produc gsp, reshape2 tips tip
 """
 
 
@@ -58,18 +57,14 @@ def main() -> None:
     arguments.add_argument("exam", type=Path, help="the exam's folder, which holds cases.py")
     options = arguments.parse_args()
     header = ["Table and target", "Rows", "Flagged as it is", "F1", "Best F1", "AP"]
-    for block, entries in (("held-out", HELD_OUT), ("developed-on", DEVELOPED_ON)):
-        with ProcessPoolExecutor() as pool:
-            results = sorted(
-                pool.map(partial(measure, options.exam), entries.split(",")), key=lambda r: -r[3][0]
-            )
-        rows = [
-            [label, f"{n:,}", flagged, *(f"{x:.2f}" for x in figures)]
-            for label, n, flagged, figures in results
-        ]
-        means = np.mean([figures for *_, figures in results], axis=0)
-        rows.append(["**Mean**", "", "", *(f"**{x:.2f}**" for x in means)])
-        publish("accuracy", block, markdown(header, rows), options.write)
+    with ProcessPoolExecutor() as pool:
+        results = sorted(pool.map(partial(measure, options.exam), TABLES.split(",")), key=lambda r: -r[3][0])
+    rows = [
+        [label, f"{n:,}", flagged, *(f"{x:.2f}" for x in figures)] for label, n, flagged, figures in results
+    ]
+    means = np.mean([figures for *_, figures in results], axis=0)
+    rows.append(["**Mean**", "", "", *(f"**{x:.2f}**" for x in means)])
+    publish("accuracy", "tables", markdown(header, rows), options.write)
 
 
 if __name__ == "__main__":

@@ -107,6 +107,9 @@ def number_groupings(features: Features, residual: np.ndarray, most: int = 2) ->
         if not 20 < np.count_nonzero(np.diff(some) > 0) < len(some) - 5 or np.isnan(numbers).any():
             continue
         values, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+        # Labels are whole numbers, or count in even steps. Equal measurements only mark twin rows.
+        if (values % 1).any() and np.ptp(values) > 1.5 * len(values) * np.diff(values).min():
+            continue
         means = np.bincount(codes, residual - residual.mean()) / counts
         # Variance shared within levels but not between neighbours, which a smooth curve would explain.
         pairs = np.diff(means) ** 2 / (1 / counts[1:] + 1 / counts[:-1]) / residual.var()

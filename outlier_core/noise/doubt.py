@@ -94,5 +94,5 @@ def calibrated(doubts: tuple[Doubt, ...], features: Features, residuals: np.ndar
     rows, shares = np.flatnonzero(full), 10.0 ** np.arange(0, -6, -0.5)
     spreads = np.sqrt(trimmed_scale(residuals) ** 2 + shares[:, None] * full[rows])
     likeliest = shares[np.argmin(np.sum(robust_loss(residuals[rows], spreads) + np.log(spreads), axis=1))]
-    share = min(1, max(10 * likeliest, 1 / len(doubts) ** 2)) if doubts else 1
+    share = min(1, max(3 * likeliest, 1 / len(doubts) ** 2)) if doubts else 1
     return tuple(replace(doubt, if_beyond=float(share * doubt.if_beyond)) for doubt in doubts)

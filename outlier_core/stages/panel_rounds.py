@@ -10,6 +10,7 @@ from outlier_core.learners.members import Members
 from outlier_core.learners.panel import disagreement
 from outlier_core.learners.repetition import repeat_until_stable
 from outlier_core.noise.doubt import Doubt, calibrated, doubt_variance, flexible_doubts
+from outlier_core.noise.null import Null
 from outlier_core.noise.scale import boosted_scale
 from outlier_core.robust import median, trimmed_scale
 from outlier_core.settings import Settings
@@ -20,9 +21,9 @@ _ASIDE_Z = 4.0  # learners that bend can afford, and need, more of the tails tha
 _GROSS_Z = 5.0
 _LEAST_REGIME_SHARE = 0.03
 _LEAST_SCALE_TREE_ROWS = 1000
-_LEAST_TREE_NOISE = (
-    0.002  # of the target's spread: where trees seem closer than that, they have met a twin row
-)
+_HEAVY_DEGREES, _LEAST_SHARE_OF_NOISE = 7, 0.75
+# Of the target's spread. A learner only approximates: where it seems closer than this, it has met a twin row.
+_LEAST_NOISE = 0.002
 
 
 def repeat_panel(
@@ -34,23 +35,23 @@ def repeat_panel(
     # Trees go on growing from round to round, so they are worth another even if the rows have settled.
     rounds, held_out = repeat_until_stable(panel.one_round, panel.gross, most, -1 if "trees" in names else 0)
     members, residuals, problem = panel.members, panel.residuals, linear.problem
-    scale, squares = residuals.scale, (problem.z - held_out.center) ** 2
-    if "trees" in members.names:
-        assert residuals.noise is not None
-        trees, factor = None, np.ones(len(squares))
-        if len(squares) >= _LEAST_SCALE_TREE_ROWS:
-            X = members.tree_inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
-            size = residuals.size / residuals.noise
-            trees, factor = boosted_scale(
-                members.tree_inputs, X, size, residuals.usable, members.folds, settings.seed
-            )
-        scale = replace(scale, trees=trees, least=_LEAST_TREE_NOISE)
-        held_out = replace(
-            held_out, variance=np.maximum(residuals.noise * factor, scale.least) ** 2 + residuals.extra
+    assert residuals.noise is not None
+    scale, noise, errors = residuals.scale, residuals.noise, problem.z - held_out.center
+    if "trees" in members.names and len(errors) >= _LEAST_SCALE_TREE_ROWS:
+        X = members.tree_inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
+        size = residuals.size / noise
+        trees, factor = boosted_scale(
+            members.tree_inputs, X, size, residuals.usable, members.folds, settings.seed
         )
-        rows = np.flatnonzero(squares > SUSPECT_Z**2 * held_out.variance)
+        scale, noise = replace(scale, trees=trees), noise * factor
+    if min(Null.fit(errors / np.sqrt(noise**2 + residuals.extra), np.inf).degrees) < _HEAVY_DEGREES:
+        # The surprises behind a heavy tail are no smaller where the noise is quiet.
+        scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * median(noise)))
+    held_out = replace(held_out, variance=np.maximum(noise, scale.least) ** 2 + residuals.extra)
+    if "trees" in members.names:
+        rows = np.flatnonzero(errors**2 > SUSPECT_Z**2 * held_out.variance)
         held_out.variance[rows] += members.edge_variance(rows)
-    rounds[-1] = squares > SUSPECT_Z**2 * held_out.variance
+    rounds[-1] = errors**2 > SUSPECT_Z**2 * held_out.variance
     return Repeated(
         problem, linear.rounds + rounds, held_out, members.panel(), residuals.levels, scale, panel.doubts
     )
@@ -62,7 +63,7 @@ class _Rounds:
     ) -> None:
         self._linear, self._problem = linear, linear.problem
         self.members = Members(names, self._problem.whole_design, self._problem.features, settings)
-        self.residuals = Residuals(self._problem, groupings)
+        self.residuals = Residuals(self._problem, groupings, _LEAST_NOISE)
         self.doubts: tuple[Doubt, ...] = ()
         self.gross = np.abs(linear.distance()) > _GROSS_Z
         self._linear_errors = np.abs(self._problem.z - linear.held_out.center)

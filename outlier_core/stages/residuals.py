@@ -1,11 +1,13 @@
 """What each round of the ensemble makes of its learners' held-out predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from outlier_core.learners.levels import Grouping, LevelEffects
 from outlier_core.learners.panel import disagreement
 from outlier_core.noise.scale import LocalScale, fit_scale
-from outlier_core.robust import median, trimmed_scale
+from outlier_core.robust import LEAST_SCALE, median, trimmed_scale
 from outlier_core.stages.work import HeldOut, Problem
 
 BACKFITS = 5  # passes over slopes, level effects and noise within one round, at most
@@ -17,7 +19,7 @@ class Residuals:
     It keeps both from round to round: the learners fit `z - offset`, which is backfitting.
     """
 
-    def __init__(self, problem: Problem, groupings: list[Grouping]) -> None:
+    def __init__(self, problem: Problem, groupings: list[Grouping], least_noise: float = LEAST_SCALE) -> None:
         self._problem, self.groupings = problem, groupings
         n = len(problem.z)
         self._effects: dict[int, np.ndarray] = {}
@@ -27,7 +29,7 @@ class Residuals:
         self.settled = False  # whether the last update left the rows' variances about as they were
         self.noise: np.ndarray | None = None  # each row's standard deviation
         self.levels: tuple[LevelEffects, ...] = ()
-        self.scale = LocalScale(1.0)
+        self.scale = LocalScale(1.0, least=least_noise)
 
     def update(
         self, prediction: np.ndarray, learners: np.ndarray, doubt: np.ndarray, leverage: np.ndarray
@@ -52,9 +54,8 @@ class Residuals:
         self.size = np.abs(residual) / np.sqrt(1 + unsure)
         differ = disagreement(learners)
         rows = np.flatnonzero(self.usable)
-        self.scale = fit_scale(
-            problem.design, problem.features, center, differ, self.size, rows, self.least_start
-        )
+        scale = fit_scale(problem.design, problem.features, center, differ, self.size, rows, self.least_start)
+        self.scale = replace(scale, least=self.scale.least)
         self.noise = self.scale.predict(problem.features, center, differ)
         before, self.variance = self.variance, self.noise**2 + self.extra
         self.settled = not self.extra.any() or np.mean(np.abs(np.log(self.variance / before))) < 0.1
