@@ -1,13 +1,13 @@
 """The default detector on the accuracy exam, beside the peers; or, with --stages, with a stage left out."""
 
 import sys
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.ablation import WITHOUT
@@ -26,24 +26,28 @@ def scores(folder: Path, family: str, seed: int, without: str | None) -> pd.Seri
         return mean_scores(cases(family, seed))
 
 
-def figures(results: pd.DataFrame) -> list[str]:
-    """One cell for each of LINES. A line over several families gives their mean, or the worst."""
-    cells = []
+def figures(results: pd.DataFrame) -> list[np.ndarray]:
+    """Those of each of LINES. A line over several families gives their mean, or the worst."""
+    found = []
     for line in LINES.itertuples():
-        chosen = results[results.index.str.match(line.families)]
-        worst: Callable[[pd.Series], float] = pd.Series.max if line.keys == "false_%" else pd.Series.min
-        values = [
-            worst(chosen[key]) if "worst" in line.Family else chosen[key].mean() for key in line.keys.split()
-        ]
-        cells.append(" / ".join(f"{value:.3f}".removeprefix("0") for value in values))
-    return cells
+        chosen = results.loc[results.index.str.match(line.families), line.keys.split()].to_numpy()
+        found.append(worst(line.keys, chosen) if "worst" in line.Family else chosen.mean(axis=0))
+    return found
+
+
+def worst(keys: str, values: np.ndarray) -> np.ndarray:
+    return values.max(axis=0) if keys == "false_%" else values.min(axis=0)
+
+
+def cell(values: np.ndarray) -> str:
+    return " / ".join(f"{value:.3f}".removeprefix("0") for value in values)
 
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("exam", type=Path, help="the exam's folder, which holds cases.py and score.py")
     arguments.add_argument(
-        "--seeds", type=int, nargs="+", default=[0, 1000, 3000], help="each run's first seed"
+        "--seeds", type=int, nargs="+", default=range(0, 8000, 1000), help="each run's first seed"
     )
     arguments.add_argument(
         "--stages", action="store_true", help="leave each stage out in turn, on the first seed"
@@ -65,9 +69,14 @@ def main() -> None:
         run: figures(pd.DataFrame({family: jobs[run, family].result() for family in FAMILIES}).T)
         for run in runs
     }
-    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Target"]].assign(
-        **ours
-    )
+    if not options.stages:
+        by_line = [np.array(values) for values in zip(*ours.values(), strict=True)]
+        ours = dict([next(iter(ours.items()))]) | {
+            f"Mean of {len(runs)} seeds": [values.mean(axis=0) for values in by_line],
+            "Worst seed": list(map(worst, LINES["keys"], by_line)),
+        }
+    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Target"]]
+    table = table.assign(**{run: list(map(cell, values)) for run, values in ours.items()})
     page, block = ("method", "stages") if options.stages else ("accuracy", "exam")
     publish(page, block, markdown(list(table), table.to_numpy()), options.write)
 

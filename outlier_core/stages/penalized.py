@@ -24,6 +24,8 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
     residual = z - A @ pilot
     pilot_squares = float(residual[~suspects] @ residual[~suspects])
     row_price, column_price = max(2 * np.log(n), 9), np.log(n) / 2 + 2 * np.log(max(p, 1))
+    if repeated.panel:  # a few learners, each known to predict: there is no search to pay for
+        column_price = 0.0
     ridge = 1 / (settings.l1_ratio or 1) - 1
 
     def criterion(selected: np.ndarray, shifted: np.ndarray) -> float:
