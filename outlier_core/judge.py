@@ -8,6 +8,8 @@ import numpy as np
 from outlier_core.assessment import Assessment
 from outlier_core.features.table import Features
 
+_CELLS_AT_ONCE = 1_000_000  # keeps the working arrays in the processor's cache
+
 
 class Judge(ABC):
     """Assesses rows one by one. A row is an outlier when its score is above the cut-off.
@@ -27,6 +29,16 @@ class Judge(ABC):
     @abstractmethod
     def lowest_cutoff(self) -> float:
         """No row at or below this score is ever flagged."""
+
+    def assess_in_pieces(self, features: Features, y: np.ndarray) -> Assessment:
+        """`assess`, in bounded memory."""
+        step = max(2048, _CELLS_AT_ONCE // max(len(features.numbers) + len(features.codes) + 1, 30))
+        with np.errstate(all="ignore"):
+            pieces = [
+                self.assess(features.take(slice(start, start + step)), y[start : start + step])
+                for start in range(0, max(len(y), 1), step)
+            ]
+        return Assessment.joined(pieces)
 
     def selected(self) -> set[str]:
         """The input columns that the expected value depends on."""

@@ -17,7 +17,6 @@ from outlier_core.reasons import Explainer
 from outlier_core.settings import FLAG_COLUMNS
 from outlier_core.threads import in_threads, one_blas_thread
 
-_CELLS_AT_ONCE = 1_000_000  # keeps the working arrays in the processor's cache
 _ROWS_PER_THREAD = 65_536
 _MOST_DRIVERS = 300
 _LARGEST_SCORE = 1e300  # an infinite target still gets a score that sorts, plots and fits in JSON
@@ -72,13 +71,7 @@ class Model:
         return self._assess(self.reader.encoder.encode(table), target_values(table, self.reader.target))
 
     def _assess(self, features: Features, y: np.ndarray) -> Assessment:
-        step = max(2048, _CELLS_AT_ONCE // max(len(self.columns), 30))
-        with np.errstate(all="ignore"):
-            pieces = [
-                self.judge.assess(features.take(slice(start, start + step)), y[start : start + step])
-                for start in range(0, max(len(y), 1), step)
-            ]
-        return self.annotated(Assessment.joined(pieces), features)
+        return self.annotated(self.judge.assess_in_pieces(features, y), features)
 
     def annotated(self, assessment: Assessment, features: Features) -> Assessment:
         score = np.minimum(assessment.score, _LARGEST_SCORE)

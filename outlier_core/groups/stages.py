@@ -79,7 +79,7 @@ def _concluded(study: Study, split: Split) -> Study:
     judges = tuple(done.judge for _, done in own if done.judge)
     judge = Grouped(split.index, parts, np.zeros(len(parts), int), pooled.judge, None, judges)
 
-    verdict = judge.assess(study.features, study.y)
+    verdict = judge.assess_in_pieces(study.features, study.y)
     for part, (_, done) in zip([POOLED, *range(FIRST_OWN, FIRST_OWN + len(own))], split.studies, strict=True):
         assert done.verdict is not None
         mine = parts[groups[done.rows]] == part

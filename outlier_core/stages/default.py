@@ -36,7 +36,7 @@ def refit_on_normal(study: Study) -> Study:
     verdict = judge.verdict(study.y[rows], center, spread)
     if not rows.all():
         judge = with_caps(judge, study.features, study.y, center)
-        held_out, verdict = verdict, judge.assess(study.features, study.y)
+        held_out, verdict = verdict, judge.assess_in_pieces(study.features, study.y)
         verdict.put(rows, held_out)
     return study.after(None).concluded(judge, verdict)
 
