@@ -8,7 +8,8 @@ import numpy as np
 from outlier_core.features.table import Features, Key
 from outlier_core.robust import median_and_scale, thinned
 
-_LARGEST = 1e12  # standardised values are capped here, so that their squares add up without overflow
+COMMON_ROWS = 10  # in the default method, a level with fewer rows is rare: it gets no column or split
+LARGEST = 1e12  # standardised values are capped here, so that their squares add up without overflow
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,9 @@ class Design:
         for term, column in zip(self.terms, columns, strict=False):
             np.subtract(term.values(features), term.center, out=column)
             column /= term.scale
-            if not column @ column < _LARGEST**2:
+            if not column @ column < LARGEST**2:
                 column[np.isnan(column)] = 0
-                np.clip(column, -_LARGEST, _LARGEST, out=column)
+                np.clip(column, -LARGEST, LARGEST, out=column)
         for key, column in zip(self.gaps, columns, strict=False):
             column[:] = np.isnan(features.numbers[key])
         for (key, code), column in zip(self.levels, columns, strict=False):

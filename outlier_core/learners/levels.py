@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.features.table import UNSEEN, Features, Key
-from outlier_core.learners.design import Design
+from outlier_core.learners.design import COMMON_ROWS, Design
 from outlier_core.robust import median, median_and_scale, thinned
 
 _WIDE = 2.0**2  # variance of an effect about which nothing is known, in units of the target's
@@ -89,8 +89,10 @@ def category_groupings(features: Features, design: Design, z: np.ndarray) -> lis
         rare[counts.argmax()] = counts[rare].sum() - counts.max() > counts.max() / 10
         # The target's variance is shared out: one category among forty can hide less than a lone one.
         unknown = _WIDE / len(features.codes)
-        if np.count_nonzero(counts >= 10) >= 20:  # so many known levels show how far a new one may be
-            medians = level_medians(codes, z, len(counts))[0][counts >= 10]
+        if (
+            np.count_nonzero(counts >= COMMON_ROWS) >= 20
+        ):  # so many known levels show how far a new one may be
+            medians = level_medians(codes, z, len(counts))[0][counts >= COMMON_ROWS]
             unknown = min(unknown, np.ptp(medians) ** 2 / 9 + unknown * (3 / len(medians)) ** 2)
         groupings.append(Grouping(key, None, codes, rare, unknown))
     return groupings

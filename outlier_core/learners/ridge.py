@@ -9,7 +9,7 @@ from scipy.linalg import cholesky, lapack
 from outlier_core.learners.svr import squared_distances
 from outlier_core.robust import thinned
 
-MAX_KERNEL_ROWS = 3000
+MAX_KERNEL_RIDGE_ROWS = 3000
 _PENALTIES = 10.0 ** np.arange(-9, 1.1, 0.5)  # relative to the largest eigenvalue
 _TUNING_ROWS = 400
 

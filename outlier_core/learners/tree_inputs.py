@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.features.table import Features, Key
-from outlier_core.learners.design import Term
+from outlier_core.learners.design import COMMON_ROWS, Term
 from outlier_core.learners.levels import level_medians
 from outlier_core.robust import thinned
-
-_LEAST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class TreeInputs:
         ranks = {}
         for key, codes in features.codes.items():
             medians, counts = level_medians(codes, z, features.n_levels[key])
-            common = counts >= _LEAST_ROWS
+            common = counts >= COMMON_ROWS
             if common.any():
                 order = np.argsort(np.argsort(medians, kind="stable"))
                 ranks[key] = np.r_[np.where(common, order, np.nan), np.nan]

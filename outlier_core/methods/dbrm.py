@@ -7,8 +7,9 @@ import numpy as np
 from outlier_core.errors import InputError
 from outlier_core.learners.least_squares import LeastSquares, with_intercept
 from outlier_core.learners.mean_shift import MeanShift, ShiftFit, lasso_on_gram
-from outlier_core.methods.problem import LEAST_SPREAD, Problem, least_squares_problem
+from outlier_core.methods.problem import Problem, least_squares_problem
 from outlier_core.methods.residuals import ResidualJudge
+from outlier_core.robust import LEAST_SCALE
 from outlier_core.study import Study
 
 _L1_RATIOS = {"dbrm-lasso": 1.0, "dbrm-enet": 0.5}
@@ -64,11 +65,11 @@ def tune_penalty(Z: np.ndarray, y: np.ndarray, l1_ratio: float, seed: int) -> tu
     Z is standardised. As in glmnet, the ratio holds for a standardised y, so that its units do not matter.
     """
     n, width = Z.shape
-    ridge = (1 - l1_ratio) / l1_ratio / max(float(y.std()), LEAST_SPREAD)
+    ridge = (1 - l1_ratio) / l1_ratio / max(float(y.std()), LEAST_SCALE)
     rows = np.c_[np.ones(n), Z, y - y.mean()][np.random.default_rng(seed).permutation(n)]
     grams = np.array([fold.T @ fold for fold in np.array_split(rows, min(_FOLDS, n))])
     whole = grams.sum(axis=0)
-    penalties = max(np.abs(whole[1:-1, -1]).max() / n, LEAST_SPREAD) * _PENALTIES
+    penalties = max(np.abs(whole[1:-1, -1]).max() / n, LEAST_SCALE) * _PENALTIES
     kept, slopes = whole - grams, np.arange(width + 1) > 0
     coefs, means, margins = np.zeros((len(grams), width + 1)), [], []
     for l1 in penalties:
@@ -114,7 +115,7 @@ def fit_penalized(study: Study) -> Study:
         l1, l2 = settings.penalty * ratio / unit, settings.penalty * (1 - ratio)
     fit = fit_shifts(X, y, candidates, l1, l2)
     predicted = fit.intercept + X @ fit.coef
-    threshold = max(len(y) * l1 * _indicator_deviation(len(y)), 3 * LEAST_SPREAD)  # a shift is 0 up to here
+    threshold = max(len(y) * l1 * _indicator_deviation(len(y)), 3 * LEAST_SCALE)  # a shift is 0 up to here
     # A new row must also miss by enough to have been a candidate.
     reach = max(threshold, least_intercept)
     judge = ResidualJudge.linear(problem, np.r_[fit.intercept, fit.coef], reach, 1.0)

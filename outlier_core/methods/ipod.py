@@ -4,8 +4,9 @@ import numpy as np
 
 from outlier_core.learners.least_squares import LeastSquares, with_intercept
 from outlier_core.methods import lts
-from outlier_core.methods.problem import LEAST_SPREAD, Problem
+from outlier_core.methods.problem import Problem
 from outlier_core.methods.residuals import ResidualJudge, residual_scale
+from outlier_core.robust import LEAST_SCALE
 from outlier_core.study import Study
 
 _THRESHOLDS = np.geomspace(20, 0.6, 40)  # in scaled MADs of the start's residuals
@@ -57,7 +58,7 @@ class Ipod:
             left, shifted = self.unshifted(coef, threshold)
             if criteria and shifted.sum() > n / 2:
                 break
-            variance = max(left @ left / free, LEAST_SPREAD**2)
+            variance = max(left @ left / free, LEAST_SCALE**2)
             criteria.append(free * np.log(variance) + (shifted.sum() + 1) * (np.log(free) + 1))
         # The criterion falls again as the shifts near half of the rows, so the authors take a local
         # minimum. Here it is the one that the curve climbs furthest out of.

@@ -6,14 +6,11 @@ from typing import NoReturn
 import numpy as np
 
 from outlier_core.errors import InputError
-from outlier_core.learners.design import Design
+from outlier_core.learners.design import LARGEST, Design
 from outlier_core.robust import median_and_scale
 from outlier_core.study import Study
 
 MAX_LEAST_SQUARES_COLUMNS = 500  # these methods solve thousands of p x p systems
-LEAST_SPREAD = 1e-8  # of the target's scale: smaller residuals are rounding error
-
-_LARGEST = 1e12  # as in the design: squares must add up without overflow
 _LEVEL_CELLS = 6_000_000
 _ROWS_PER_LEVEL = 3
 
@@ -28,11 +25,11 @@ class Target:
     @classmethod
     def learn(cls, y: np.ndarray) -> "Target":
         center, scale = median_and_scale(y)
-        # The floor keeps LEAST_SPREAD above the spacing of floats near the centre.
+        # The floor keeps LEAST_SCALE above the spacing of floats near the centre.
         return cls(center, max(scale, 1e-7 * abs(center)) or 1.0)
 
     def scaled(self, y: np.ndarray) -> np.ndarray:
-        return np.clip((y - self.center) / self.scale, -_LARGEST, _LARGEST)
+        return np.clip((y - self.center) / self.scale, -LARGEST, LARGEST)
 
     def restored(self, values: np.ndarray) -> np.ndarray:
         return self.center + self.scale * values

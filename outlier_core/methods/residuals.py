@@ -1,7 +1,7 @@
 """The judge that most published methods end in: one model, one scale and a fixed cut-off."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +9,10 @@ from outlier_core.assessment import Assessment
 from outlier_core.features.table import Features
 from outlier_core.judge import Judge
 from outlier_core.learners.design import Design
-from outlier_core.methods.problem import LEAST_SPREAD, Problem, Target
-from outlier_core.robust import MAD_TO_SIGMA, median
+from outlier_core.learners.panel import Predictor
+from outlier_core.methods.problem import Problem, Target
+from outlier_core.robust import LEAST_SCALE, MAD_TO_SIGMA, median
 from outlier_core.study import Study
-
-
-class Predictor(Protocol):
-    def predict(self, X: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -42,14 +39,14 @@ class ResidualJudge(Judge):
 
     @classmethod
     def of(cls, problem: Problem, model: Predictor, spread: float, limit: float) -> "ResidualJudge":
-        return cls(problem.design, problem.target, model, max(spread, LEAST_SPREAD), limit)
+        return cls(problem.design, problem.target, model, max(spread, LEAST_SCALE), limit)
 
     @classmethod
     def linear(cls, problem: Problem, coef: np.ndarray, spread: float, limit: float) -> "ResidualJudge":
         """`coef` has the intercept first. A column with no slope is not read again."""
         used = coef[1:] != 0
         model = Hyperplanes(coef[None, 1:][:, used], coef[:1])
-        return cls(problem.design.only(used), problem.target, model, max(spread, LEAST_SPREAD), limit)
+        return cls(problem.design.only(used), problem.target, model, max(spread, LEAST_SCALE), limit)
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         if not len(y):  # scikit-learn's regressors refuse an empty batch
@@ -74,4 +71,4 @@ class ResidualJudge(Judge):
 
 def residual_scale(residuals: np.ndarray) -> float:
     """The scaled MAD about zero."""
-    return max(MAD_TO_SIGMA * median(np.abs(residuals)), LEAST_SPREAD)
+    return max(MAD_TO_SIGMA * median(np.abs(residuals)), LEAST_SCALE)

@@ -8,12 +8,13 @@ import numpy as np
 
 from outlier_core.errors import InputError
 from outlier_core.learners.least_squares import weighted_fits, with_intercept
+from outlier_core.learners.panel import Predictor
 from outlier_core.learners.pls import cross_validated_pls
 from outlier_core.learners.regressors import seeded_copy
 from outlier_core.learners.svr import KernelModel, fit_svr, tune_svr
 from outlier_core.learners.trees import Forest
 from outlier_core.methods.problem import Problem
-from outlier_core.methods.residuals import Hyperplanes, Predictor
+from outlier_core.methods.residuals import Hyperplanes
 from outlier_core.settings import Settings
 from outlier_core.study import Study
 from outlier_core.threads import in_threads

@@ -14,7 +14,7 @@ from outlier_core.learners.curves import fit_curves
 from outlier_core.learners.levels import Grouping, category_groupings, number_groupings
 from outlier_core.learners.members import LEAST_TREE_ROWS
 from outlier_core.learners.repetition import repeat_until_stable
-from outlier_core.learners.ridge import MAX_KERNEL_ROWS
+from outlier_core.learners.ridge import MAX_KERNEL_RIDGE_ROWS
 from outlier_core.noise.doubt import doubt_variance, linear_doubts
 from outlier_core.noise.target import Target
 from outlier_core.robust import median, robust_loss, trimmed_scale
@@ -75,7 +75,7 @@ def _choose_learner(screened: Screened, settings: Settings) -> Repeated:
         structure = Structure(problem.design, problem.features, linear.held_out.center, distance)
         labels, regime = number_groupings(problem.features, np.clip(distance, -3, 3)), structure.has_regime()
         groupings, curved = groupings + labels, regime or bool(labels) or structure.is_curved()
-        kernel = (curved or crowded) and n <= MAX_KERNEL_ROWS
+        kernel = (curved or crowded) and n <= MAX_KERNEL_RIDGE_ROWS
         trees = regime or ((curved or kernel) and n >= LEAST_TREE_ROWS)
         names = ["ridge"] * (curved or crowded) + ["kernel"] * kernel + ["trees"] * trees
         if curved and not kernel and (bent := structure.bent_terms()):

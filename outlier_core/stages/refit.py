@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from outlier_core.features.table import Features
+from outlier_core.learners.design import COMMON_ROWS
 from outlier_core.learners.least_squares import LeastSquares
 from outlier_core.noise.null import Null
 from outlier_core.robust import thinned
@@ -27,9 +28,8 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
     degrees = np.count_nonzero(weights) - A.shape[1]
-    if (
-        repeated.panel
-    ):  # a learner that bends errs far in a few places, too few to show in the central residuals
+    # A learner that bends errs far in a few places, too few to show in the central residuals.
+    if repeated.panel:
         degrees = min(degrees, 12 if len(z) < 1000 else 20)
     if problem.target.coarse:  # the bulk of such values says nothing of their tail
         degrees = min(degrees, 5)
@@ -38,7 +38,7 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     source = repeated.panel or problem.design.only(selected)
     used = source.columns()
     seen_rare = {
-        key for key, codes in problem.features.codes.items() if 0 < np.bincount(codes)[codes].min() < 10
+        key for key, codes in problem.features.codes.items() if np.bincount(codes)[codes].min() < COMMON_ROWS
     }
     levels = tuple(
         level for level in repeated.levels if level.matters or level.key[0] in used or level.key in seen_rare

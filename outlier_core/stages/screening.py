@@ -11,7 +11,7 @@ import numpy as np
 
 from outlier_core.features.table import Features
 from outlier_core.learners.concentration import concentrate, smallest
-from outlier_core.learners.design import Design
+from outlier_core.learners.design import COMMON_ROWS, Design
 from outlier_core.learners.least_squares import LeastSquares
 from outlier_core.learners.levels import level_medians
 from outlier_core.noise.target import Target
@@ -30,24 +30,28 @@ _MOST_PRODUCTS = 6
 def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: bool) -> Screened:
     """With `bends`, products of features may join the design."""
     y = target.unrounded(y, np.random.default_rng([seed, 1]))
-    whole = Design.learn(features, least_rows=10, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y))))
+    whole = Design.learn(
+        features, least_rows=COMMON_ROWS, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y)))
+    )
     targets = target.rescalings(y)
-    scaled = [option.modelled(y) for option in targets]
-    design = narrowed(whole, features, scaled[:1] + scaled[1:][-1:])
+    extremes = targets[:1] + targets[1:][-1:]  # the identity and the log: enough to compare designs on
+    design = narrowed(whole, features, [option.modelled(y) for option in extremes])
     rows = thinned(np.arange(len(y)), max(_ROWS, _ROWS_PER_COLUMN * len(design.keys)))
     some = features.take(rows)
 
     A = np.ascontiguousarray(design.matrix(some, intercept=True))
     starts, trust = _starts(A)
-    trials = [_trial(design, A, targets[0], y[rows], _with_halves_of(starts, A, scaled[0][rows]), trust)]
+    trials = [
+        _trial(
+            design, A, targets[0], y[rows], _with_halves_of(starts, A, targets[0].modelled(y[rows])), trust
+        )
+    ]
     # Other scales start from the subset found so far, and from the centre.
     starts = np.array([trials[0].normal, starts[0]])
     trials += [_trial(design, A, option, y[rows], starts, trust) for option in targets[1:]]
     if (logged := design.logged(some)) != design:
         A = np.ascontiguousarray(logged.matrix(some, intercept=True))
-        trials += [
-            _trial(logged, A, option, y[rows], starts, trust) for option in targets[:1] + targets[1:][-1:]
-        ]
+        trials += [_trial(logged, A, option, y[rows], starts, trust) for option in extremes]
     if bends:
         trials += _with_products(trials[0], some, y[rows], starts, trust)
     low, high = np.quantile(y[rows], [0.1, 0.9])
@@ -57,7 +61,7 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: 
         key=lambda t: t.likelihood - price * (t.target.power != 1) - _PRICE * (t.design != design),
     )
 
-    z, weights = scaled[targets.index(best.target)], np.zeros(len(y))
+    z, weights = best.target.modelled(y), np.zeros(len(y))
     weights[rows] = best.normal
     intercepts, leverage = best.fit.deleted(best.design.matrix(features, intercept=True), z, weights)
     if best.design == logged != design:
