@@ -12,9 +12,9 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from rich.table import Column, Table
 
 from outlier_core.job import Notes, Result
-from outlier_core.names import listed
 from outlier_core.report import worst_rows
 from outlier_core.report.words import number
+from outlier_core.sources.names import listed
 from prefect_outliers.flows.watching import Watcher
 from prefect_outliers.tasks.wording import choices, headline, printable
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from outlier_core.estimator import OutlierDetector
-    from outlier_core.methods.dbrm import dbrm_intercepts
+    from outlier_core.papers.dbrm import dbrm_intercepts
 
 __all__ = ["OutlierDetector", "dbrm_intercepts"]
 
 # Loaded on first use: scikit-learn takes over a second to import, and `--help` must not wait for it.
 _HOMES = {
     "OutlierDetector": "outlier_core.estimator",
-    "dbrm_intercepts": "outlier_core.methods.dbrm",
+    "dbrm_intercepts": "outlier_core.papers.dbrm",
 }
 
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from outlier_core.columns.values import target_values
 from outlier_core.errors import InputError
-from outlier_core.features.values import target_values
-from outlier_core.learners.svr import MAX_KERNEL_ROWS
-from outlier_core.methods import TAKE_A_LEARNER
-from outlier_core.methods.problem import Problem
-from outlier_core.methods.submodels import fit_on_normal, learner_name, submodel_problem
-from outlier_core.pipeline import MIN_ROWS, begin, study_table
+from outlier_core.models.pipeline import MIN_ROWS, begin, fit_table
+from outlier_core.numerics.svr import MAX_KERNEL_ROWS
+from outlier_core.numerics.threads import one_blas_thread
+from outlier_core.papers import TAKE_A_LEARNER
+from outlier_core.papers.submodels import fit_on_normal, learner_name, submodel_problem
 from outlier_core.settings import METHODS, Settings
-from outlier_core.threads import one_blas_thread
+from outlier_core.stages.work import Problem
 
 NO_CLEANING = "no cleaning"
 
@@ -49,17 +49,17 @@ class _Fold:
     @classmethod
     def of(cls, table: pa.Table, held: np.ndarray, settings: Settings) -> "_Fold":
         training, held_out = table.filter(~held), table.filter(held)
-        study = begin(training, np.arange(training.num_rows), settings, table.schema)
-        problem = submodel_problem(study, MAX_KERNEL_ROWS)
-        held_X = problem.design.matrix(study.reader.encoder.encode(held_out))
+        state = begin(training, np.arange(training.num_rows), settings, table.schema)
+        problem = submodel_problem(state, MAX_KERNEL_ROWS)
+        held_X = problem.design.matrix(state.reader.encoder.encode(held_out))
         return cls(training, problem, held_X, target_values(held_out, settings.target))
 
     def errors(self, aside: np.ndarray, settings: Settings) -> np.ndarray:
         with one_blas_thread():
             predicted = fit_on_normal(self.problem, aside, settings).predict(self.held_X).ravel()
         # Otherwise one held-out row with a wild feature would decide the whole comparison.
-        predicted = np.clip(predicted, self.problem.y.min(), self.problem.y.max())
-        return np.abs(self.held_y - self.problem.target.restored(predicted))
+        predicted = np.clip(predicted, self.problem.z.min(), self.problem.z.max())
+        return np.abs(self.held_y - self.problem.target.inverse(predicted))
 
 
 def compare_methods(
@@ -134,7 +134,7 @@ def _choose_learner(folds: list[_Fold], settings: Settings) -> tuple[Settings, l
 
 def _timed_flags(table: pa.Table, settings: Settings) -> tuple[np.ndarray, float]:
     start = time.perf_counter()
-    fit = study_table(table, settings).fit
+    fit = fit_table(table, settings).fit
     assert fit is not None
     assessment = fit.assess(table, 0)
     return assessment.score > fit.model.cutoff_of(assessment), time.perf_counter() - start

@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from outlier_core.assessment import Assessment
-from outlier_core.features.frames import as_table, as_target, flag_frame, keep_rows, with_target
-from outlier_core.pipeline import study_table
+from outlier_core.columns.frames import as_table, as_target, flag_frame, keep_rows, with_target
+from outlier_core.models.pipeline import fit_table
 from outlier_core.settings import DEFAULT_SENSITIVITY, Settings
+from outlier_core.stages.assessment import Assessment
 
 
 class OutlierDetector(RegressorMixin, BaseEstimator):
@@ -77,8 +77,8 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         while target in table.column_names:
             target += "_"
         table = with_target(table, target, as_target(y))
-        study = study_table(table, self._settings(target))
-        fit = study.fit
+        state = fit_table(table, self._settings(target))
+        fit = state.fit
         assert fit is not None
         self.model_ = fit.model
         self._assessment = fit.assess_whole(table)
@@ -87,9 +87,9 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         self.outlier_mask_ = self.outlier_scores_ > self.model_.cutoff_of(self._assessment)
         self.selected_features_ = self.model_.selected_features
         self.summary_ = self.model_.describe()
-        self.round_masks_ = np.zeros((len(study.rounds), table.num_rows), bool)
-        for mask, aside in zip(self.round_masks_, study.rounds, strict=True):
-            mask[study.rows] = aside
+        self.round_masks_ = np.zeros((len(state.rounds), table.num_rows), bool)
+        for mask, aside in zip(self.round_masks_, state.rounds, strict=True):
+            mask[state.rows] = aside
         return self
 
     @property

@@ -4,19 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.features.table import Features
-from outlier_core.learners.least_squares import LeastSquares
-from outlier_core.noise.scale import LocalScale
-from outlier_core.noise.target import Target
-from outlier_core.robust import trimmed_scale
+from outlier_core.columns.features import Features
+from outlier_core.numerics.least_squares import LeastSquares
+from outlier_core.numerics.robust import trimmed_scale
+from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
+from outlier_core.stages.learners.scale import LocalScale
 from outlier_core.stages.screening import screen
 from outlier_core.stages.work import HeldOut, Penalized, Repeated, Screened
 
 
-def no_screening(features: Features, y: np.ndarray, target: Target, seed: int, bends: bool) -> Screened:
+def no_screening(
+    features: Features, y: np.ndarray, target: Transform, seed: int, with_products: bool
+) -> Screened:
     """Every row starts as normal. The transform and the design are still screening's."""
-    return replace(screen(features, y, target, seed, bends), suspects=np.zeros(len(y), bool))
+    return replace(screen(features, y, target, seed, with_products), suspects=np.zeros(len(y), bool))
 
 
 def no_ensemble(screened: Screened, settings: Settings) -> Repeated:

@@ -75,7 +75,7 @@ def main() -> None:
             f"Mean of {len(runs)} seeds": [values.mean(axis=0) for values in by_line],
             "Worst seed": list(map(worst, LINES["keys"], by_line)),
         }
-    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Target"]]
+    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Transform"]]
     table = table.assign(**{run: list(map(cell, values)) for run, values in ours.items()})
     page, block = ("method", "stages") if options.stages else ("accuracy", "exam")
     publish(page, block, markdown(list(table), table.to_numpy()), options.write)

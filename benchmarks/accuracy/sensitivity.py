@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.pages import markdown, parser, publish
 from outlier_core import OutlierDetector
-from outlier_core.noise.cutoff import cutoff, tail
+from outlier_core.numerics.cutoff import cutoff, tail
 
 SENSITIVITIES = (0.01, 0.05, 0.2)
 CASES = list(product(("normal", "t(5)"), (50, 500, 5000)))

@@ -19,9 +19,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks.pages import ROOT, markdown, publish
 from benchmarks.papers.tables import arguments, kaneko_tables
 from outlier_core import OutlierDetector
-from outlier_core.methods import elo
-from outlier_core.methods.problem import Problem
-from outlier_core.pipeline import study_table
+from outlier_core.models.pipeline import fit_table
+from outlier_core.papers import elo
+from outlier_core.papers.problem import plain_problem
 from outlier_core.settings import Settings
 
 SUBMODELS, MAX_COMPONENTS = 100, 30
@@ -59,7 +59,9 @@ def our_round(X: np.ndarray, y: np.ndarray, components: int) -> dict:
     """The round alone, from matrix to flags as dcekit's is, and a whole `fit` that stops after one."""
     sizes = {"method": "elo", "n_submodels": SUBMODELS, "max_components": components, "max_rounds": 1}
     settings, detector = Settings("y", **sizes), OutlierDetector(**sizes)
-    problem = Problem.of(study_table(pa.table({"y": y, **{f"x{j}": x for j, x in enumerate(X.T)}}), settings))
+    problem = plain_problem(
+        fit_table(pa.table({"y": y, **{f"x{j}": x for j, x in enumerate(X.T)}}), settings)
+    )
     assert problem.X.shape == X.shape
     return {
         "seconds": cpu_seconds(lambda: elo.one_round(problem, np.zeros(len(y), bool), settings)),

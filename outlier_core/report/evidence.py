@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.features.values import as_numbers, kind_of, plain
+from outlier_core.columns.values import as_numbers, decoded, kind_of
 from outlier_core.report import histogram
 
 WORST_ROWS = 50
@@ -75,7 +75,7 @@ def gather(
 ) -> Evidence:
     """The evidence of one batch, which starts at global position `first_row`.
 
-    `table` holds input columns, the model's among them, in the types of `data.plain`, and with one schema
+    `table` holds input columns, the model's among them, in the types of `plain_table`, and with one schema
     in every batch. With no `group_by`, rates are broken down by the first few text columns among `features`.
     """
     verdict = flags["is_outlier"]
@@ -94,7 +94,7 @@ def gather(
         return found
 
     def reasons(rows: np.ndarray) -> dict[str, int]:
-        tally = plain(flags["outlier_reason"].take(rows)).value_counts().to_pylist()
+        tally = decoded(flags["outlier_reason"].take(rows)).value_counts().to_pylist()
         return _add_up({each["values"]: each["counts"]} for each in tally)
 
     categories = [(name,) for name in features if kind_of(table[name].type) == "text"]
@@ -160,7 +160,7 @@ def _rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
     """Nested columns are left out, and dictionaries decoded: either could make a few rows very large."""
     flat = [i for i, kind in enumerate(table.schema.types) if not pa.types.is_nested(kind)]
     taken = table.select(flat).take(rows)
-    return pa.table([plain(column) for column in taken.columns], taken.column_names)
+    return pa.table([decoded(column) for column in taken.columns], taken.column_names)
 
 
 def _add_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
@@ -172,7 +172,7 @@ def _add_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
 
 def _count_groups(keys: pa.Table, verdict: pa.ChunkedArray, limit: int) -> pa.Table | None:
     names = [f"key{i}" for i in range(keys.num_columns)]
-    rows = pa.table([*map(plain, keys.columns), verdict], [*names, "flag"])
+    rows = pa.table([*map(decoded, keys.columns), verdict], [*names, "flag"])
     totals = [("flag", "count"), ("flag", "sum", pc.ScalarAggregateOptions(min_count=0))]
     counts = rows.group_by(names, use_threads=False).aggregate(totals)
     return _add_groups([counts.rename_columns([*names, "scored", "outliers"])], limit)

@@ -6,18 +6,18 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from outlier_core.assessment import REASONS
 from outlier_core.report import axes, histogram, words
 from outlier_core.report.evidence import Evidence
 from outlier_core.report.facts import facts
 from outlier_core.report.rates import breakdown
 from outlier_core.report.scatter import scatter
 from outlier_core.report.worst import WorstRow, worst_rows
+from outlier_core.stages.assessment import REASONS
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-    from outlier_core.model import Model
+    from outlier_core.models.column import Model
 
 MOST_VALUES = 24  # of one row
 

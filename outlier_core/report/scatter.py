@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.features.values import as_numbers
+from outlier_core.columns.values import as_numbers
 from outlier_core.report.axes import Axis
 from outlier_core.report.evidence import POINT, Evidence
 

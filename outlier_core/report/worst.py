@@ -9,7 +9,7 @@ from outlier_core.report import words
 from outlier_core.report.evidence import WORST_ROWS, Evidence
 
 if TYPE_CHECKING:
-    from outlier_core.model import Model
+    from outlier_core.models.column import Model
 
 
 class WorstRow(NamedTuple):

@@ -1,48 +1,48 @@
-"""The default method: its four stages as steps from one `Study` to the next."""
+"""The default method: its four stages as steps from one `FitState` to the next."""
 
 import numpy as np
 
-from outlier_core.noise.target import Target
+from outlier_core.numerics.transform import Transform
 from outlier_core.stages.ensemble import repeat
 from outlier_core.stages.penalized import penalize
 from outlier_core.stages.refit import refit, with_caps
 from outlier_core.stages.screening import screen
-from outlier_core.study import Stage, Study
+from outlier_core.stages.state import FitState, Stage
 
 
-def screen_candidates(study: Study) -> Study:
-    target = Target.learn(study.y)
-    rows = _modelled(study, target)
-    features = study.features if rows.all() else study.features.take(rows)
-    screened = screen(features, study.y[rows], target, study.settings.seed, study.settings.learner == "auto")
-    return study.after(screened, candidates=int(screened.suspects.sum()))
+def screen_candidates(state: FitState) -> FitState:
+    target = Transform.learn(state.y)
+    rows = _modelled(state, target)
+    features = state.features if rows.all() else state.features.take(rows)
+    screened = screen(features, state.y[rows], target, state.settings.seed, state.settings.learner == "auto")
+    return state.after(screened, candidates=int(screened.suspects.sum()))
 
 
-def repeat_ensemble(study: Study) -> Study:
-    repeated = repeat(study.work, study.settings)
-    rounds = np.zeros((len(repeated.rounds), len(study.y)), bool)
-    rounds[:, _modelled(study, repeated.problem.target)] = repeated.rounds
-    return study.after(repeated).with_rounds(rounds)
+def repeat_ensemble(state: FitState) -> FitState:
+    repeated = repeat(state.work, state.settings)
+    rounds = np.zeros((len(repeated.rounds), len(state.y)), bool)
+    rounds[:, _modelled(state, repeated.problem.target)] = repeated.rounds
+    return state.after(repeated).with_rounds(rounds)
 
 
-def fit_penalized(study: Study) -> Study:
-    penalized = penalize(study.work, study.settings)
-    return study.after(penalized, shifted=int(penalized.outliers.sum()))
+def fit_penalized(state: FitState) -> FitState:
+    penalized = penalize(state.work, state.settings)
+    return state.after(penalized, shifted=int(penalized.outliers.sum()))
 
 
-def refit_on_normal(study: Study) -> Study:
-    judge, center, spread = refit(study.work, study.settings)
-    rows = _modelled(study, judge.target)
-    verdict = judge.verdict(study.y[rows], center, spread)
+def refit_on_normal(state: FitState) -> FitState:
+    scorer, center, spread = refit(state.work, state.settings)
+    rows = _modelled(state, scorer.target)
+    verdict = scorer.verdict(state.y[rows], center, spread)
     if not rows.all():
-        judge = with_caps(judge, study.features, study.y, center)
-        held_out, verdict = verdict, judge.assess_in_pieces(study.features, study.y)
+        scorer = with_caps(scorer, state.features, state.y, center)
+        held_out, verdict = verdict, scorer.assess_in_pieces(state.features, state.y)
         verdict.put(rows, held_out)
-    return study.after(None).concluded(judge, verdict)
+    return state.after(None).concluded(scorer, verdict)
 
 
-def _modelled(study: Study, target: Target) -> np.ndarray:
-    return ~np.isin(study.y, target.atoms)
+def _modelled(state: FitState, target: Transform) -> np.ndarray:
+    return ~np.isin(state.y, target.point_masses)
 
 
 DEFAULT_STAGES: dict[str, Stage] = {

@@ -9,18 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.learners.bagging import LinearEnsemble
-from outlier_core.learners.curves import fit_curves
-from outlier_core.learners.levels import Grouping, category_groupings, number_groupings
-from outlier_core.learners.members import LEAST_TREE_ROWS
-from outlier_core.learners.repetition import repeat_until_stable
-from outlier_core.learners.ridge import MAX_KERNEL_RIDGE_ROWS
-from outlier_core.noise.doubt import doubt_variance, linear_doubts
-from outlier_core.noise.target import Target
-from outlier_core.robust import median, robust_loss, trimmed_scale
+from outlier_core.numerics.bagging import LinearEnsemble
+from outlier_core.numerics.repetition import repeat_until_stable
+from outlier_core.numerics.ridge import MAX_KERNEL_RIDGE_ROWS
+from outlier_core.numerics.robust import median, robust_loss, trimmed_scale
+from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
-from outlier_core.stages.panel_rounds import repeat_panel
+from outlier_core.stages.learners.curves import fit_curves
+from outlier_core.stages.learners.levels import Grouping, category_groupings, number_groupings
+from outlier_core.stages.learners.training import LEAST_TREE_ROWS
+from outlier_core.stages.learners.uncertainty import feature_variance, linear_uncertainties
 from outlier_core.stages.residuals import BACKFITS, Residuals
+from outlier_core.stages.stack_rounds import repeat_stack
 from outlier_core.stages.structure import Structure, has_dense_signal
 from outlier_core.stages.work import SUSPECT_Z, Problem, Repeated, Screened
 
@@ -31,9 +31,9 @@ _MOST_ROUNDS = 6  # rows that still come and go by then are borderline, and the 
 
 def repeat(screened: Screened, settings: Settings) -> Repeated:
     repeated = _choose_learner(screened, settings)
-    # Screening chose the target's scale for a linear model, and may have bent it to make up for a curve.
+    # Screening chose the target's scale for a linear model, and may have distorted it to make up for a curve.
     # With many rows the local scale and the null mend that, and a second start would be slow.
-    if repeated.panel and len(screened.suspects) <= _MOST_RESCALED_ROWS and (problem := _rescaled(repeated)):
+    if repeated.stack and len(screened.suspects) <= _MOST_RESCALED_ROWS and (problem := _rescaled(repeated)):
         return _choose_learner(Screened(problem, repeated.rounds[-1]), settings)
     return repeated
 
@@ -43,7 +43,7 @@ def _rescaled(repeated: Repeated) -> Problem | None:
     problem, normal = repeated.problem, np.abs(repeated.distance()) < 6
     y, expected = problem.target.inverse(problem.z), problem.target.inverse(repeated.held_out.center)
 
-    def likelihood(target: Target) -> float:
+    def likelihood(target: Transform) -> float:
         return target.likelihood(y[normal], (target.forward(y) - target.forward(expected))[normal])
 
     best = max(problem.target.rescalings(y), key=likelihood)
@@ -60,7 +60,7 @@ def _choose_learner(screened: Screened, settings: Settings) -> Repeated:
         return linear
     if learner not in ("auto", "linear"):
         name = learner if isinstance(learner, str) else type(learner).__name__
-        return repeat_panel(
+        return repeat_stack(
             linear, ["ridge", name] if learner == "trees" else [name], groupings, settings, regime=True
         )
 
@@ -78,19 +78,19 @@ def _choose_learner(screened: Screened, settings: Settings) -> Repeated:
         kernel = (curved or crowded) and n <= MAX_KERNEL_RIDGE_ROWS
         trees = regime or ((curved or kernel) and n >= LEAST_TREE_ROWS)
         names = ["ridge"] * (curved or crowded) + ["kernel"] * kernel + ["trees"] * trees
-        if curved and not kernel and (bent := structure.bent_terms()):
+        if curved and not kernel and (nonlinear := structure.nonlinear_terms()):
             goal = problem.z - linear.held_out.offset
             curves = fit_curves(
-                problem.design, bent, problem.features, goal, problem.z - linear.held_out.center
+                problem.design, nonlinear, problem.features, goal, problem.z - linear.held_out.center
             )
             whole = replace(whole, terms=whole.terms + curves)
     if not names:
         return linear
-    panel = repeat_panel(
+    stack = repeat_stack(
         replace(linear, problem=replace(problem, whole_design=whole)), names, groupings, settings, regime
     )
     return (
-        panel if _predicts_better(panel, linear) or (regime and _accounts_for_more(panel, linear)) else linear
+        stack if _predicts_better(stack, linear) or (regime and _accounts_for_more(stack, linear)) else linear
     )
 
 
@@ -108,14 +108,14 @@ def _repeat_linear(
             weights = ~aside / np.maximum(residuals.variance, median(residuals.variance) / 10)
             prediction, leverage, coef = ensemble.held_out(z - residuals.offset, weights)
             leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
-            doubts = linear_doubts(problem.design, A[:, 1:], coef[1:])
+            uncertainties = linear_uncertainties(problem.design, A[:, 1:], coef[1:])
             held_out = residuals.update(
-                prediction, A[:, :0], doubt_variance(doubts, problem.features), leverage
+                prediction, A[:, :0], feature_variance(uncertainties, problem.features), leverage
             )
             if residuals.settled:
                 break
         aside = (z - held_out.center) ** 2 > SUSPECT_Z**2 * (held_out.variance + leverage)
-        return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, doubts)
+        return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, uncertainties)
 
     rounds, repeated = repeat_until_stable(
         one_round, suspects, min(settings.max_rounds, _MOST_ROUNDS), len(z) // 300
@@ -123,20 +123,20 @@ def _repeat_linear(
     return replace(repeated, rounds=rounds)
 
 
-def _predicts_better(panel: Repeated, linear: Repeated) -> bool:
+def _predicts_better(stack: Repeated, linear: Repeated) -> bool:
     """By held-out robust loss, and by more than chance. A tie goes to the linear model and its verdict."""
     z = linear.problem.z
-    scale = min(trimmed_scale(z - model.held_out.center) for model in (panel, linear))
-    gain = robust_loss(z - linear.held_out.center, scale) - robust_loss(z - panel.held_out.center, scale)
+    scale = min(trimmed_scale(z - model.held_out.center) for model in (stack, linear))
+    gain = robust_loss(z - linear.held_out.center, scale) - robust_loss(z - stack.held_out.center, scale)
     return bool(gain.mean() > 0.005 + 1.5 * gain.std() / np.sqrt(len(gain)))
 
 
-def _accounts_for_more(panel: Repeated, linear: Repeated) -> bool:
-    """Whether the panel takes back many of the rows that the linear model rejects, by predicting them."""
+def _accounts_for_more(stack: Repeated, linear: Repeated) -> bool:
+    """Whether the stack takes back many of the rows that the linear model rejects, by predicting them."""
     z, rejected = linear.problem.z, np.abs(linear.distance()) > 4
-    closer = np.abs(z - panel.held_out.center) < 0.5 * np.abs(z - linear.held_out.center)
-    taken_back = np.count_nonzero(rejected & closer & ~panel.rounds[-1])
+    closer = np.abs(z - stack.held_out.center) < 0.5 * np.abs(z - linear.held_out.center)
+    taken_back = np.count_nonzero(rejected & closer & ~stack.rounds[-1])
     return bool(
         taken_back
-        > max(4, 0.25 * rejected.sum(), np.count_nonzero(panel.rounds[-1] & ~linear.rounds[-1]) / 2)
+        > max(4, 0.25 * rejected.sum(), np.count_nonzero(stack.rounds[-1] & ~linear.rounds[-1]) / 2)
     )

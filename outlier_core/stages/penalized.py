@@ -6,8 +6,8 @@ slopes and shifts all but unshrunk, and an extended BIC picks the penalty.
 
 import numpy as np
 
-from outlier_core.learners.least_squares import solve
-from outlier_core.learners.mean_shift import MeanShift
+from outlier_core.numerics.least_squares import solve
+from outlier_core.numerics.mean_shift import MeanShift
 from outlier_core.settings import Settings
 from outlier_core.stages.work import Penalized, Repeated
 
@@ -24,7 +24,7 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
     residual = z - A @ pilot
     pilot_squares = float(residual[~suspects] @ residual[~suspects])
     row_price, column_price = max(2 * np.log(n), 9), np.log(n) / 2 + 2 * np.log(max(p, 1))
-    if repeated.panel:  # a few learners, each known to predict: there is no search to pay for
+    if repeated.stack:  # a few learners, each known to predict: there is no search to pay for
         column_price = 0.0
     ridge = 1 / (settings.l1_ratio or 1) - 1
 
@@ -51,7 +51,7 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
         choice = (fit.coef != 0, fit.shifts != 0)
         choices[choice[0].tobytes(), choice[1].tobytes()] = choice
     selected, shifted = min(choices.values(), key=lambda choice: criterion(*choice))
-    if repeated.panel and settings.learner not in ("auto", "linear"):
+    if repeated.stack and settings.learner not in ("auto", "linear"):
         selected[-1] = True  # the learner that was asked for
     outliers = suspects.copy()
     outliers[suspects] = shifted

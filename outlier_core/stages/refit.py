@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.features.table import Features
-from outlier_core.learners.design import COMMON_ROWS
-from outlier_core.learners.least_squares import LeastSquares
-from outlier_core.noise.null import Null
-from outlier_core.robust import thinned
+from outlier_core.columns.features import Features
+from outlier_core.numerics.least_squares import LeastSquares
+from outlier_core.numerics.null import Null
+from outlier_core.numerics.robust import thinned
 from outlier_core.settings import Settings
+from outlier_core.stages.learners.design import COMMON_ROWS
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.work import Penalized
 
@@ -17,7 +17,7 @@ _HUBER = 1.5
 
 
 def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndarray, np.ndarray]:
-    """The judge, and the centre and spread of each row of the problem."""
+    """The scorer, and the centre and spread of each row of the problem."""
     repeated, selected = penalized.repeated, penalized.selected
     problem, held_out = repeated.problem, repeated.held_out
     A, z = repeated.matrix()[:, np.r_[True, selected]], problem.z - held_out.offset
@@ -28,14 +28,14 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
     degrees = np.count_nonzero(weights) - A.shape[1]
-    # A learner that bends errs far in a few places, too few to show in the central residuals.
-    if repeated.panel:
+    # A non-linear learner errs far in a few places, too few to show in the central residuals.
+    if repeated.stack:
         degrees = min(degrees, 12 if len(z) < 1000 else 20)
     if problem.target.coarse:  # the bulk of such values says nothing of their tail
         degrees = min(degrees, 5)
     null = Null.fit(residual / spread, degrees)
 
-    source = repeated.panel or problem.design.only(selected)
+    source = repeated.stack or problem.design.only(selected)
     used = source.columns()
     seen_rare = {
         key for key, codes in problem.features.codes.items() if np.bincount(codes)[codes].min() < COMMON_ROWS
@@ -43,28 +43,36 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     levels = tuple(
         level for level in repeated.levels if level.matters or level.key[0] in used or level.key in seen_rare
     )
-    doubts = tuple(doubt for doubt in repeated.doubts if doubt.key[0] in used)
-    judge = Regression(
-        problem.target, source, selected, final, levels, repeated.scale, doubts, null, settings.sensitivity
+    uncertainties = tuple(uncertainty for uncertainty in repeated.uncertainties if uncertainty.key[0] in used)
+    scorer = Regression(
+        problem.target,
+        source,
+        selected,
+        final,
+        levels,
+        repeated.scale,
+        uncertainties,
+        null,
+        settings.sensitivity,
     )
-    return judge, problem.z - residual, spread
+    return scorer, problem.z - residual, spread
 
 
-def with_caps(judge: Regression, features: Features, y: np.ndarray, center: np.ndarray) -> Regression:
-    """An atom at an end of the range is a cap if the model expects its rows at that end.
+def with_caps(scorer: Regression, features: Features, y: np.ndarray, center: np.ndarray) -> Regression:
+    """A point mass at an end of the range is a cap if the model expects its rows at that end.
 
     `center` holds the predictions for the other rows. A placeholder's rows could be expected anywhere.
     """
-    caps = list(judge.caps)
-    for atom in judge.target.atoms:
-        side = int(np.mean(y > atom) <= 0.03)
-        if np.mean(y > atom if side else y < atom) > 0.03:
+    caps = list(scorer.caps)
+    for point_mass in scorer.target.point_masses:
+        side = int(np.mean(y > point_mass) <= 0.03)
+        if np.mean(y > point_mass if side else y < point_mass) > 0.03:
             continue
-        trial = replace(judge, caps=(caps[0], atom) if side else (atom, caps[1]))
-        rows = thinned(np.flatnonzero(y == atom), 5000)
+        trial = replace(scorer, caps=(caps[0], point_mass) if side else (point_mass, caps[1]))
+        rows = thinned(np.flatnonzero(y == point_mass), 5000)
         verdict = trial.assess(features.take(rows), y[rows])
         rank = np.mean(center < np.median(verdict.center))
-        leans = (rank if side else 1 - rank) > 0.85 and atom not in judge.target.ordinary
+        leans = (rank if side else 1 - rank) > 0.85 and point_mass not in scorer.target.ordinary
         if leans or np.mean(verdict.score > 1) < 0.04:
-            caps[side] = atom
-    return replace(judge, caps=(caps[0], caps[1]))
+            caps[side] = point_mass
+    return replace(scorer, caps=(caps[0], caps[1]))

@@ -1,4 +1,4 @@
-"""The default method's judge: a regression, the noise around it and a null distribution."""
+"""The default method's scorer: a regression, the noise around it and a null distribution."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -6,34 +6,37 @@ from typing import Any
 
 import numpy as np
 
-from outlier_core.assessment import Assessment
-from outlier_core.features.table import Features
-from outlier_core.judge import Judge
-from outlier_core.learners.design import Design
-from outlier_core.learners.least_squares import LeastSquares, with_intercept
-from outlier_core.learners.levels import LevelEffects
-from outlier_core.learners.panel import Panel, disagreement
-from outlier_core.noise import cutoff
-from outlier_core.noise.doubt import Doubt, doubt_variance
-from outlier_core.noise.drift import cutoff_with_drift
-from outlier_core.noise.null import Null
-from outlier_core.noise.scale import LocalScale
-from outlier_core.noise.target import Target
+from outlier_core.columns.features import Features
+from outlier_core.numerics import cutoff
+from outlier_core.numerics.drift import cutoff_with_drift
+from outlier_core.numerics.least_squares import LeastSquares, with_intercept
+from outlier_core.numerics.null import Null
+from outlier_core.numerics.transform import Transform
+from outlier_core.stages.assessment import Assessment
+from outlier_core.stages.learners.design import Design
+from outlier_core.stages.learners.levels import LevelEffects
+from outlier_core.stages.learners.scale import LocalScale
+from outlier_core.stages.learners.stack import Stack, disagreement
+from outlier_core.stages.learners.uncertainty import Uncertainty, feature_variance
+from outlier_core.stages.scorer import Scorer
 from outlier_core.stages.work import SUSPECT_Z
 
 
 @dataclass(frozen=True)
-class Regression(Judge):
-    target: Target
-    source: Design | Panel  # of the final fit's columns
-    selected_learners: np.ndarray  # bool, if the source is a panel
+class Regression(Scorer):
+    target: Transform
+    source: Design | Stack  # of the final fit's columns
+    selected_learners: np.ndarray  # bool, if the source is a stack
     final: LeastSquares
     levels: tuple[LevelEffects, ...]
     scale: LocalScale
-    doubts: tuple[Doubt, ...]
+    uncertainties: tuple[Uncertainty, ...]
     null: Null
     sensitivity: float
-    caps: tuple[float, float] = (-np.inf, np.inf)  # atoms at which the target is cut off, below and above
+    caps: tuple[float, float] = (
+        -np.inf,
+        np.inf,
+    )  # point masses at which the target is cut off, below and above
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         if isinstance(self.source, Design):
@@ -41,13 +44,16 @@ class Regression(Judge):
         else:
             learners = self.source.predict(features)
             A = with_intercept(learners[:, self.selected_learners])
-        center, variance = A @ self.final.coef, self.final.leverage(A) + doubt_variance(self.doubts, features)
+        center, variance = (
+            A @ self.final.coef,
+            self.final.leverage(A) + feature_variance(self.uncertainties, features),
+        )
         for level in self.levels:
             effect, uncertainty = level.predict(features)
             center += effect
             variance += uncertainty
         variance += self.scale.predict(features, center, disagreement(learners)) ** 2
-        if isinstance(self.source, Panel) and (trees := self.source.trees):
+        if isinstance(self.source, Stack) and (trees := self.source.trees):
             # Only suspects get this second look: it costs three more predictions.
             rows = np.flatnonzero((self.target.forward(y) - center) ** 2 > SUSPECT_Z**2 * variance)
             variance[rows] += trees.inputs.edge_variance(
@@ -56,11 +62,11 @@ class Regression(Judge):
         return self.verdict(y, center, np.sqrt(variance))
 
     def verdict(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> Assessment:
-        if self.target.atoms:  # the fit never saw the rows at a cap, so it is less sure of them
+        if self.target.point_masses:  # the fit never saw the rows at a cap, so it is less sure of them
             spread = np.where(np.isin(y, self.caps), 2 * spread, spread)
         z = (self.target.nearest(y, center) - center) / spread
         score = self.null.score(z)
-        if self.target.atoms:
+        if self.target.point_masses:
             past_cap = ((y == self.caps[0]) & (z >= 0)) | ((y == self.caps[1]) & (z <= 0))
             score[past_cap | np.isin(y, np.setdiff1d(self.target.ordinary, self.caps))] = 0
         return Assessment.of(y, center, spread, score)
@@ -99,7 +105,7 @@ class Regression(Judge):
         return np.exp(-np.log(10) * score)
 
     def describe(self) -> dict[str, Any]:
-        names = compress(self.source.names, self.selected_learners) if isinstance(self.source, Panel) else ()
+        names = compress(self.source.names, self.selected_learners) if isinstance(self.source, Stack) else ()
         return {
             "learner": " + ".join(names) or "linear",
             "transform": self.target.describe(),

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.learners.levels import Grouping, LevelEffects
-from outlier_core.learners.panel import disagreement
-from outlier_core.noise.scale import LocalScale, fit_scale
-from outlier_core.robust import LEAST_SCALE, median, trimmed_scale
+from outlier_core.numerics.robust import LEAST_SCALE, median, trimmed_scale
+from outlier_core.stages.learners.levels import Grouping, LevelEffects
+from outlier_core.stages.learners.scale import LocalScale, fit_scale
+from outlier_core.stages.learners.stack import disagreement
 from outlier_core.stages.work import HeldOut, Problem
 
 BACKFITS = 5  # passes over slopes, level effects and noise within one round, at most
@@ -32,17 +32,17 @@ class Residuals:
         self.scale = LocalScale(1.0, least=least_noise)
 
     def update(
-        self, prediction: np.ndarray, learners: np.ndarray, doubt: np.ndarray, leverage: np.ndarray
+        self, prediction: np.ndarray, learners: np.ndarray, uncertainty: np.ndarray, leverage: np.ndarray
     ) -> HeldOut:
         problem = self._problem
         residual = problem.z - prediction - self.offset
         if self.noise is None:
             self.noise = np.full(len(residual), trimmed_scale(residual))
             self.variance = self.noise**2
-        self.extra, levels = doubt.copy(), []
+        self.extra, levels = uncertainty.copy(), []
         for j, grouping in enumerate(self.groupings):
             residual += self._effects.get(j, 0)
-            level, self._effects[j], variance = grouping.fit(residual, self.noise**2 + doubt)
+            level, self._effects[j], variance = grouping.fit(residual, self.noise**2 + uncertainty)
             residual -= self._effects[j]
             self.extra += variance
             levels.append(level)

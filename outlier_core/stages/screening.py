@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.features.table import Features
-from outlier_core.learners.concentration import concentrate, smallest
-from outlier_core.learners.design import COMMON_ROWS, Design
-from outlier_core.learners.least_squares import LeastSquares
-from outlier_core.learners.levels import level_medians
-from outlier_core.noise.target import Target
-from outlier_core.robust import median, thinned, trimmed_scale
-from outlier_core.stages.narrowing import narrowed
+from outlier_core.columns.features import Features
+from outlier_core.numerics.concentration import concentrate, smallest
+from outlier_core.numerics.least_squares import LeastSquares
+from outlier_core.numerics.robust import median, thinned, trimmed_scale
+from outlier_core.numerics.transform import Transform
+from outlier_core.stages.learners.design import COMMON_ROWS, Design
+from outlier_core.stages.learners.levels import level_medians
+from outlier_core.stages.preselection import preselected
 from outlier_core.stages.structure import Structure
 from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
 
@@ -27,15 +27,15 @@ _PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
 _MOST_PRODUCTS = 6
 
 
-def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: bool) -> Screened:
-    """With `bends`, products of features may join the design."""
+def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with_products: bool) -> Screened:
+    """With `with_products`, products of features may join the design."""
     y = target.unrounded(y, np.random.default_rng([seed, 1]))
     whole = Design.learn(
         features, least_rows=COMMON_ROWS, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y)))
     )
     targets = target.rescalings(y)
     extremes = targets[:1] + targets[1:][-1:]  # the identity and the log: enough to compare designs on
-    design = narrowed(whole, features, [option.modelled(y) for option in extremes])
+    design = preselected(whole, features, [option.modelled(y) for option in extremes])
     rows = thinned(np.arange(len(y)), max(_ROWS, _ROWS_PER_COLUMN * len(design.keys)))
     some = features.take(rows)
 
@@ -52,7 +52,7 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: 
     if (logged := design.logged(some)) != design:
         A = np.ascontiguousarray(logged.matrix(some, intercept=True))
         trials += [_trial(logged, A, option, y[rows], starts, trust) for option in extremes]
-    if bends:
+    if with_products:
         trials += _with_products(trials[0], some, y[rows], starts, trust)
     low, high = np.quantile(y[rows], [0.1, 0.9])
     price = _WIDE_TARGET_PRICE if high > 3 * low else _PRICE
@@ -73,7 +73,7 @@ def screen(features: Features, y: np.ndarray, target: Target, seed: int, bends: 
 
 class _Trial(NamedTuple):
     design: Design
-    target: Target
+    target: Transform
     fit: LeastSquares
     normal: np.ndarray
     intercepts: np.ndarray
@@ -81,7 +81,7 @@ class _Trial(NamedTuple):
 
 
 def _trial(
-    design: Design, A: np.ndarray, target: Target, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
+    design: Design, A: np.ndarray, target: Transform, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
 ) -> _Trial:
     z = target.modelled(y)
     fit, normal, intercepts = _grown(A, z, _best_subset(A, z, starts, trust))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from outlier_core.features.table import Features
-from outlier_core.learners.design import Design, Term
-from outlier_core.learners.least_squares import LeastSquares, with_intercept
-from outlier_core.robust import median, thinned
+from outlier_core.columns.features import Features
+from outlier_core.numerics.least_squares import LeastSquares, with_intercept
+from outlier_core.numerics.robust import median, thinned
+from outlier_core.stages.learners.design import Design, Term
 
 _ROWS = 6000
 _COLUMNS = 60
@@ -41,16 +41,16 @@ class Structure:
         return Term(first, times=second).standardised(self._features)
 
     def is_curved(self) -> bool:
-        """Whether the normal rows show a bend or an interaction."""
+        """Whether the normal rows show curvature or an interaction."""
         return self._depends(self._X[~self._out], self._distance[~self._out])
 
-    def bent_terms(self, most: int = 6) -> list[Term]:
+    def nonlinear_terms(self, most: int = 6) -> list[Term]:
         """The features along which the residuals rise and fall most."""
         excess, terms = self._unevenness(self._X[:, :-1], np.clip(self._distance, -3, 3)), self._design.terms
-        bent = [self._columns[i] for i in np.argsort(-excess, kind="stable") if excess[i] > 0]
+        nonlinear = [self._columns[i] for i in np.argsort(-excess, kind="stable") if excess[i] > 0]
         varied = [
             j
-            for j in bent
+            for j in nonlinear
             if j < len(terms) and len(np.unique(self._X[:, np.searchsorted(self._columns, j)])) > 4
         ]
         return [terms[j] for j in varied if not terms[j].derived][:most]

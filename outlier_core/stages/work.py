@@ -1,29 +1,35 @@
 """What the default method's stages hand to each other."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from outlier_core.features.table import Features
-from outlier_core.learners.design import Design
-from outlier_core.learners.levels import LevelEffects
-from outlier_core.learners.panel import Panel
-from outlier_core.noise.doubt import Doubt
-from outlier_core.noise.scale import LocalScale
-from outlier_core.noise.target import Target
+from outlier_core.columns.features import Features
+from outlier_core.numerics.transform import Transform
+from outlier_core.stages.learners.design import Design
+from outlier_core.stages.learners.levels import LevelEffects
+from outlier_core.stages.learners.scale import LocalScale
+from outlier_core.stages.learners.stack import Stack
+from outlier_core.stages.learners.uncertainty import Uncertainty
 
 SUSPECT_Z = 3.0  # rows this many scales out are kept from the learners; only the last stage flags
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The rows that the regression learns from: the sample, less those at one of the target's atoms."""
+    """The rows that a regression learns from. The default method leaves out those at a point mass."""
 
     features: Features
-    target: Target
+    target: Transform
     z: np.ndarray  # the target, unrounded and transformed
     design: Design  # narrow enough for least squares
     whole_design: Design
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        """(n, p), in row order: resampling gathers whole rows."""
+        return np.ascontiguousarray(self.design.matrix(self.features))
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class HeldOut:
     center: np.ndarray  # with `offset`
     offset: np.ndarray  # the effects of its rare levels
     variance: np.ndarray  # of its residual, were the slopes known
-    learners: np.ndarray  # (n, k) the panel's predictions; k is 0 if the model is linear
+    learners: np.ndarray  # (n, k) the stack's predictions; k is 0 if the model is linear
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,10 @@ class Repeated:
     problem: Problem
     rounds: list[np.ndarray]  # the rows set aside after each; the last are the suspects
     held_out: HeldOut
-    panel: Panel | None
+    stack: Stack | None
     levels: tuple[LevelEffects, ...]
     scale: LocalScale
-    doubts: tuple[Doubt, ...]
+    uncertainties: tuple[Uncertainty, ...]
 
     def distance(self) -> np.ndarray:
         """Held-out residuals, in units of their spread."""
@@ -58,7 +64,7 @@ class Repeated:
 
     def matrix(self) -> np.ndarray:
         """The intercept, then the columns that the penalized fit chooses among."""
-        if self.panel:
+        if self.stack:
             return np.c_[np.ones(len(self.problem.z)), self.held_out.learners]
         return self.problem.design.matrix(self.problem.features, intercept=True)
 

@@ -15,8 +15,8 @@ from great_expectations.expectations.metrics.metric_provider import metric_parti
 from great_expectations.render import LegacyRendererType, RenderedStringTemplateContent
 from great_expectations.render.renderer.renderer import renderer
 
-from outlier_core.names import resolve
-from outlier_core.settings import DEFAULT_SENSITIVITY, FLAG_COLUMNS, LearnerName, MethodName
+from outlier_core.settings import DEFAULT_SENSITIVITY, FLAG_COLUMNS, LearnerName, MethodName, Settings
+from outlier_core.sources.names import resolve
 
 __all__ = ["ExpectColumnValuesToNotBeRegressionOutliers"]
 
@@ -52,17 +52,19 @@ class ColumnValuesNotRegressionOutliers(ColumnMapMetricProvider):
         return pd.Series(unexpected[present], frame.index[present]), domain, accessor
 
 
-def _outliers(
-    frame: pd.DataFrame, column: str, given: Sequence[str], seed: int, **options: Any
-) -> np.ndarray:
-    from outlier_core import OutlierDetector
+def _outliers(frame: pd.DataFrame, column: str, given: Sequence[str], **options: Any) -> np.ndarray:
+    from outlier_core.columns.frames import as_table
+    from outlier_core.models.pipeline import fit_table
 
     if frame.empty:
         return np.zeros(0, dtype=bool)
     given = [resolve(name, list(frame.columns)) for name in given]
     others = given or [name for name in frame.columns if name not in (column, *FLAG_COLUMNS)]
-    detector = OutlierDetector(features=given, random_state=seed, **options)
-    return detector.fit(frame[others], frame[column]).outlier_mask_
+    table = as_table(frame[[*others, column]])
+    fit = fit_table(table, Settings(column, features=tuple(given), **options)).fit
+    assert fit is not None
+    assessment = fit.assess_whole(table)
+    return assessment.score > fit.model.cutoff_of(assessment)
 
 
 class ExpectColumnValuesToNotBeRegressionOutliers(ColumnMapExpectation):

@@ -6,9 +6,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.data.plain import filter_rows
 from outlier_core.errors import InputError
 from outlier_core.settings import FLAG_COLUMNS
+from outlier_core.sources.plain import filter_rows
 
 MOST_ROWS = 20_000_000
 MOST_BYTES = 2 << 30  # as Arrow; pandas and Great Expectations need a few times that

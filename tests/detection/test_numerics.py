@@ -7,15 +7,15 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 
 from outlier_core import OutlierDetector
-from outlier_core.learners import ridge
-from outlier_core.learners.bagging import LinearEnsemble
-from outlier_core.learners.least_squares import LeastSquares, with_intercept
-from outlier_core.learners.levels import level_medians
-from outlier_core.learners.mean_shift import lasso_on_gram
-from outlier_core.learners.repetition import repeat_until_stable
-from outlier_core.noise.cutoff import cutoff, tail
-from outlier_core.noise.null import Null
-from outlier_core.noise.target import Target
+from outlier_core.numerics import ridge
+from outlier_core.numerics.bagging import LinearEnsemble
+from outlier_core.numerics.cutoff import cutoff, tail
+from outlier_core.numerics.least_squares import LeastSquares, with_intercept
+from outlier_core.numerics.mean_shift import lasso_on_gram
+from outlier_core.numerics.null import Null
+from outlier_core.numerics.repetition import repeat_until_stable
+from outlier_core.numerics.transform import Transform
+from outlier_core.stages.learners.levels import level_medians
 
 each_seed = pytest.mark.parametrize("seed", range(4))
 
@@ -114,7 +114,7 @@ def test_the_null_recovers_its_shape_whatever_the_outliers(degrees, low, high):
 def test_every_transform_inverts_and_has_the_slope_it_claims(seed):
     y = np.random.default_rng(seed).lognormal(size=200)
     probes = np.r_[y, 0, -5]
-    options = Target.learn(y).rescalings(y)
+    options = Transform.learn(y).rescalings(y)
     assert len(options) == 4
     for target in options:
         np.testing.assert_allclose(target.inverse(target.forward(probes)), probes, atol=1e-9)

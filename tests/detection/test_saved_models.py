@@ -16,8 +16,8 @@ import pytest
 
 from detection.tables import Draw, spoiled
 from outlier_core.errors import InputError
-from outlier_core.persist import FORMAT, dump_model, load_model
-from outlier_core.pipeline import study_table
+from outlier_core.models.pipeline import fit_table
+from outlier_core.models.storage import FORMAT, dump_model, load_model
 from outlier_core.settings import METHODS, Settings
 
 SAVED = Path(__file__).with_name("saved")
@@ -51,7 +51,7 @@ def sales(n, seed):
 
 def fitted(kind):
     n, settings = KINDS[kind]
-    return study_table(sales(n, 0), Settings("y", **settings)).fit.model
+    return fit_table(sales(n, 0), Settings("y", **settings)).fit.model
 
 
 def flags_of(model, table):
@@ -82,7 +82,7 @@ def test_saving_changes_nothing(kind):
 
 
 def test_a_model_can_name_nothing_but_the_products_own_parts(monkeypatch):
-    monkeypatch.setattr("outlier_core.persist._digest", lambda *_: "")
+    monkeypatch.setattr("outlier_core.models.storage._digest", lambda *_: "")
     files = dump_model(fitted("linear"))
     document = json.loads(files["model.json"]) | {"model": {"part": "persist:io.BytesIO", "fields": {}}}
     with pytest.raises(InputError, match="no part of a model"):

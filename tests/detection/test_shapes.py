@@ -1,4 +1,4 @@
-"""The choice of learner: linear where that is enough, and bent where it is not."""
+"""The choice of learner: linear where that is enough, and non-linear where it is not."""
 
 import numpy as np
 import pandas as pd
@@ -106,7 +106,7 @@ def test_collinear_spectra():
     finds(spectra, spoiled(10 * amounts[:, 2] + 0.1 * rng.normal(size=200), 2))
 
 
-def test_far_beyond_the_fitted_range_a_bent_model_does_not_presume():
+def test_far_beyond_the_fitted_range_a_nonlinear_model_does_not_presume():
     table = Draw(4000)
     detector = OutlierDetector().fit(table.X, CURVES["hinge"](table) + table.noise)
     flags = detector.flag(table.X[:2].assign(a=[8.0, 2.0]), [70, 70])

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 from outlier_core import report
-from outlier_core.model import Model
-from outlier_core.pipeline import study_table
+from outlier_core.models.column import Model
+from outlier_core.models.pipeline import fit_table
 from outlier_core.settings import Settings
 from outlier_core.validation import Checks, Counts, validate
 
@@ -22,7 +22,7 @@ class Run(NamedTuple):
 
     @classmethod
     def of(cls, table, target="price", **settings):
-        fit = study_table(table, Settings(target, **{"learner": "linear"} | settings)).fit
+        fit = fit_table(table, Settings(target, **{"learner": "linear"} | settings)).fit
         return cls.judged(table, fit.model, fit.assess(table, 0))
 
     @classmethod

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from outlier_core import report
-from outlier_core.data.plain import plain
 from outlier_core.report.scatter import scatter
 from outlier_core.settings import METHODS
+from outlier_core.sources.plain import plain_table
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"></svg>|**b** {{ 7*7 }} &amp;"
 
@@ -156,7 +156,7 @@ def test_any_column_type_can_ride_along(run, sales):
     ]
     for i, column in enumerate(extras):
         table = table.append_column(f"extra{i}", column)
-    varied = run._replace(table=plain(table))
+    varied = run._replace(table=plain_table(table))
     (row,) = report.worst_rows(report.merge([varied.evidence(0, 300), varied.evidence(300)]), run.model, 1)
     assert float(row.observed) > row.high and row.values["extra2"] == "view"
 

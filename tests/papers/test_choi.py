@@ -6,7 +6,7 @@ from sklearn.preprocessing import scale
 
 from outlier_core import OutlierDetector, dbrm_intercepts
 from outlier_core.errors import InputError
-from outlier_core.methods.dbrm import candidates_of, fit_shifts, tune_penalty
+from outlier_core.papers.dbrm import candidates_of, fit_shifts, tune_penalty
 
 METHOD1 = [5, 11, 18, 19, 33, 38, 40, 42, 44, 45]
 METHOD2 = [5, 11, 15, 18, 19, 20, 33, 36, 38, 39, 40, 42, 44, 45]

@@ -10,8 +10,8 @@ import pytest
 
 from outlier_core import OutlierDetector
 from outlier_core.errors import InputError
-from outlier_core.persist import dump_model, load_model
-from outlier_core.pipeline import stages_of, study_table
+from outlier_core.models.pipeline import fit_table, stages_of
+from outlier_core.models.storage import dump_model, load_model
 from outlier_core.settings import FLAG_COLUMNS, METHODS, Settings
 
 PUBLISHED = METHODS[1:]
@@ -50,10 +50,10 @@ def test_flags_are_whole_and_agree_with_their_range(method):
 )
 def test_a_saved_model_judges_new_rows_alike(method, learner):
     table, new = (pa.Table.from_pandas(X.join(y)) for X, y in (orders(), orders(seed=1)))
-    study = pickle.loads(
-        pickle.dumps(study_table(table, Settings("price", method=method, learner=learner, n_submodels=9)))
+    state = pickle.loads(
+        pickle.dumps(fit_table(table, Settings("price", method=method, learner=learner, n_submodels=9)))
     )
-    model, loaded = study.fit.model, load_model(dump_model(study.fit.model).__getitem__)
+    model, loaded = state.fit.model, load_model(dump_model(state.fit.model).__getitem__)
     before, after = model.assess(new), loaded.assess(new)
     flags = loaded.flags(after, loaded.cutoff_of(after))
     assert flags.equals(model.flags(before, model.cutoff_of(before)))

@@ -10,8 +10,8 @@ from sklearn.tree import ExtraTreeRegressor
 
 from outlier_core import OutlierDetector
 from outlier_core.errors import InputError
-from outlier_core.methods.elo import bootstrap
-from outlier_core.methods.submodels import SelfTuningSvr
+from outlier_core.papers.elo import bootstrap
+from outlier_core.papers.submodels import SelfTuningSvr
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
 
-from outlier_core.learners.least_squares import with_intercept
-from outlier_core.learners.pls import cross_validated_pls, pls_paths
-from outlier_core.learners.svr import SvrSettings, fit_svr, tune_svr, widest_gamma
-from outlier_core.methods.ipod import Ipod
-from outlier_core.methods.lad import lad_lasso, least_absolute
-from outlier_core.methods.lts import least_trimmed_squares
+from outlier_core.numerics.least_squares import with_intercept
+from outlier_core.numerics.pls import cross_validated_pls, pls_paths
+from outlier_core.numerics.svr import SvrSettings, fit_svr, tune_svr, widest_gamma
+from outlier_core.papers.ipod import Ipod
+from outlier_core.papers.lad import lad_lasso, least_absolute
+from outlier_core.papers.lts import least_trimmed_squares
 
 
 def correlated(n, p, seed=0):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from outlier_core import pipeline
 from outlier_core.job import Request
+from outlier_core.models import pipeline
 from outlier_core.settings import Settings
 from outlier_core.validation import Checks
 from prefect_flows.harness import PLANTED, flagged, run, sales, write
@@ -109,7 +109,7 @@ def test_exit_status(server, detect, capsys, mode, extra, status, message):
 
 
 def test_a_fault_shows_its_own_message_in_the_terminal(server, detect, capsys, monkeypatch):
-    monkeypatch.setattr(pipeline, "_fit", lambda study: 1 / 0)
+    monkeypatch.setattr(pipeline, "_fit", lambda state: 1 / 0)
 
     assert main(detect) == 3
     assert "Fault in prefect-outliers: division by zero" in capsys.readouterr().err

@@ -14,9 +14,10 @@ from prefect.client.schemas.filters import LogFilter
 from prefect.exceptions import ParameterTypeError
 from pydantic import ValidationError
 
-from outlier_core import OutlierDetector, job, pipeline
+from outlier_core import OutlierDetector, job
 from outlier_core.errors import InputError, MissingDataError, ValidationFailedError
 from outlier_core.job import Request
+from outlier_core.models import pipeline
 from outlier_core.settings import STAGES, Settings
 from outlier_core.validation import Checks
 from prefect_flows.harness import (
@@ -136,7 +137,7 @@ def test_wrong_input_fails_at_once_with_no_traceback(server, source, out, path, 
 
 def test_a_fault_of_ours_says_so_and_is_not_retried(server, source, out, monkeypatch):
     calls = []
-    monkeypatch.setattr(pipeline, "_fit", lambda study: calls.append(study) or 1 / 0)
+    monkeypatch.setattr(pipeline, "_fit", lambda state: calls.append(state) or 1 / 0)
     state = detect_outliers(source, "price", out, return_state=True)
 
     assert state.message.startswith("Fault in prefect-outliers: ZeroDivisionError")

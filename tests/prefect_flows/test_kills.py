@@ -15,7 +15,7 @@ from prefect_outliers.flows import detect_outliers
 DOOMED = """
 import os, signal, sys
 import pyarrow.parquet as pq
-from outlier_core import pipeline
+from outlier_core.models import pipeline
 from prefect_outliers.flows.cli import main
 
 def then_die(function, when):

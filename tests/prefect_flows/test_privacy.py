@@ -9,7 +9,7 @@ from prefect import flow
 from prefect.events import emit_event
 from prefect.settings import PREFECT_LOCAL_STORAGE_PATH, temporary_settings
 
-from outlier_core import pipeline
+from outlier_core.models import pipeline
 from prefect_flows.harness import PLANTED, eventually, logs, run_id, sales, task_states, write
 from prefect_outliers import tasks
 from prefect_outliers.flows import detect_outliers, score_outliers
@@ -33,8 +33,8 @@ def dump(server):
 @flow(persist_result=True)
 def training():
     frame = marked().to_pandas()
-    study = tasks.screen_candidates(frame, "price")
-    tasks.flag_rows(tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(study))), frame)
+    state = tasks.screen_candidates(frame, "price")
+    tasks.flag_rows(tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(state))), frame)
     tasks.drop_outliers(frame, "price")
 
 
@@ -42,7 +42,7 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
     source = write(tmp_path / "marked.parquet", marked())
     storage = tmp_path / "results"
 
-    def quoting(study):
+    def quoting(state):
         raise ValueError(f"could not convert {WORD!r}")
 
     with temporary_settings({PREFECT_LOCAL_STORAGE_PATH: storage}):

@@ -4,7 +4,7 @@ import pytest
 from tables.support import PLANTED, detect, flagged, make_table, read, snapshot, write
 
 from outlier_core.errors import InputError
-from outlier_core.job import retries
+from outlier_core.run import retries
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from outlier_core import job
-from outlier_core.data.location import Location
 from outlier_core.settings import FLAG_COLUMNS, Settings
+from outlier_core.sources.location import Location
 from outlier_core.validation import Checks
 
 N_ROWS = 300

@@ -24,11 +24,11 @@ from tables.support import (
     write,
 )
 
-from outlier_core.data import pieces
-from outlier_core.data.location import Location
 from outlier_core.errors import InputError
 from outlier_core.job import StorageError
-from outlier_core.job import cluster as cluster_module
+from outlier_core.run import cluster as cluster_module
+from outlier_core.sources import pieces
+from outlier_core.sources.location import Location
 
 
 class Cluster:
@@ -144,7 +144,7 @@ def test_a_worker_killed_in_the_middle_of_a_file(cluster, tree, tmp_path, out):
         import os
         import time
 
-        from outlier_core.outputs.parts import PartWriter
+        from outlier_core.run.outputs.parts import PartWriter
 
         if os.getpid() == pid:
             PartWriter.write = lambda *a, write=PartWriter.write: (
@@ -173,7 +173,7 @@ def test_a_scheduler_that_stops(cluster, source, refused):
         import os
         import time
 
-        from outlier_core.outputs.parts import PartWriter
+        from outlier_core.run.outputs.parts import PartWriter
 
         PartWriter.write = lambda *arguments: (os.kill(victim, 9), time.sleep(600))
 

@@ -24,12 +24,13 @@ from tables.support import (
     write,
 )
 
-from outlier_core import job, pipeline
-from outlier_core.data.location import Location
+from outlier_core import job
 from outlier_core.errors import InputError
-from outlier_core.job import cache
-from outlier_core.outputs import folder
+from outlier_core.models import pipeline
+from outlier_core.run import cache
+from outlier_core.run.outputs import folder
 from outlier_core.settings import STAGES
+from outlier_core.sources.location import Location
 
 LEARNING = ["sample", *STAGES]
 
@@ -45,7 +46,7 @@ def interrupt(source, out, step, **options):
 class TestResuming:
     def test_after_a_kill_in_the_middle_of_the_write(self, source, out, earlier, clean_flags, cache_folder):
         code = """
-from outlier_core.outputs.parts import PartWriter
+from outlier_core.run.outputs.parts import PartWriter
 PartWriter.write = lambda *a, write=PartWriter.write: (write(*a), os.kill(os.getpid(), 9))
 detect(*args)
 """
@@ -221,7 +222,7 @@ class TestRivals:
         assert read(out / "flags").column_names[0] == "y"
 
     def test_a_run_in_another_process_gives_up_in_the_end_and_harms_nothing(self, source, out, clean_flags):
-        code = "from outlier_core.outputs import folder; folder.WAIT_SECONDS = 0; detect(*args)"
+        code = "from outlier_core.run.outputs import folder; folder.WAIT_SECONDS = 0; detect(*args)"
         rivals = []
         detect(source, out, hook=before("publish", lambda: rivals.append(in_child(code, source, out))))
         assert "StorageError: Another run" in rivals[0].stderr

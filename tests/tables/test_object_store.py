@@ -25,9 +25,9 @@ from tables.support import (
 )
 
 from outlier_core import job
-from outlier_core.data.location import Location
 from outlier_core.errors import InputError, MissingDataError
-from outlier_core.outputs import folder, locks
+from outlier_core.run.outputs import folder, locks
+from outlier_core.sources.location import Location
 
 
 @pytest.fixture(scope="module")

@@ -30,7 +30,7 @@ from tables.support import (
 
 from outlier_core import job
 from outlier_core.errors import InputError, ValidationFailedError
-from outlier_core.outputs import parts
+from outlier_core.run.outputs import parts
 from outlier_core.settings import FLAG_COLUMNS, STAGES, Settings
 from outlier_core.validation import Checks
 
@@ -142,7 +142,7 @@ def test_a_folder_that_cannot_be_renamed_is_filled_file_by_file(source, out, ear
 
 def test_a_large_file_is_continued_in_the_next(table, tmp_path, out, monkeypatch):
     monkeypatch.setattr(parts, "_FILE_BYTES", 100)
-    monkeypatch.setattr("outlier_core.data.pieces.BATCH_ROWS", 100)
+    monkeypatch.setattr("outlier_core.sources.pieces.BATCH_ROWS", 100)
     detect(write_parts(thirds(table), tmp_path / "in"), out)
     assert names_in(out / "flags") == [f"part-{row:012d}.parquet" for row in (0, 100, 200)]
     assert_same_values(inputs_of(pq.read_table(out / "flags")), table)

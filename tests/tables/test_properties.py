@@ -26,8 +26,8 @@ from tables.support import (
     write_parts,
 )
 
-from outlier_core.data import pieces
 from outlier_core.errors import InputError
+from outlier_core.sources import pieces
 
 
 def seeded(examples):

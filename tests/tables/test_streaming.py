@@ -16,7 +16,7 @@ from tables.support import (
     write_parts,
 )
 
-from outlier_core.model import Model
+from outlier_core.models.column import Model
 
 PEAK = "pa.set_cpu_count(2); detect(*args); print(peak_bytes())"
 

@@ -1,1 +1,0 @@
-"""Regression kernels, shared by the default method and the published ones."""

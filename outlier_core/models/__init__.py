@@ -1,0 +1,1 @@
+"""Fitted models: how a table becomes one, how it scores rows, and how it is stored."""

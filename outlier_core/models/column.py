@@ -1,0 +1,162 @@
+"""A fitted model: Arrow rows in, flag columns out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from outlier_core.columns.encoder import Reader
+from outlier_core.columns.features import Features
+from outlier_core.columns.values import kind_of, target_values
+from outlier_core.errors import InputError
+from outlier_core.models.reasons import Explainer
+from outlier_core.numerics.threads import in_threads, one_blas_thread
+from outlier_core.settings import FLAG_COLUMNS
+from outlier_core.sources.names import listed
+from outlier_core.stages.assessment import Assessment
+from outlier_core.stages.scorer import Scorer
+
+_ROWS_PER_THREAD = 65_536
+_MOST_DRIVERS = 300
+_LARGEST_SCORE = 1e300  # an infinite target still gets a score that sorts, plots and fits in JSON
+
+
+@dataclass(frozen=True)
+class Model:
+    reader: Reader
+    scorer: Scorer
+    explainer: Explainer
+    typical: Features  # a few normal rows, against which `drivers` measures a column's effect
+    notes: dict[str, Any]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.reader.kinds)
+
+    @property
+    def selected_features(self) -> list[str]:
+        selected = self.scorer.selected()
+        return [name for name in self.reader.kinds if name in selected]
+
+    def check(self, schema: pa.Schema) -> None:
+        """Refuse a table that lacks one of the model's columns, or has it with another kind of type."""
+        kinds = {field.name: kind_of(field.type) for field in schema}
+        missing = [name for name in self.columns if name not in kinds]
+        faults = [f"it has no column {listed(missing)}"] if missing else []
+        faults += [
+            f"column {name!r} was {was} and is now {schema.field(name).type}"
+            for name, was in self.reader.kinds.items()
+            if kinds.get(name, was) not in (was, "empty")
+        ]
+        if faults:
+            raise InputError(f"The table does not match the model: {'; '.join(faults[:12])}.")
+
+    def assess(self, table: pa.Table) -> Assessment:
+        """Judge rows as new ones."""
+        return self._assess(self.reader.encoder.encode(table), target_values(table, self.reader.target))
+
+    def _assess(self, features: Features, y: np.ndarray) -> Assessment:
+        return self.annotated(self.scorer.assess_in_pieces(features, y), features)
+
+    def annotated(self, assessment: Assessment, features: Features) -> Assessment:
+        score = np.minimum(assessment.score, _LARGEST_SCORE)
+        suspects = np.flatnonzero(score > self.scorer.lowest_cutoff())
+        return assessment._replace(score=score, far=self.explainer.far(features, suspects))
+
+    def predict(self, table: pa.Table) -> np.ndarray:
+        return self._predict(self.reader.encoder.encode(table))
+
+    def _predict(self, features: Features) -> np.ndarray:
+        return self.scorer.expected(self._assess(features, np.full(features.n_rows, np.nan)))
+
+    def tail(self, assessment: Assessment) -> np.ndarray:
+        return self.scorer.tail(assessment.score)
+
+    def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
+        return self.scorer.cutoff(tail, n_scored)
+
+    def flags(self, assessment: Assessment, cutoff: float) -> pa.Table:
+        score = assessment.score
+        flagged = score > cutoff
+        with np.errstate(all="ignore"):
+            expected = self.scorer.expected(assessment)
+            low, high = self.scorer.accepted(assessment, cutoff)
+            numbers = (score, self.scorer.p_values(score), expected, low, high)
+        columns = [
+            pa.array(flagged, mask=np.isnan(score)),
+            *(pa.array(values, mask=np.isnan(values)) for values in numbers),
+            self.explainer.reasons(assessment, flagged, expected, low, high),
+        ]
+        return pa.Table.from_arrays(columns, names=list(FLAG_COLUMNS))
+
+    def cutoff_of(self, assessment: Assessment) -> float:
+        """The cut-off of a table that was assessed in one piece."""
+        return self.scorer.cutoff_of(assessment.score)
+
+    def drivers(self, table: pa.Table, most: int = 3) -> list[list[tuple[str, float]]]:
+        """For each of a few rows, the columns that move its expected value most, and by how much.
+
+        A column's effect is the expected value, less its mean with that column taken from typical rows.
+        """
+        features, names, m = self.reader.encoder.encode(table), self.selected_features, self.typical.n_rows
+        if len(names) > _MOST_DRIVERS:  # no single one matters, and the work grows with their square
+            return [[] for _ in range(table.num_rows)]
+        expected = self._predict(features)
+        repeated = features.take(np.repeat(np.arange(table.num_rows), m))
+        typical = self.typical.take(np.tile(np.arange(m), table.num_rows))
+        effects = np.zeros((table.num_rows, len(names)))
+        for j, name in enumerate(names):
+            effects[:, j] = expected - self._predict(repeated.swapped(name, typical)).reshape(-1, m).mean(
+                axis=1
+            )
+        effects = np.nan_to_num(effects)
+        return [
+            [(names[j], float(row[j])) for j in np.argsort(-np.abs(row))[:most] if row[j]] for row in effects
+        ]
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "target": self.reader.target,
+            "learner": None,
+            "transform": None,
+            "noise": None,
+            "rounds": [],
+            **self.notes,
+            **self.scorer.describe(),
+            "selected_features": self.selected_features,
+            "left_out": self.reader.left_out,
+        }
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, with its verdict on the rows that it learned from."""
+
+    model: Model
+    rows: np.ndarray
+    verdict: Assessment
+
+    def assess(self, table: pa.Table, first_row: int) -> Assessment:
+        """Judge the rows of the fitted table that start at position `first_row`."""
+        start, stop = np.searchsorted(self.rows, [first_row, first_row + table.num_rows])
+        seen, verdict = self.rows[start:stop] - first_row, self.verdict.take(slice(start, stop))
+        if len(seen) == table.num_rows:
+            return verdict
+        if len(seen) < table.num_rows / 4:  # then judging some rows twice is cheaper than copying the others
+            assessment = self.model.assess(table)
+        else:
+            others = np.delete(np.arange(table.num_rows), seen)
+            assessment = verdict.take(np.zeros(table.num_rows, int))
+            assessment.put(others, self.model.assess(table.select(self.model.columns).take(others)))
+        assessment.put(seen, verdict)
+        return assessment
+
+    def assess_whole(self, table: pa.Table) -> Assessment:
+        """Judge all of the fitted table, on every core."""
+        starts = range(0, table.num_rows, _ROWS_PER_THREAD)
+        with one_blas_thread():
+            pieces = in_threads(
+                lambda start: self.assess(table.slice(start, _ROWS_PER_THREAD), start), starts
+            )
+        return Assessment.joined(pieces)

@@ -1,0 +1,149 @@
+"""The scale on which the target is modelled, and what its values are rounded to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outlier_core.numerics.robust import NINES, median, median_and_scale, robust_loss, thinned, trimmed_scale
+
+_LARGEST = 1e15
+_NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
+
+
+@dataclass(frozen=True)
+class Transform:
+    """z = (g(y) - origin) / unit, where g is a Box-Cox power that goes on as a straight line below `knot`."""
+
+    step: float  # values are multiples of this; 0 if they are not rounded
+    precision: float  # relative rounding of the floats that they were stored in
+    coarse: bool  # nearly every row holds one of a few values, as with ratings and small counts
+    point_masses: tuple[
+        float, ...
+    ]  # values that far more rows hold than a smooth law would allow: left out of the fit
+    ordinary: tuple[
+        float, ...
+    ]  # the point masses that are too common to be errors, such as the zeros of claims
+    power: float = 1.0
+    knot: float = 1.0
+    origin: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def learn(cls, y: np.ndarray) -> "Transform":
+        values, counts = np.unique(thinned(y, 20_000), return_counts=True)
+        single = np.mean(values.astype(np.float32) == values) > 0.9 and bool((values % 1).any())
+        precision = float(np.finfo(np.float32 if single else np.float64).eps) * 2
+        coarse = bool(np.sort(counts)[-12:].sum() >= 0.95 * counts.sum() and len(values) < counts.sum() / 3)
+        return cls(_step(values, counts, precision), precision, coarse, *_point_masses(values, counts))
+
+    @classmethod
+    def standardising(cls, y: np.ndarray) -> "Transform":
+        """Only a shift and a scale, with no rounding or point masses."""
+        center, scale = median_and_scale(y)
+        # The floor keeps LEAST_SCALE above the spacing of floats near the centre.
+        return cls(0.0, 0.0, False, (), (), origin=center, unit=max(scale, 1e-7 * abs(center)) or 1.0)
+
+    def rescalings(self, y: np.ndarray) -> list["Transform"]:
+        """The transforms worth trying for these values, each standardised; the identity comes first."""
+        y = thinned(y, 4000)
+        positive = y[y > 0]
+        negative = y[(y < 0) & ~np.isin(y, NINES)]
+        plain = replace(self, power=1.0, knot=1.0, origin=0.0, unit=1.0)
+        options = [plain]
+        if len(positive) > 0.5 * len(y) and len(negative) <= 0.02 * len(y):
+            low, high = np.quantile(positive, [0.02, 0.98])
+            knot = positive.min() if np.mean(y == 0) > 0.02 else low / 100
+            if high > 1.5 * low:
+                options += [
+                    replace(plain, power=power, knot=max(knot, self.step)) for power in (0.5, 0.25, 0.0)
+                ]
+        standardised = []
+        for option in options:
+            origin, unit = median_and_scale(option.forward(y))
+            standardised.append(replace(option, origin=origin, unit=unit or abs(origin) or 1.0))
+        return standardised
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        if self.power != 1:
+            u = y / self.knot
+            above = np.maximum(u, 1)
+            y = ((above**self.power - 1) / self.power if self.power else np.log(above)) + np.minimum(u - 1, 0)
+        return (y - self.origin) / self.unit
+
+    def modelled(self, y: np.ndarray) -> np.ndarray:
+        """`forward`, held to a size whose squares can be summed."""
+        return np.clip(self.forward(y), -_LARGEST, _LARGEST)
+
+    def inverse(self, z: np.ndarray) -> np.ndarray:
+        g = z * self.unit + self.origin
+        if self.power == 1:
+            return g
+        above = np.maximum(g, 0)
+        return self.knot * (
+            ((1 + self.power * above) ** (1 / self.power) if self.power else np.exp(above)) + np.minimum(g, 0)
+        )
+
+    def log_slope(self, y: np.ndarray) -> np.ndarray:
+        """log dz/dy."""
+        if self.power == 1:
+            return np.full(len(y), -np.log(self.unit))
+        return (self.power - 1) * np.log(np.maximum(y / self.knot, 1)) - np.log(self.knot * self.unit)
+
+    def likelihood(self, y: np.ndarray, residuals: np.ndarray) -> float:
+        """Of y itself, given its residuals on this scale; comparable between scales."""
+        scale = trimmed_scale(residuals)
+        # An outlier's own value says nothing of the right scale.
+        slope = self.log_slope(np.where(np.abs(residuals) < 5 * scale, y, median(y)))
+        return float(np.sum(slope - np.log(scale) - robust_loss(residuals, scale)))
+
+    def slack(self, y: np.ndarray) -> np.ndarray:
+        """How far rounding may have moved each value."""
+        return self.step / 2 + self.precision * np.minimum(np.abs(y), np.finfo(float).max)
+
+    def unrounded(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each value moved at random within its rounding, so that counts and exact rules have a scale."""
+        return y + (2 * rng.random(len(y)) - 1) * self.slack(y)
+
+    def nearest(self, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """The value nearest to z, on z's scale, that rounds to y."""
+        slack = self.slack(y)
+        return np.minimum(np.maximum(z, self.forward(y - slack)), self.forward(y + slack))
+
+    def describe(self) -> str:
+        return _NAMES[self.power]
+
+
+def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:
+    """The grid that nearly all values lie on: the gap between common values, or a decimal place."""
+    common = values[counts >= max(3, 0.002 * counts.sum())]
+    discrete = len(common) > 2 or (len(common) == 2 and np.sort(counts)[-2] >= 0.05 * counts.sum())
+    grids = [(np.diff(common).min(), common[0])] if discrete else []
+    for step, origin in (*grids, *((10.0**-decimals, 0) for decimals in range(7))):
+        multiples = (values - origin) / step
+        on_grid = np.abs(multiples - np.round(multiples)) <= np.minimum(
+            1e-6 + 2 * precision * np.abs(values) / step, 0.1
+        )
+        if (on_grid & ((values == 0) | (np.abs(values) > step / 2) | (origin != 0))).mean() >= 0.9:
+            return float(step)
+    return 0.0
+
+
+def _point_masses(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Values held by several times as many rows as their neighbours: at an end, or by a tenth of the rows."""
+    n, point_masses, ordinary = counts.sum(), [], []
+    below = np.cumsum(counts) - counts
+    at_an_end = np.minimum(below, n - below - counts) <= 0.03 * n
+    for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)).tolist():
+        others = np.delete(values, j).repeat(np.delete(counts, j))
+        neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
+        enough_others = len(others) >= max(10, 0 if values[j] == 0 else 0.1 * n)
+        if not enough_others or counts[j] < 4 * neighbours.max() or values[j] in NINES[np.abs(NINES) > 100]:
+            continue
+        low, high = np.quantile(others, [0.02, 0.98])
+        # A minority that stands well apart from every other value is a placeholder, not part of the data.
+        if counts[j] >= 0.25 * n or low - (high - low) / 2 <= values[j] <= high + (high - low) / 2:
+            point_masses.append(j)
+            ordinary += [j] * bool(counts[j] >= 0.1 * n)
+    if n - counts[point_masses].sum() < 10:
+        return (), ()
+    return tuple(values[point_masses].tolist()), tuple(values[ordinary].tolist())

@@ -1,0 +1,122 @@
+"""Workers on a Dask cluster. Each reads and writes its own pieces, and sends back only small results."""
+
+from __future__ import annotations
+
+import logging
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from functools import partial
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker
+
+from outlier_core.errors import InputError
+from outlier_core.numerics.threads import one_blas_thread
+from outlier_core.run.retries import StorageError
+from outlier_core.run.workers import PieceWork
+from outlier_core.sources.location import Location
+from outlier_core.sources.pieces import Piece
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+EMPTY_SECONDS = 300  # for a cluster that scales up on demand, or restarts a worker
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        self._name = f"The Dask cluster at {address}"
+        try:
+            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+
+    def each(self, work: PieceWork[T], pieces: Sequence[Piece], done: Callable[[int], None]) -> Iterator[T]:
+        rows = 0
+        for piece, result in zip(pieces, self._map(partial(_on_piece, work), pieces), strict=True):
+            rows += piece.n_rows
+            done(rows)
+            yield result
+
+    def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
+        return list(self._map(function, list(items)))
+
+    def threads_each(self, n_pieces: int) -> int:
+        return 1
+
+    def check(self, *shared: Location) -> None:
+        """A worker with a disk of its own would write files that nobody ever sees."""
+        try:
+            answers = self._client.run(_look, shared)
+        except ImportError as error:
+            raise InputError(f"{self._name} needs prefect-outliers on every worker: {error}") from error
+        for worker, (theirs, unseen) in answers.items():
+            if theirs != (ours := version("prefect-outliers")):
+                raise InputError(
+                    f"The Dask worker {worker} has prefect-outliers {theirs}, and this is {ours}."
+                )
+            if unseen:
+                raise InputError(
+                    f"The Dask worker {worker} cannot see {unseen[0]}. "
+                    "Put the input and the output in an object store, or on a disk that all workers share."
+                )
+
+    def close(self) -> None:
+        # Closed while it tries to reach a lost scheduler, the client logs a traceback that adds nothing.
+        logger = logging.getLogger("distributed.client")
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            self._client.close()
+        finally:
+            logger.disabled = was_disabled
+
+    def _map(self, function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+        if not items:
+            return
+        with warnings.catch_warnings():
+            # Dask's advice is to scatter, but what is scattered dies with its worker; a task is run again.
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = self._client.submit(cloudpickle.loads, cloudpickle.dumps(function), pure=False)
+            # As bytes, or Dask would search the items for keys and tasks.
+            packed = [cloudpickle.dumps(item) for item in items]
+            futures = self._client.map(_call, packed, function=shared, pure=False)[::-1]
+        try:
+            while futures:
+                yield self._result(futures.pop())
+        finally:
+            if futures and self._client.status == "running":
+                self._client.cancel(futures)
+
+    def _result(self, future: Future) -> Any:
+        last_seen = time.monotonic()
+        try:
+            while time.monotonic() - last_seen < EMPTY_SECONDS:
+                try:
+                    future.exception(timeout=1)
+                except TimeoutError:
+                    if self._client.nthreads():
+                        last_seen = time.monotonic()
+                else:
+                    return future.result()
+        except KilledWorker as error:
+            raise StorageError(f"{self._name} keeps losing workers. Give each 2 GB of memory.") from error
+        except CancelledError as error:
+            raise StorageError(f"{self._name} dropped the run's tasks, or its scheduler stopped.") from error
+        raise StorageError(f"{self._name} has had no workers for {EMPTY_SECONDS} seconds.")
+
+
+def _call(item: bytes, function: Callable[[Any], T]) -> T:
+    with one_blas_thread():
+        return function(cloudpickle.loads(item))
+
+
+def _on_piece(work: PieceWork[T], piece: Piece) -> T:
+    return work(piece, piece.batches(work.columns))
+
+
+def _look(shared: Sequence[Location]) -> tuple[str, list[str]]:
+    return version("prefect-outliers"), [str(place) for place in shared if not place.exists()]

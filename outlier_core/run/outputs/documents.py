@@ -1,0 +1,41 @@
+"""The small files of a run: its model and its JSON."""
+
+import json
+import math
+from typing import Any
+
+from outlier_core.errors import InputError, MissingDataError
+from outlier_core.models.column import Model
+from outlier_core.models.storage import dump_model, load_model
+from outlier_core.sources.location import Location
+
+
+def write_model(model: Model, run: Location) -> None:
+    for name, content in dump_model(model).items():
+        (run / "model" / name).write(content)
+
+
+def read_model(place: Location) -> Model:
+    """From an earlier run's folder, or from the model/ of one."""
+    folder = place / "model" if (place / "model").is_folder() else place
+    if not folder.is_folder() or not any(name.startswith(("model", "arrays")) for name in folder.entries()):
+        raise MissingDataError(
+            f"There is no saved model in {place}. Give the output folder of an earlier run."
+        )
+    try:
+        return load_model(lambda name: (folder / name).read())
+    except InputError as error:
+        raise InputError(f"Cannot use {folder}. {error}") from None
+
+
+def strict(value: Any) -> Any:
+    """As standard JSON can hold it: with lists for tuples, and null for what is not finite."""
+    if isinstance(value, dict):
+        return {key: strict(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_json(file: Location, document: dict[str, Any]) -> None:
+    file.write(json.dumps(strict(document), indent=1).encode() + b"\n")

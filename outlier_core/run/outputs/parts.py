@@ -1,0 +1,57 @@
+"""Stream rows into Parquet files, each named after the position in the input at which it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import groupby
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from outlier_core.sources.location import Location
+
+_FILE_BYTES = 1 << 30  # publishing on S3 copies each file in one request, which takes at most 5 GB
+
+
+class PartWriter(ExitStack):
+    """Holds one file open, and starts another when the folder changes or the file is large."""
+
+    def __init__(self, root: Location, int96: bool) -> None:
+        super().__init__()
+        self.names: list[str] = []  # of the files written, relative to root
+        self._root, self._int96 = root, int96
+        self._folder: str | None = None
+
+    def write(self, table: pa.Table, folder: str, first_row: int) -> None:
+        if folder != self._folder or self._stream.tell() > _FILE_BYTES:
+            self._start(folder, first_row, table.schema)
+        for rows in _row_groups(table):
+            self._writer.write_table(rows)
+
+    def _start(self, folder: str, first_row: int, schema: pa.Schema) -> None:
+        self.close()
+        self.names.append(f"{folder}/part-{first_row:012d}.parquet")
+        self._folder = folder
+        self._stream: pa.NativeFile = self.enter_context((self._root / self.names[-1]).create())
+        # On floats a dictionary saves nothing, and takes ten times as long as the rest of the write.
+        repetitive = [field.name for field in schema if not types.is_floating(field.type)]
+        writer = pq.ParquetWriter(
+            self._stream,
+            schema,
+            use_dictionary=repetitive,
+            use_deprecated_int96_timestamps=self._int96,
+            max_rows_per_page=1 << 17,  # a third faster than the default's 20,000
+        )
+        self._writer = self.enter_context(writer)
+
+
+def _row_groups(table: pa.Table) -> Iterator[pa.Table]:
+    """Two 8-bit dictionaries in one row group can outgrow their type, and the file could not be read."""
+    narrow = [f.name for f in table.schema if types.is_dictionary(f.type) and f.type.bit_width < 32]
+    if not narrow:
+        yield table
+        return
+    for _, batches in groupby(table.to_batches(), lambda batch: [batch[name].dictionary for name in narrow]):
+        yield pa.Table.from_batches(batches, table.schema)

@@ -1,0 +1,59 @@
+"""A smooth curve for each feature whose effect is not linear. Cheaper than trees, and often closer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from outlier_core.columns.features import Features
+from outlier_core.numerics.least_squares import solve
+from outlier_core.numerics.robust import cauchy_weights, thinned, trimmed_scale
+from outlier_core.stages.learners.design import Design, Term
+
+_ROWS = 20_000
+_KNOTS = 12  # at even quantiles, and as many again at even distances
+
+
+def fit_curves(
+    design: Design, nonlinear: list[Term], features: Features, z: np.ndarray, residuals: np.ndarray
+) -> tuple[Term, ...]:
+    """A term for each of `nonlinear`: what a broken line adds to the design's straight one.
+
+    The lines are fitted together, robustly, starting from the `residuals` of the design alone.
+    """
+    rows = thinned(np.arange(len(z)), _ROWS)
+    some, z, residuals = features.take(rows), z[rows], residuals[rows]
+    grids = [_grid(term.values(some)) for term in nonlinear]
+    tents = [_tents(term.values(some), grid) for term, grid in zip(nonlinear, grids, strict=True)]
+    A = np.hstack([*tents, np.clip(design.matrix(some, intercept=True), -30, 30)])
+    roughness, start = np.zeros((A.shape[1], A.shape[1])), 0
+    for grid in grids:
+        curvature = (
+            np.diff(np.diff(np.eye(len(grid)), axis=0) / np.diff(grid)[:, None], axis=0)
+            * np.diff(grid).mean()
+        )
+        block = slice(start, start := start + len(grid))
+        roughness[block, block] = 0.3 * curvature.T @ curvature + 1e-4 * np.eye(len(grid))
+    for _ in range(3):
+        weighted = A * np.sqrt(root := cauchy_weights(residuals, trimmed_scale(residuals)))[:, None]
+        coef = solve(weighted.T @ weighted + roughness, (z * np.sqrt(root)) @ weighted)
+        residuals = z - A @ coef
+    heights = np.split(coef, np.cumsum([len(grid) for grid in grids]))
+    curves = (
+        replace(term, curve=(tuple(grid.tolist()), tuple(height.tolist()))).standardised(some)
+        for term, grid, height in zip(nonlinear, grids, heights, strict=False)
+    )
+    return tuple(filter(None, curves))
+
+
+def _grid(values: np.ndarray) -> np.ndarray:
+    values = np.sort(values[~np.isnan(values)])
+    values = values[len(values) // 1000 : len(values) - len(values) // 1000]
+    even = np.searchsorted(values, np.linspace(values[0], values[-1], _KNOTS + 1)[1:-1])
+    grid = np.unique(values[np.r_[np.linspace(0, len(values) - 1, _KNOTS + 1).astype(int), even]])
+    return grid[np.r_[True, np.diff(grid) > (grid[-1] - grid[0]) / 200]]
+
+
+def _tents(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """(n, knots): the weights with which `np.interp` mixes the heights at the knots."""
+    place = np.interp(np.where(np.isnan(values), grid[len(grid) // 2], values), grid, np.arange(len(grid)))
+    return np.maximum(1 - np.abs(place[:, None] - np.arange(len(grid))), 0)
