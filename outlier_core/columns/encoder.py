@@ -12,6 +12,7 @@ from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of, p
 from outlier_core.numerics.robust import NINES
 
 CALENDAR = {"hour": pc.hour, "weekday": pc.day_of_week, "day of year": pc.day_of_year}
+LARGEST = 1e150  # the square of a larger value could overflow
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Number:
         values = as_numbers(column)
         if len(values) and not self.low <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= self.high:
             rows = np.flatnonzero((values < self.low) | (values > self.high))
-            rows = rows[np.isin(values[rows], [*NINES, *self.sentinels]) | (np.abs(values[rows]) > 1e150)]
+            rows = rows[np.isin(values[rows], [*NINES, *self.sentinels]) | (np.abs(values[rows]) > LARGEST)]
             if len(rows):
                 values = values.copy()
                 values[rows] = np.nan

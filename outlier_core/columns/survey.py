@@ -7,13 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.columns.copies import is_copy
 from outlier_core.columns.encoder import CALENDAR, Category, Encoder, Moment, Number
+from outlier_core.columns.sentinels import number_of
 from outlier_core.columns.values import as_numbers, as_text, kind_of, parse_numbers, parse_times
 from outlier_core.errors import InputError
-from outlier_core.numerics.robust import NINES
 from outlier_core.settings import Settings
 
 MAX_LEVELS = 50_000
+
+_CONSTANT_SHARE = 0.9  # with more gaps than the rest of this, whether the one value is there may matter
+_IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from
+_FEW_LEVELS = 5  # so few are a category, even in a table so short that each has one row
+_TIME_PROBE_ROWS = 200
+_NUMBER_PROBE_ROWS, _PROBE_STRAYS = 50, 5  # words give themselves away at once
+_STRAY_SHARE = 0.02  # of words that a column of numbers may hold
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|zip|zipcode|postcode|sku))$|[a-z](Id|ID|Key)$")
 _COUNTER_NAME = re.compile(r"(?i)^(index|idx|row|row_?(names?|number|num|no)|unnamed: \d+)$")
@@ -36,7 +44,7 @@ def survey(
     if len(usable) > 1:  # alone, a column in step with the target is the rule to check, not a leak
         order = np.argsort(y)[: np.count_nonzero(~np.isnan(y))]
         for column in usable:
-            if isinstance(column, Number) and _copies(as_numbers(sample[column.name]), y, order):
+            if isinstance(column, Number) and is_copy(as_numbers(sample[column.name]), y, order):
                 found[column.name] = "a copy of the target, which would hide every error"
     left_out = {name: why for name, why in found.items() if isinstance(why, str)}
     return Encoder(tuple(column for column in found.values() if not isinstance(column, str))), left_out
@@ -60,7 +68,7 @@ def _column(name: str, column: pa.ChunkedArray, asked: bool) -> Column | str:
 
 
 def _holds_times(column: pa.ChunkedArray) -> bool:
-    text = as_text(column).drop_null().slice(0, 200)
+    text = as_text(column).drop_null().slice(0, _TIME_PROBE_ROWS)
     return (
         pc.all(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d($|[ T])")).as_py()
         and not parse_times(text).null_count
@@ -69,41 +77,19 @@ def _holds_times(column: pa.ChunkedArray) -> bool:
 
 def _holds_numbers(column: pa.ChunkedArray) -> bool:
     """Numbers stored as text. Leading zeros mark codes, such as 007, which are not."""
-    if parse_numbers(column.slice(0, 50))[1] > 5:
+    if parse_numbers(column.slice(0, _NUMBER_PROBE_ROWS))[1] > _PROBE_STRAYS:
         return False
     values, strays = parse_numbers(column)
     is_code = pc.any(pc.match_substring_regex(as_text(column), r"^0\d")).as_py()
-    return not is_code and bool(strays < 0.02 * np.count_nonzero(~np.isnan(values)))
+    return not is_code and bool(strays < _STRAY_SHARE * np.count_nonzero(~np.isnan(values)))
 
 
 def _number(name: str, ordered: np.ndarray, n_rows: int) -> Number | str:
     if not len(ordered):
         return "empty"
-    if ordered[0] == ordered[-1] and len(ordered) > 0.9 * n_rows:
+    if ordered[0] == ordered[-1] and len(ordered) > _CONSTANT_SHARE * n_rows:
         return "constant"
-    sentinels = []
-    for end in (ordered[0], ordered[-1]):
-        rest = ordered[ordered != end]
-        if len(rest) < 2 or rest[0] == rest[-1]:
-            continue
-        gap = min(abs(end - rest[0]), abs(end - rest[-1])) / (rest[-1] - rest[0])
-        if gap > 10 if len(ordered) - len(rest) > 2 and end not in NINES else gap > 1 and end in NINES:
-            sentinels.append(float(end))
-            ordered = rest
-    low, high = float(max(ordered[0], -1e150)), float(min(ordered[-1], 1e150))
-    low, high = low - (high - low), high + (high - low)
-    if _zero_is_impossible(ordered):
-        return Number(name, float(np.finfo(float).tiny), high, (*sentinels, 0.0))
-    return Number(name, low, high, tuple(sentinels))
-
-
-def _zero_is_impossible(ordered: np.ndarray) -> bool:
-    """For a measurement that stays well clear of zero, such as a length, the odd zero means unknown."""
-    positive = ordered[np.searchsorted(ordered, 0, "right") :]
-    if ordered[0] < 0 or len(positive) < 0.98 * len(ordered) or np.count_nonzero(np.diff(positive)) < 50:
-        return False
-    low, middle = positive[len(positive) // 200], positive[len(positive) // 2]
-    return bool(low > middle / 3)
+    return number_of(name, ordered)
 
 
 def _moment(name: str, column: pa.ChunkedArray) -> Moment | str:
@@ -118,7 +104,7 @@ def _moment(name: str, column: pa.ChunkedArray) -> Moment | str:
 def _category(name: str, column: pa.ChunkedArray, asked: bool) -> Category | str:
     levels = pc.unique(as_text(column))
     present = len(column) - column.null_count
-    if not asked and len(levels) - levels.null_count > max(0.9 * present, 5):
+    if not asked and len(levels) - levels.null_count > max(_IDENTIFIER_SHARE * present, _FEW_LEVELS):
         return "an identifier"
     if len(levels) > MAX_LEVELS:
         if asked:
@@ -127,20 +113,3 @@ def _category(name: str, column: pa.ChunkedArray, asked: bool) -> Category | str
             )
         return f"more than {MAX_LEVELS:,} different values"
     return Category(name, levels.sort()) if len(levels) > 1 or asked else "constant"
-
-
-def _copies(values: np.ndarray, y: np.ndarray, order: np.ndarray) -> bool:
-    """Whether `values` is the target in other units, rounded or under a monotone function, in every row.
-
-    A column that disagrees with the target in some rows is no copy: it is what shows those rows wrong.
-    """
-    for rows in (order[:: max(1, len(order) // 64)], order):  # nearly every column fails on the few
-        rows = rows[np.isfinite(values[rows]) & np.isfinite(y[rows])]
-        steps = np.diff(values[rows])
-        if not ((steps >= 0).all() or (steps <= 0).all()):
-            return False
-    rises = np.diff(y[rows]) > 0
-    # Two smooth series, such as a date and a running total, are in step too: a copy also shares the ties.
-    if len(rows) < 10 or steps[~rises].any() or np.count_nonzero(steps) < min(max(rises.sum(), 1), 15):
-        return False
-    return bool(np.ptp(np.abs(steps)) > 0.2 * np.abs(steps).mean() or np.ptp(np.diff(y[rows])) == 0)

@@ -52,13 +52,24 @@ def read_part(file: Location, partition: str, int96_unit: str = "ns") -> Part:
         printed = pa.BufferOutputStream()
         footer.write_metadata_file(printed)
         # Not footer.schema: that makes a reference cycle, and thousands of footers would pile up.
-        leaves = list(zip(parquet.reader.column_paths, pq.ParquetSchema(footer), strict=True))
-        int96 = {path[0]: None for path, leaf in leaves if leaf.physical_type == "INT96"}
+        leaves = list(zip(_leaf_owners(schema), pq.ParquetSchema(footer), strict=True))
+        int96 = {name: None for name, leaf in leaves if leaf.physical_type == "INT96"}
     only_int96 = bool(int96) and all(leaf.logical_type.type != "TIMESTAMP" for _, leaf in leaves)
     groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
     sizes = tuple((group.num_rows, group.total_byte_size) for group in groups)
     digest = hashlib.sha256(printed.getvalue()).digest()
     return Part(file, partition, schema, sizes, tuple(int96), only_int96, digest)
+
+
+def _leaf_owners(schema: pa.Schema) -> list[str]:
+    """The column of each of Parquet's leaves. A leaf's own path would not do: a name may hold a dot."""
+    return [field.name for field in schema for _ in range(_count_leaves(field.type))]
+
+
+def _count_leaves(kind: pa.DataType) -> int:
+    if isinstance(kind, pa.BaseExtensionType):
+        return _count_leaves(kind.storage_type)
+    return sum(_count_leaves(kind.field(index).type) for index in range(kind.num_fields)) or 1
 
 
 def holds_only_nulls(part: Part, column: str) -> bool:
