@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import io
 import json
-import pkgutil
 from collections.abc import Callable
 from typing import Any
 
@@ -12,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.errors import InputError
+from outlier_core.models import migration
 from outlier_core.models.column import Model
+from outlier_core.models.schema import FORMAT, MODEL_TAGS, class_of, tag_of
 
-FORMAT = 1
 _TREE, _ARRAYS = "model.json", "arrays.npz"
-_PACKAGE = "outlier_core."
 
 
 def dump_model(model: Model) -> dict[str, bytes]:
-    arrays: list[np.ndarray] = []
-    tree = _pack(model, arrays)
+    arrays: dict[str, Any] = {}
+    tree = _pack(model, "model", arrays)
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, *arrays, allow_pickle=False)
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
     document = {"format": FORMAT, "sha256": _digest(tree, buffer.getvalue()), "model": tree}
     return {_TREE: json.dumps(document, allow_nan=False).encode(), _ARRAYS: buffer.getvalue()}
 
@@ -40,71 +39,76 @@ def load_model(read: Callable[[str], bytes]) -> Model:
         content = read(_ARRAYS)
         if document["sha256"] != _digest(document["model"], content):
             raise ValueError("their checksum is wrong")
-        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            model = _unpack(document["model"], arrays)
-        if not isinstance(model, Model):
+        tree = document["model"]
+        for earlier in range(document["format"], FORMAT):
+            tree = migration.STEPS[earlier](tree)
+        if tree["tag"] not in MODEL_TAGS:
             raise ValueError("they hold no model")
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            return _unpack(tree, arrays)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, ImportError, FileNotFoundError) as error:
+    except (ValueError, LookupError, TypeError, FileNotFoundError) as error:
         raise InputError(
             f"The saved model is damaged: {_TREE} and {_ARRAYS} cannot be read ({error})."
         ) from None
-    return model
 
 
 def _digest(tree: Any, arrays: bytes) -> str:
     return hashlib.sha256(json.dumps(tree).encode() + arrays).hexdigest()
 
 
-def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float) and not np.isfinite(value):
-        return {"float": repr(value)}
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, np.ndarray):
-        arrays.append(value)
-        return {"array": f"arr_{len(arrays) - 1}"}
-    if isinstance(value, pa.Array):
-        return {"texts": value.to_pylist()}
-    if isinstance(value, list):
-        return [_pack(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {"tuple": _pack(list(value), arrays)}
-    if isinstance(value, dict):
-        return {"dict": _pack([list(pair) for pair in value.items()], arrays)}
-    home = type(value).__module__
-    if not (dataclasses.is_dataclass(value) and home.startswith(_PACKAGE)):
+def _pack(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
+    """An array is named by its path in the tree."""
+
+    def each(items: Any, path: str) -> list[Any]:
+        return [_pack(item, f"{path}.{place}", arrays) for place, item in enumerate(items)]
+
+    match value:
+        case np.generic():
+            return _pack(value.item(), path, arrays)
+        case float() if not np.isfinite(value):
+            return {"float": repr(value)}
+        case None | bool() | int() | float() | str():
+            return value
+        case np.ndarray():
+            arrays[path] = value
+            return {"array": path}
+        case pa.Array():
+            return {"texts": value.to_pylist()}
+        case list():
+            return {"list": each(value, path)}
+        case dict():
+            return {"map": each(value.items(), path)}
+        case tuple():
+            return each(value, path)
+    if not (tag := tag_of(type(value))):
         raise InputError(
             f"A model that holds a {type(value).__name__} cannot be saved. Use a learner's name."
         )
-    fields = {field.name: _pack(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
-    return {"part": f"{home.removeprefix(_PACKAGE)}:{type(value).__name__}", "fields": fields}
+    names = [field.name for field in dataclasses.fields(value)]
+    fields = {name: _pack(getattr(value, name), f"{path}.{name}", arrays) for name in names}
+    return {"tag": tag, "fields": fields}
 
 
 def _unpack(node: Any, arrays: Any) -> Any:
     match node:
         case list():
-            return [_unpack(item, arrays) for item in node]
+            return tuple(_unpack(item, arrays) for item in node)
         case {"float": text}:
             return float(text)
         case {"array": name}:
             return arrays[name]
         case {"texts": texts}:
             return pa.array(texts, pa.large_string())
-        case {"tuple": items}:
-            return tuple(_unpack(items, arrays))
-        case {"dict": pairs}:
+        case {"list": items}:
+            return list(_unpack(items, arrays))
+        case {"map": pairs}:
             return dict(_unpack(pairs, arrays))
-        case {"part": name, "fields": fields}:
-            part = pkgutil.resolve_name(_PACKAGE + name)
-            if not (
-                isinstance(part, type)
-                and dataclasses.is_dataclass(part)
-                and part.__module__.startswith(_PACKAGE)
-            ):
-                raise ValueError(f"{name} is no part of a model")
-            return part(**{key: _unpack(value, arrays) for key, value in fields.items()})
+        case {"tag": tag, "fields": fields}:
+            part = class_of(tag)
+            # A default in the code must never stand in for a stored value: it may have changed since.
+            if fields.keys() != {field.name for field in dataclasses.fields(part)}:
+                raise ValueError(f"a {tag} has the wrong fields")
+            return part(**{name: _unpack(value, arrays) for name, value in fields.items()})
     return node

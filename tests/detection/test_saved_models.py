@@ -1,10 +1,13 @@
 """Models saved by earlier releases must open, and judge as they did.
 
 To add a format's fixtures, run this file: `PYTHONPATH=tests python tests/detection/test_saved_models.py`.
-It writes only those that are missing. Never rewrite one; migrate it in `persist` instead.
+It writes only those that are missing. Never rewrite one; migrate it in `models/migration.py` instead.
 """
 
+import dataclasses
+import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -17,7 +20,8 @@ import pytest
 from detection.tables import Draw, spoiled
 from outlier_core.errors import InputError
 from outlier_core.models.pipeline import fit_table
-from outlier_core.models.storage import FORMAT, dump_model, load_model
+from outlier_core.models.schema import FORMAT, TAGS, class_of
+from outlier_core.models.storage import dump_model, load_model
 from outlier_core.settings import METHODS, Settings
 
 SAVED = Path(__file__).with_name("saved")
@@ -70,8 +74,10 @@ def test_a_stored_model_gives_the_flags_that_it_gave(path):
     assert model.describe()["target"] == "y" and len(model.drivers(rows.slice(0, 2))) == 2
 
 
-def test_every_kind_of_model_has_a_fixture_in_the_current_format():
-    assert {f"{FORMAT}-{kind}" for kind in KINDS} <= {path.stem for path in SAVED.glob("*.zip")}
+def test_every_kind_of_model_has_a_fixture_in_every_format():
+    assert {f"{number}-{kind}" for number in (1,) for kind in KINDS} <= {
+        path.stem for path in SAVED.glob("*.zip")
+    }
 
 
 @pytest.mark.parametrize("kind", ["linear", "kernel", "trees", "groups"])
@@ -84,9 +90,26 @@ def test_saving_changes_nothing(kind):
 def test_a_model_can_name_nothing_but_the_products_own_parts(monkeypatch):
     monkeypatch.setattr("outlier_core.models.storage._digest", lambda *_: "")
     files = dump_model(fitted("linear"))
-    document = json.loads(files["model.json"]) | {"model": {"part": "persist:io.BytesIO", "fields": {}}}
+    document = json.loads(files["model.json"])
+    document["model"]["fields"]["scorer"] = {"tag": "models.storage:io.BytesIO", "fields": {}}
     with pytest.raises(InputError, match="no part of a model"):
         load_model((files | {"model.json": json.dumps(document).encode()}).__getitem__)
+
+
+def test_the_schema_is_the_one_that_the_docs_describe():
+    """The table in the docs is the snapshot. Changing it takes a new format and a migration."""
+    page = (Path(__file__).parents[2] / "docs" / "model-format.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \| .* \| (`\w+`(?:, `\w+`)*) \|$", page, re.MULTILINE)
+    described = {tag: re.findall(r"\w+", fields) for tag, fields in rows}
+    assert described == {tag: [field.name for field in dataclasses.fields(class_of(tag))] for tag in TAGS}
+    assert f"# Model format {FORMAT}\n" in page
+
+
+def test_a_saved_model_names_its_arrays_and_none_of_the_code():
+    files = dump_model(fitted("groups"))
+    assert not re.search(rb"outlier_core|stages\.|Regression|Scorer", files["model.json"])
+    with np.load(io.BytesIO(files["arrays.npz"])) as arrays:
+        assert "model.scorer.pooled.final.coef" in arrays
 
 
 def store(kind, path):

@@ -1,0 +1,62 @@
+"""The parts of a saved model. Files hold the tags, so the classes are free to move and be renamed.
+
+Fields are stored under their own names. A change to a tag or a field is a new format: it needs a step in
+`migration`, and a new snapshot in the tests.
+"""
+
+import pkgutil
+
+FORMAT = 2
+
+# By name, so that opening a model imports only the code of its own parts.
+_HOMES = {
+    "one_column": "models.column:Model",
+    "reasons": "models.reasons:Explainer",
+    "reader": "columns.encoder:Reader",
+    "encoder": "columns.encoder:Encoder",
+    "number": "columns.encoder:Number",
+    "time": "columns.encoder:Moment",
+    "category": "columns.encoder:Category",
+    "encoded_rows": "columns.features:Features",
+    "regression": "stages.regression:Regression",
+    "transform": "numerics.transform:Transform",
+    "null": "numerics.null:Null",
+    "design": "stages.learners.design:Design",
+    "term": "stages.learners.design:Term",
+    "least_squares": "numerics.least_squares:LeastSquares",
+    "level_effects": "stages.learners.levels:LevelEffects",
+    "local_scale": "stages.learners.scale:LocalScale",
+    "uncertainty": "stages.learners.uncertainty:Uncertainty",
+    "stack": "stages.learners.stack:Stack",
+    "clipped_design": "stages.learners.inputs:Inputs",
+    "average": "stages.learners.stack:Average",
+    "hyperplane": "numerics.least_squares:Hyperplane",
+    "matern_kernel": "numerics.ridge:KernelRidge",
+    "gaussian_kernel": "numerics.svr:KernelModel",
+    "trees": "stages.learners.stack:Trees",
+    "tree_inputs": "stages.learners.tree_inputs:TreeInputs",
+    "forest": "numerics.trees:Forest",
+    "groups": "stages.groups.scorers:Grouped",
+    "group_index": "stages.groups.index:GroupIndex",
+    "group_lines": "stages.groups.scorers:GroupLines",
+    "residual_rule": "papers.residuals:ResidualScorer",
+    "band_rule": "papers.univariate:BandScorer",
+    "density_rule": "papers.ocsvm:DomainScorer",
+    "density": "papers.ocsvm:Domain",
+    "autoscaled": "papers.submodels:Autoscaled",
+    "autoscaling": "papers.submodels:Autoscaling",
+}
+_TAGS = {f"outlier_core.{home}": tag for tag, home in _HOMES.items()}
+
+TAGS = tuple(_HOMES)
+MODEL_TAGS = ("one_column",)  # those that a file may start with
+
+
+def class_of(tag: str) -> type:
+    if tag not in _HOMES:
+        raise ValueError(f"{tag!r} is no part of a model")
+    return pkgutil.resolve_name(f"outlier_core.{_HOMES[tag]}")
+
+
+def tag_of(kind: type) -> str | None:
+    return _TAGS.get(f"{kind.__module__}:{kind.__name__}")
