@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 from zoneinfo import available_timezones
 
-from prefect import Flow
+from prefect import Flow, get_client
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
@@ -55,10 +55,14 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
     digest = hashlib.sha256(options["out"].encode()).hexdigest()[:6]
     name = slug(name) or slug(f"{options.get('target', 'score')}-{digest}")
     flow, parameters, settings = _split(options)
+    block = options.get("settings")
     if options.keys() & OutlierSettings.model_fields.keys():
-        settings.save(f"served-{name}", overwrite=True)
-    if settings._block_document_id:  # a reference, so that the run form shows it and edits to it apply
-        parameters["settings"] = {"$ref": {"block_document_id": str(settings._block_document_id)}}
+        block = f"served-{name}"
+        settings.save(block, overwrite=True)
+    if block:  # a reference, so that the run form shows it and edits to it apply
+        with get_client(sync_client=True) as client:
+            saved = client.read_block_document_by_name(block, settings.get_block_type_slug())
+        parameters["settings"] = {"$ref": {"block_document_id": str(saved.id)}}
     flow.serve(
         name,
         schedule=Cron(cron, timezone=timezone),

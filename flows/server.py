@@ -1,4 +1,7 @@
-"""Reach the configured Prefect server, or start an embedded one for the length of a run."""
+"""Reach the configured Prefect server, or start an embedded one for the length of a run.
+
+Only this module goes beyond Prefect's public API: for its temporary server, and to drain events and logs.
+"""
 
 import os
 import time

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import logging
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from outlier_core.validation import default
 from outlier_core.validation.checks import Checks, Counts, OnFailure, Outcome, Validation, WhichRows
+from outlier_core.validation.suite import Check, default_checks
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 __all__ = [
+    "Check",
     "Checks",
     "Counts",
     "OnFailure",
     "Outcome",
     "Validation",
     "WhichRows",
+    "default_checks",
     "preflight",
     "validate",
     "warm_up",
 ]
+
+_turn = threading.Lock()  # Great Expectations keeps its current project in a global
 
 
 def warm_up() -> None:
@@ -32,23 +41,43 @@ def warm_up() -> None:
 def preflight(checks: Checks, n_rows: int) -> None:
     """Before any work, refuse a project, suite or checkpoint of the user's that could not be run."""
     if checks.gx_project:
-        from outlier_core.validation import project
+        with _turn, _quiet():
+            from outlier_core.validation import project
 
-        project.preflight(checks, n_rows)
+            project.preflight(checks, n_rows)
 
 
-def validate(checks: Checks, counts: Counts, flags: Iterable[pa.Table] = ()) -> Validation:
+def validate(
+    checks: Checks, counts: Counts, flags: Iterable[pa.Table] = (), found: Iterable[Check] = ()
+) -> Validation:
     """Run the default suite, then the user's. Failed checks are returned, not raised.
 
     `flags` yields the written flags/ table piece by piece. Only a user's suite reads it: pass a generator.
+    `found` is as for `default_checks`.
     """
-    outcomes, result = default.run(checks, counts)
+    outcomes, result = default.run(default_checks(checks, counts, found))
     results, data_docs = [result], ""
     if checks.gx_project:
-        from outlier_core.validation import project
+        with _turn, _quiet():
+            from outlier_core.validation import project
 
-        own_outcomes, own_results, data_docs = project.run(checks, flags)
+            own_outcomes, own_results, data_docs = project.run(checks, flags)
         outcomes += own_outcomes
         results += own_results
     success = all(outcome.status == "passed" for outcome in outcomes)
     return Validation(tuple(outcomes), data_docs, {"success": success, "results": results})
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Great Expectations logs tracebacks, which can quote cells, and on import takes over `warnings`."""
+    logger = logging.getLogger("great_expectations")
+    before, show = (logger.handlers, logger.propagate), warnings.showwarning
+    logger.handlers, logger.propagate = [logging.NullHandler()], False  # its modules set their own levels
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            yield
+        finally:
+            logger.handlers, logger.propagate = before
+            if warnings.showwarning is not show:
+                logging.captureWarnings(False)

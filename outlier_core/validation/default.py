@@ -1,4 +1,4 @@
-"""The default suite: rows present, enough of them scored, few enough outliers.
+"""The default suite, as Great Expectations runs it.
 
 It validates a run's totals, so its cost does not grow with the table. Nearly all of that cost is importing
 Great Expectations, which a child process (`worker.py`) does while the job is at work.
@@ -14,35 +14,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from outlier_core.validation.checks import Checks, Counts, Outcome
+from outlier_core.validation.checks import Outcome
+from outlier_core.validation.suite import Check
 
 SUITE = "prefect-outliers"
 
 _turn = threading.RLock()
 
 
-def run(checks: Checks, counts: Counts) -> tuple[list[Outcome], dict[str, Any]]:
+def run(checks: list[Check]) -> tuple[list[Outcome], dict[str, Any]]:
     """The outcomes, and Great Expectations' own result."""
-    totals = {"rows": counts.rows, "scored_share": counts.scored_share, "outlier_rate": counts.outlier_rate}
-    limits = {
-        "rows": (1, None),
-        "scored_share": (checks.min_scored_share, None),
-        "outlier_rate": (None, checks.max_outlier_rate),
-    }
-    result = _ask({"suite": SUITE, "totals": totals, "limits": limits})
+    result = _ask({"suite": SUITE, "checks": [check._asdict() for check in checks]})
     passed = {each["expectation_config"]["kwargs"]["column"]: each["success"] for each in result["results"]}
-    messages = {
-        "rows": f"The table has {counts.rows:,} rows; at least one is required.",
-        "scored_share": (
-            f"{counts.scored:,} of {counts.rows:,} rows ({counts.scored_share:.2%}) could be scored; "
-            f"at least {100 * checks.min_scored_share:g}% is required."
-        ),
-        "outlier_rate": (
-            f"{counts.outliers:,} of {counts.scored:,} scored rows ({counts.outlier_rate:.2%}) are outliers; "
-            f"the limit is {100 * checks.max_outlier_rate:g}%."
-        ),
-    }
-    return [Outcome(SUITE, "passed" if passed[name] else "failed", messages[name]) for name in totals], result
+    return [Outcome(SUITE, "passed" if passed[c.name] else "failed", c.message) for c in checks], result
 
 
 def start_worker() -> subprocess.Popen[str]:

@@ -1,31 +1,25 @@
 """Run a suite or checkpoint from the user's own Great Expectations project, and build its Data Docs."""
 
-from __future__ import annotations
-
 import importlib.util
-import logging
 import sys
-import threading
 import traceback
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+import pyarrow as pa
+from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset
 
 from outlier_core.errors import InputError
-from outlier_core.validation import default, rows
+from outlier_core.validation import default, expectation, internals, rows  # noqa: F401  # registers ours
 from outlier_core.validation.checks import Checks, Outcome
 from outlier_core.validation.outcomes import outcome_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import pyarrow as pa
-
-_turn = threading.Lock()  # Great Expectations keeps its current project in a global
 
 
 def preflight(checks: Checks, n_rows: int) -> None:
@@ -65,47 +59,20 @@ def run(checks: Checks, flags: Iterable[pa.Table]) -> tuple[list[Outcome], list[
 
 @contextmanager
 def _opened(project: str) -> Iterator[Any]:
-    """The project's context. The caller's own current project, logging and warnings are put back after."""
+    """The project's context. The caller's own current project is put back after."""
     root = Path(project).expanduser().absolute()
     homes = [home for home in (root, root / "gx") if (home / "great_expectations.yml").is_file()]
     if not homes:
         raise InputError(
             f"{project} is not a Great Expectations project: it has no gx/great_expectations.yml."
         )
-    with _turn, _quiet():
-        import great_expectations as gx
-        from great_expectations.data_context.data_context.context_factory import project_manager
-
-        import outlier_core.validation.expectation  # noqa: F401  # importing it registers it
-
-        try:
-            earlier = project_manager.get_current_project()
-        except gx.exceptions.DataContextRequiredError:
-            earlier = None
-        try:
-            with _blaming(f"The Great Expectations project {project}"):
-                context = gx.get_context(mode="file", context_root_dir=homes[0])
-            for plugin in sorted(homes[0].glob("plugins/expectations/*.py")):
-                with _blaming(str(plugin)):
-                    _register(plugin, plugin.stat().st_mtime_ns)
-            yield _without_progress_bars(context)
-        finally:
-            project_manager.set_project(earlier)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Great Expectations logs tracebacks, which can quote cells, and on import takes over `warnings`."""
-    logger = logging.getLogger("great_expectations")
-    before, show = (logger.handlers, logger.propagate), warnings.showwarning
-    logger.handlers, logger.propagate = [logging.NullHandler()], False  # its modules set their own levels
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            yield
-        finally:
-            logger.handlers, logger.propagate = before
-            if warnings.showwarning is not show:
-                logging.captureWarnings(False)
+    with internals.keeping_current_project():
+        with _blaming(f"The Great Expectations project {project}"):
+            context = gx.get_context(mode="file", context_root_dir=homes[0])
+        for plugin in sorted(homes[0].glob("plugins/expectations/*.py")):
+            with _blaming(str(plugin)):
+                _register(plugin, plugin.stat().st_mtime_ns)
+        yield internals.without_progress_bars(context)
 
 
 @contextmanager
@@ -126,21 +93,11 @@ def _register(plugin: Path, version: int) -> None:
     spec.loader.exec_module(sys.modules[spec.name])
 
 
-def _without_progress_bars(context: Any) -> Any:
-    from great_expectations.data_context.types.base import ProgressBarsConfig
-
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)  # in memory only
-    return context
-
-
 def _load(context: Any, checks: Checks) -> Any:
     """The suite or the checkpoint, once it is known that all of it would run, and on our rows."""
-    from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsset
-
     kind, name = ("suite", checks.gx_suite) if checks.gx_suite else ("checkpoint", checks.gx_checkpoint)
-    store = context.expectations_store if checks.gx_suite else context.checkpoint_store
     with _blaming(f"The {kind} {name!r}"):
-        names = sorted(".".join(key.to_tuple()) for key in store.list_keys())
+        names = internals.saved_names(context, kind)
         if name not in names:
             raise InputError(
                 f"{checks.gx_project} has no {kind} {name!r}. It has: {', '.join(names) or 'none'}."
@@ -162,8 +119,7 @@ def _load(context: Any, checks: Checks) -> Any:
 
 def _whole(context: Any, suite: Any) -> Any:
     """Great Expectations drops what it cannot build from a saved suite, and the rest then passes."""
-    store = context.expectations_store
-    saved = Counter(each["type"] for each in store.get(store.get_key(suite.name))["expectations"])
+    saved = Counter(internals.saved_types(context, suite.name))
     if lost := saved - Counter(each.expectation_type for each in suite.expectations):
         raise InputError(
             f"The suite {suite.name!r} holds Expectations that could not be loaded: {', '.join(lost)}. "
@@ -176,15 +132,11 @@ def _whole(context: Any, suite: Any) -> Any:
 
 def _run_suite(context: Any, suite: Any, frame: pd.DataFrame, which: str) -> dict[Any, Any]:
     """Only the result is added to the user's project: the data source lives in a throwaway one."""
-    import great_expectations as gx
-    from great_expectations.data_context.types import resource_identifiers as ids
-
-    source = _without_progress_bars(gx.get_context(mode="ephemeral")).data_sources.add_pandas(default.SUITE)
+    throwaway = internals.without_progress_bars(gx.get_context(mode="ephemeral"))
+    source = throwaway.data_sources.add_pandas(default.SUITE)
     definition = source.add_dataframe_asset(f"{which}_rows").add_batch_definition_whole_dataframe(which)
     batch = definition.get_batch({"dataframe": frame})
     result = batch.validate(suite)
     run_id = gx.RunIdentifier(run_name=default.SUITE, run_time=datetime.now(UTC))
     result.meta.update(run_id=run_id, validation_time=run_id.run_time)
-    key = ids.ValidationResultIdentifier(ids.ExpectationSuiteIdentifier(suite.name), run_id, batch.id)
-    context.validation_results_store.set(key, result)
-    return {key: result}
+    return {internals.store_result(context, result, batch.id): result}

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from outlier_core.errors import InputError
-from outlier_core.validation import Checks, Counts, default, validate
+from outlier_core.validation import Check, Checks, Counts, default, default_checks, validate
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,9 @@ def test_rows_share_scored_and_rate_are_checked_with_limits_included(counts, sta
     result = validate(Checks(), counts)
     assert [outcome.status for outcome in result.outcomes] == statuses.split()
     assert result.success == result.document["success"] == ("failed" not in statuses)
+    assert [check.passed for check in default_checks(Checks(), counts)] == [
+        status == "passed" for status in statuses.split()
+    ]
 
 
 def test_a_limit_of_zero_is_a_limit():
@@ -56,7 +59,7 @@ def test_a_dead_worker_is_replaced():
 
 def test_a_check_that_raises_is_a_fault_and_not_a_verdict():
     with pytest.raises(RuntimeError, match="could not run the default suite"):
-        default._ask({"suite": "s", "totals": {"rows": 1}, "limits": {"absent": [1, None]}})
+        default.run([Check("rows", "many", 1, None, "")])
     assert validate(Checks(), Counts(10, 10, 0)).success
 
 
