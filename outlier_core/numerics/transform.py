@@ -17,12 +17,8 @@ class Transform:
     step: float  # values are multiples of this; 0 if they are not rounded
     precision: float  # relative rounding of the floats that they were stored in
     coarse: bool  # nearly every row holds one of a few values, as with ratings and small counts
-    point_masses: tuple[
-        float, ...
-    ]  # values that far more rows hold than a smooth law would allow: left out of the fit
-    ordinary: tuple[
-        float, ...
-    ]  # the point masses that are too common to be errors, such as the zeros of claims
+    point_masses: tuple[float, ...]  # far more rows hold these than a smooth law allows: left out of the fit
+    ordinary: tuple[float, ...]  # the point masses that are too common to be errors, as the zeros of claims
     power: float = 1.0
     knot: float = 1.0
     origin: float = 0.0
@@ -130,7 +126,7 @@ def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:
 
 def _point_masses(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Values held by several times as many rows as their neighbours: at an end, or by a tenth of the rows."""
-    n, point_masses, ordinary = counts.sum(), [], []
+    n, point_masses = counts.sum(), []
     below = np.cumsum(counts) - counts
     at_an_end = np.minimum(below, n - below - counts) <= 0.03 * n
     for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)).tolist():
@@ -143,7 +139,7 @@ def _point_masses(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, 
         # A minority that stands well apart from every other value is a placeholder, not part of the data.
         if counts[j] >= 0.25 * n or low - (high - low) / 2 <= values[j] <= high + (high - low) / 2:
             point_masses.append(j)
-            ordinary += [j] * bool(counts[j] >= 0.1 * n)
     if n - counts[point_masses].sum() < 10:
         return (), ()
+    ordinary = [j for j in point_masses if counts[j] >= 0.1 * n]
     return tuple(values[point_masses].tolist()), tuple(values[ordinary].tolist())

@@ -11,21 +11,19 @@ import numpy as np
 
 from outlier_core.numerics.bagging import LinearEnsemble
 from outlier_core.numerics.repetition import repeat_until_stable
-from outlier_core.numerics.ridge import MAX_KERNEL_RIDGE_ROWS
 from outlier_core.numerics.robust import median, robust_loss, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
+from outlier_core.stages import policy
 from outlier_core.stages.learners.curves import fit_curves
 from outlier_core.stages.learners.levels import Grouping, category_groupings, number_groupings
-from outlier_core.stages.learners.training import LEAST_TREE_ROWS
 from outlier_core.stages.learners.uncertainty import feature_variance, linear_uncertainties
 from outlier_core.stages.residuals import BACKFITS, Residuals
 from outlier_core.stages.stack_rounds import repeat_stack
 from outlier_core.stages.structure import Structure, has_dense_signal
-from outlier_core.stages.work import SUSPECT_Z, Problem, Repeated, Screened
+from outlier_core.stages.work import Problem, Repeated, Screened
 
-_LEAST_CURVED_ROWS = 30
-_MOST_RESCALED_ROWS = 30_000
+_FEW_COLUMNS = 1 / 25  # of the rows: least squares is at ease with so few
 _MOST_ROUNDS = 6  # rows that still come and go by then are borderline, and the last stage decides them
 
 
@@ -33,7 +31,7 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
     repeated = _choose_learner(screened, settings)
     # Screening chose the target's scale for a linear model, and may have distorted it to make up for a curve.
     # With many rows the local scale and the null mend that, and a second start would be slow.
-    if repeated.stack and len(screened.suspects) <= _MOST_RESCALED_ROWS and (problem := _rescaled(repeated)):
+    if repeated.stack and len(screened.suspects) <= policy.LARGE_ROWS and (problem := _rescaled(repeated)):
         return _choose_learner(Screened(problem, repeated.rounds[-1]), settings)
     return repeated
 
@@ -59,39 +57,41 @@ def _choose_learner(screened: Screened, settings: Settings) -> Repeated:
     if not problem.whole_design.keys:
         return linear
     if learner not in ("auto", "linear"):
-        name = learner if isinstance(learner, str) else type(learner).__name__
-        return repeat_stack(
-            linear, ["ridge", name] if learner == "trees" else [name], groupings, settings, regime=True
-        )
+        return repeat_stack(linear, policy.requested_learners(learner), groupings, settings, regime=True)
 
-    n, whole, distance = len(problem.z), problem.whole_design, linear.distance()
-    # Least squares strains with under 8 rows a column. Unless a few columns turn out to be enough.
-    crowded = len(whole.keys) > n / 8 and (
-        len(problem.design.keys) > n / 25 or has_dense_signal(whole, problem.features, distance)
-    )
-    if learner == "linear" or n < _LEAST_CURVED_ROWS:
-        names, regime = ["ridge"] * crowded, False
+    n, distance = len(problem.z), linear.distance()
+    crowded = _is_crowded(problem, distance)
+    if learner == "linear" or n < policy.LEAST_CURVED_ROWS:
+        names, regime = ["ridge"] if crowded else [], False
     else:
         structure = Structure(problem.design, problem.features, linear.held_out.center, distance)
         labels, regime = number_groupings(problem.features, np.clip(distance, -3, 3)), structure.has_regime()
         groupings, curved = groupings + labels, regime or bool(labels) or structure.is_curved()
-        kernel = (curved or crowded) and n <= MAX_KERNEL_RIDGE_ROWS
-        trees = regime or ((curved or kernel) and n >= LEAST_TREE_ROWS)
-        names = ["ridge"] * (curved or crowded) + ["kernel"] * kernel + ["trees"] * trees
-        if curved and not kernel and (nonlinear := structure.nonlinear_terms()):
-            goal = problem.z - linear.held_out.offset
-            curves = fit_curves(
-                problem.design, nonlinear, problem.features, goal, problem.z - linear.held_out.center
-            )
-            whole = replace(whole, terms=whole.terms + curves)
+        names = policy.choose_learners(n, curved, crowded, regime)
+        if curved and "kernel" not in names:
+            problem = _with_curves(linear, structure)
     if not names:
         return linear
-    stack = repeat_stack(
-        replace(linear, problem=replace(problem, whole_design=whole)), names, groupings, settings, regime
-    )
-    return (
-        stack if _predicts_better(stack, linear) or (regime and _accounts_for_more(stack, linear)) else linear
-    )
+    stack = repeat_stack(replace(linear, problem=problem), names, groupings, settings, regime)
+    wins = _predicts_better(stack, linear) or (regime and _accounts_for_more(stack, linear))
+    return stack if wins else linear
+
+
+def _is_crowded(problem: Problem, distance: np.ndarray) -> bool:
+    """Whether there are too many columns for least squares, and a few of them are not enough."""
+    n, whole = len(distance), problem.whole_design
+    if len(whole.keys) <= n / policy.ROWS_PER_COLUMN:
+        return False
+    return len(problem.design.keys) > n * _FEW_COLUMNS or has_dense_signal(whole, problem.features, distance)
+
+
+def _with_curves(linear: Repeated, structure: Structure) -> Problem:
+    problem, held_out, whole = linear.problem, linear.held_out, linear.problem.whole_design
+    if not (terms := structure.nonlinear_terms()):
+        return problem
+    goal, residuals = problem.z - held_out.offset, problem.z - held_out.center
+    curves = fit_curves(problem.design, terms, problem.features, goal, residuals)
+    return replace(problem, whole_design=replace(whole, terms=whole.terms + curves))
 
 
 def _repeat_linear(
@@ -114,7 +114,7 @@ def _repeat_linear(
             )
             if residuals.settled:
                 break
-        aside = (z - held_out.center) ** 2 > SUSPECT_Z**2 * (held_out.variance + leverage)
+        aside = (z - held_out.center) ** 2 > policy.SUSPECT_Z**2 * (held_out.variance + leverage)
         return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, uncertainties)
 
     rounds, repeated = repeat_until_stable(
@@ -133,7 +133,7 @@ def _predicts_better(stack: Repeated, linear: Repeated) -> bool:
 
 def _accounts_for_more(stack: Repeated, linear: Repeated) -> bool:
     """Whether the stack takes back many of the rows that the linear model rejects, by predicting them."""
-    z, rejected = linear.problem.z, np.abs(linear.distance()) > 4
+    z, rejected = linear.problem.z, np.abs(linear.distance()) > policy.CLEARLY_OUT_Z
     closer = np.abs(z - stack.held_out.center) < 0.5 * np.abs(z - linear.held_out.center)
     taken_back = np.count_nonzero(rejected & closer & ~stack.rounds[-1])
     return bool(

@@ -10,10 +10,11 @@ from outlier_core.numerics.null import Null
 from outlier_core.numerics.robust import thinned
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.design import COMMON_ROWS
+from outlier_core.stages.policy import most_degrees
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.work import Penalized
 
-_HUBER = 1.5
+_HUBER = 1.5  # scales; 96% as efficient as least squares under normal noise
 
 
 def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndarray, np.ndarray]:
@@ -27,12 +28,8 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     final = LeastSquares.fit(A, z, weights)
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
-    degrees = np.count_nonzero(weights) - A.shape[1]
-    # A non-linear learner errs far in a few places, too few to show in the central residuals.
-    if repeated.stack:
-        degrees = min(degrees, 12 if len(z) < 1000 else 20)
-    if problem.target.coarse:  # the bulk of such values says nothing of their tail
-        degrees = min(degrees, 5)
+    thinnest = most_degrees(len(z), repeated.stack is not None, problem.target.coarse)
+    degrees = min(np.count_nonzero(weights) - A.shape[1], thinnest)
     null = Null.fit(residual / spread, degrees)
 
     source = repeated.stack or problem.design.only(selected)

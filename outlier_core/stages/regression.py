@@ -18,8 +18,8 @@ from outlier_core.stages.learners.levels import LevelEffects
 from outlier_core.stages.learners.scale import LocalScale
 from outlier_core.stages.learners.stack import Stack, disagreement
 from outlier_core.stages.learners.uncertainty import Uncertainty, feature_variance
+from outlier_core.stages.policy import SUSPECT_Z
 from outlier_core.stages.scorer import Scorer
-from outlier_core.stages.work import SUSPECT_Z
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,7 @@ class Regression(Scorer):
     uncertainties: tuple[Uncertainty, ...]
     null: Null
     sensitivity: float
-    caps: tuple[float, float] = (
-        -np.inf,
-        np.inf,
-    )  # point masses at which the target is cut off, below and above
+    caps: tuple[float, float] = (-np.inf, np.inf)  # point masses at which the target is cut off
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         if isinstance(self.source, Design):

@@ -16,9 +16,10 @@ from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 from outlier_core.stages.learners.levels import level_medians
+from outlier_core.stages.policy import ROWS_PER_COLUMN, SUSPECT_Z
 from outlier_core.stages.preselection import preselected
 from outlier_core.stages.structure import Structure
-from outlier_core.stages.work import SUSPECT_Z, Problem, Screened
+from outlier_core.stages.work import Problem, Screened
 
 _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
@@ -93,7 +94,7 @@ def _with_products(
 ) -> list[_Trial]:
     """Adds products of features while each takes much of the noise away, as in price times quantity."""
     trials = [trial]
-    while len(trials) <= _MOST_PRODUCTS and len(trial.design.keys) < len(y) / 8:
+    while len(trials) <= _MOST_PRODUCTS and len(trial.design.keys) < len(y) / ROWS_PER_COLUMN:
         center = trial.target.forward(y) - trial.intercepts
         term = Structure(
             trial.design, features, center, trial.intercepts / trimmed_scale(trial.intercepts)

@@ -19,11 +19,11 @@ from outlier_core.stages.learners.uncertainty import (
     feature_variance,
     nonlinear_uncertainties,
 )
+from outlier_core.stages.policy import CLEARLY_OUT_Z, SUSPECT_Z, stack_rounds
 from outlier_core.stages.residuals import BACKFITS, Residuals
-from outlier_core.stages.work import SUSPECT_Z, HeldOut, Repeated
+from outlier_core.stages.work import HeldOut, Repeated
 
-_ASIDE_Z = 4.0  # non-linear learners can afford, and need, more of the tails than a line can
-_GROSS_Z = 5.0
+_GROSS_Z = 5.0  # by the linear model, whose errors include the curve
 _LEAST_REGIME_SHARE = 0.03
 _LEAST_SCALE_TREE_ROWS = 1000
 _HEAVY_DEGREES, _LEAST_SHARE_OF_NOISE = 7, 0.75
@@ -36,7 +36,7 @@ def repeat_stack(
 ) -> Repeated:
     """With `regime`, the rows that the linear model rejects may follow a rule of their own."""
     learning = _Rounds(linear, names, groupings, settings, regime)
-    most = min(settings.max_rounds, 2 if len(linear.problem.z) > 1000 else 3)
+    most = min(settings.max_rounds, stack_rounds(len(linear.problem.z)))
     # Trees go on growing from round to round, so they are worth another even if the rows have settled.
     rounds, held_out = repeat_until_stable(
         learning.one_round, learning.gross, most, -1 if "trees" in names else 0
@@ -44,20 +44,20 @@ def repeat_stack(
     trainer, residuals, problem = learning.trainer, learning.residuals, linear.problem
     assert residuals.noise is not None
     scale, noise, errors = residuals.scale, residuals.noise, problem.z - held_out.center
-    if "trees" in trainer.names and len(errors) >= _LEAST_SCALE_TREE_ROWS:
-        X = trainer.tree_inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
+    if trainer.trees and len(errors) >= _LEAST_SCALE_TREE_ROWS:
+        X = trainer.trees.inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
         size = residuals.size / noise
         trees, factor = boosted_scale(
-            trainer.tree_inputs, X, size, residuals.usable, trainer.folds, settings.seed
+            trainer.trees.inputs, X, size, residuals.usable, trainer.folds, settings.seed
         )
         scale, noise = replace(scale, trees=trees), noise * factor
     if min(Null.fit(errors / np.sqrt(noise**2 + residuals.extra), np.inf).degrees) < _HEAVY_DEGREES:
         # The surprises behind a heavy tail are no smaller where the noise is quiet.
         scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * median(noise)))
     held_out = replace(held_out, variance=np.maximum(noise, scale.least) ** 2 + residuals.extra)
-    if "trees" in trainer.names:
+    if trainer.trees:
         rows = np.flatnonzero(errors**2 > SUSPECT_Z**2 * held_out.variance)
-        held_out.variance[rows] += trainer.edge_variance(rows)
+        held_out.variance[rows] += trainer.trees.edge_variance(rows)
     rounds[-1] = errors**2 > SUSPECT_Z**2 * held_out.variance
     return Repeated(
         problem,
@@ -104,7 +104,7 @@ class _Rounds:
                 break
         # A row comes back if the last learner accounts for it, so that the others get to learn from it too.
         errors = np.minimum(np.abs(goal - learners[:, -1]), np.abs(z - held_out.center))
-        return errors**2 > _ASIDE_Z**2 * held_out.variance, held_out
+        return errors**2 > CLEARLY_OUT_Z**2 * held_out.variance, held_out
 
     def _first_fit(self, goal: np.ndarray, aside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         learners = self.trainer.fit(goal, ~aside, None)

@@ -6,11 +6,11 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.least_squares import LeastSquares, with_intercept
 from outlier_core.numerics.robust import median, thinned
 from outlier_core.stages.learners.design import Design, Term
+from outlier_core.stages.policy import CLEARLY_OUT_Z
 
 _ROWS = 6000
 _COLUMNS = 60
 _LEAST_SHARE = 0.004  # of the residuals' variance; anything less changes no verdict
-_CLEARLY_OUT = 4.0
 
 
 class Structure:
@@ -20,7 +20,7 @@ class Structure:
         """`distance` is the residuals in units of their spread."""
         rows = thinned(np.arange(len(center)), _ROWS)
         self._design, self._features, self._distance = design, features, distance[rows]
-        self._out = np.abs(self._distance) > _CLEARLY_OUT
+        self._out = np.abs(self._distance) > CLEARLY_OUT_Z
         X = np.clip(np.c_[design.matrix(features.take(rows)), center[rows]], -8, 8)
         X = (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-12)
         self._columns = np.sort(np.argsort(-np.abs(X[:, -1] @ X[:, :-1]), kind="stable")[:_COLUMNS])

@@ -13,8 +13,6 @@ from outlier_core.stages.learners.scale import LocalScale
 from outlier_core.stages.learners.stack import Stack
 from outlier_core.stages.learners.uncertainty import Uncertainty
 
-SUSPECT_Z = 3.0  # rows this many scales out are kept from the learners; only the last stage flags
-
 
 @dataclass(frozen=True)
 class Problem:

@@ -34,15 +34,8 @@ class Inputs:
         scale = np.maximum(X.std(axis=0), np.minimum(np.ptp(X, axis=0), high - low) / 12)
         scale[len(design.terms) :] = 1
         p = len(design.terms)
-        inputs = cls(
-            design,
-            low,
-            high,
-            X.mean(axis=0),
-            np.where(scale > 0, scale, 1),
-            np.empty((p, 0)),
-            np.empty((2, 0)),
-        )
+        scale[scale <= 0] = 1
+        inputs = cls(design, low, high, X.mean(axis=0), scale, np.empty((p, 0)), np.empty((2, 0)))
         if not 1 < p <= _MOST_AXES:
             return inputs
         only_numbers = Design(design.terms, (), ())

@@ -13,6 +13,7 @@ from outlier_core.numerics.robust import median, median_and_scale, thinned
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 
 _WIDE = 2.0**2  # variance of an effect about which nothing is known, in units of the target's
+_MANY_LEVELS = 20  # enough to show how far a new one may be
 _LEAST_PEERS = 2  # of two rows that disagree, either could be the wrong one
 
 
@@ -89,9 +90,7 @@ def category_groupings(features: Features, design: Design, z: np.ndarray) -> lis
         rare[counts.argmax()] = counts[rare].sum() - counts.max() > counts.max() / 10
         # The target's variance is shared out: one category among forty can hide less than a lone one.
         unknown = _WIDE / len(features.codes)
-        if (
-            np.count_nonzero(counts >= COMMON_ROWS) >= 20
-        ):  # so many known levels show how far a new one may be
+        if np.count_nonzero(counts >= COMMON_ROWS) >= _MANY_LEVELS:
             medians = level_medians(codes, z, len(counts))[0][counts >= COMMON_ROWS]
             unknown = min(unknown, np.ptp(medians) ** 2 / 9 + unknown * (3 / len(medians)) ** 2)
         groupings.append(Grouping(key, None, codes, rare, unknown))
@@ -132,7 +131,7 @@ class _Prior:
     @classmethod
     def learn(cls, effects: np.ndarray, counts: np.ndarray, noise: float, unknown: float) -> "_Prior":
         wide = _WIDE if unknown else 0.0
-        if len(effects) < 20:
+        if len(effects) < _MANY_LEVELS:
             return cls(0.0, noise / 4, wide, unknown)
         mean, scale = median_and_scale(effects)
         # Effects are often skewed, so the variance must also cover the outer ones.
