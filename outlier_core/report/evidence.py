@@ -46,6 +46,14 @@ class Evidence:
     def scored(self) -> int:
         return self.rows - sum(self.unscored_reasons.values())
 
+    def outliers_to_plot(self, target: str) -> np.ndarray:
+        """The sample and the worst: thinning must not hide the rows that the page goes on to list."""
+        worst = np.empty(self.worst_flags.num_rows, POINT)
+        worst["position"] = self.worst_flags["position"].to_numpy()
+        worst["observed"] = as_numbers(self.worst_values[target])
+        worst["expected"] = self.worst_flags["outlier_expected"].to_numpy()
+        return np.r_[self.outlier_points[~np.isin(self.outlier_points["position"], worst["position"])], worst]
+
     def digest(self, cutoff: float) -> dict[str, Any]:
         """JSON-safe and free of cell values, for the summary and Prefect's artifacts. Rows count from 1."""
         worst = [

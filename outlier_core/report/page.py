@@ -6,11 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from outlier_core.report import axes, histogram, words
+import numpy as np
+
+from outlier_core.report import charts, histogram, words
 from outlier_core.report.evidence import Evidence
 from outlier_core.report.facts import facts
 from outlier_core.report.rates import breakdown
-from outlier_core.report.scatter import scatter
 from outlier_core.report.worst import WorstRow, worst_rows
 from outlier_core.stages.assessment import REASONS
 
@@ -38,6 +39,7 @@ def render(
         left_out.setdefault(why, []).append(name)
     grouping = [name for names in evidence.groups for name in names]
     identifying = [*left_out.get("an identifier", []), *grouping]
+    outliers = evidence.outliers_to_plot(about["target"])
     return (
         _template()
         .render(
@@ -48,8 +50,10 @@ def render(
             source_name=Path(*Path(source).parts[-2:]),
             model_source=model_source,
             validation=validation,
-            scatter=scatter(evidence, about["target"]),
-            scores=axes.score_chart(histogram.bars(evidence.scores, cutoff)),
+            drawn=(len(evidence.normal_points), len(outliers)),
+            by_row=bool(np.isnan(np.r_[evidence.normal_points, outliers]["expected"]).all()),
+            scatter=charts.scatter_plot(evidence.normal_points, outliers),
+            scores=charts.score_plot(histogram.bars(evidence.scores, cutoff), dpi=200),
             worst=[_trimmed(row, about["target"], identifying) for row in worst_rows(evidence, model)],
             breakdowns={
                 " / ".join(names): breakdown(counts)
@@ -85,7 +89,7 @@ def _template() -> Template:
     environment.globals.update(
         percent=words.percent,
         REASONS=REASONS,
-        NORMAL=axes.NORMAL_COLOUR,
-        OUTLIER=axes.OUTLIER_COLOUR,
+        NORMAL=charts.NORMAL,
+        OUTLIER=charts.OUTLIER,
     )
     return environment.get_template("page.html")

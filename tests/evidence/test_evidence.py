@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, ImageColor
 
 from outlier_core import report
-from outlier_core.report import axes, evidence, histogram, rates, words
+from outlier_core.report import charts, evidence, histogram, rates, words
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +96,10 @@ def test_the_plot_for_prefect_is_a_small_png_of_both_kinds_of_row(run):
     kind, data = report.score_plot(run.evidence().digest(run.cutoff)["histogram"]).split(",")
     image = Image.open(io.BytesIO(base64.b64decode(data)))
     assert (kind, image.format) == ("data:image/png;base64", "PNG") and len(data) < 40_000
-    below_legend = np.array(image)[60:]
+    below_legend = np.array(image.convert("RGB"))[60:]
     normal, outliers = (
         np.flatnonzero((below_legend == ImageColor.getrgb(colour)).all(axis=2).any(axis=0))
-        for colour in (axes.NORMAL_COLOUR, axes.OUTLIER_COLOUR)
+        for colour in (charts.NORMAL, charts.OUTLIER)
     )
     assert normal.max() < outliers.min()
 

@@ -1,11 +1,12 @@
 import re
 
+import matplotlib
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from outlier_core import report
-from outlier_core.report.scatter import scatter
+from outlier_core.report import charts
 from outlier_core.settings import METHODS
 from outlier_core.sources.plain import plain_table
 
@@ -17,7 +18,7 @@ def show(browser):
     """Open a page, and check what must hold of every one."""
     page, trouble = browser.new_page(offline=True), []
     page.on("request", lambda request: trouble.append(request.url))
-    page.on("console", lambda message: trouble.append(message.text))  # a malformed SVG path is reported here
+    page.on("console", lambda message: trouble.append(message.text))
 
     def show(html):
         trouble.clear()
@@ -26,7 +27,7 @@ def show(browser):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert not trouble
-        assert not re.search(r"\b(nan|inf|None)\b", html)
+        assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", html))
         return page
 
     return show
@@ -43,7 +44,7 @@ def test_the_page_tells_the_verdict_then_the_evidence(run, show):
     assert order == ["verdict", "observed", "scores", "worst", "groups", "model"]
     assert page.inner_text(".badge") == "Checks passed"
     assert page.inner_text("h1") == "In 12 of 600 rows, price does not fit the other columns"
-    assert page.get_attribute("#observed svg", "aria-label") == "Observed price against Expected price"
+    assert page.get_attribute("#observed img", "alt") == "Observed price against its expected value"
     assert re.search(r"order_id\s+an identifier", page.inner_text("#model"))
     assert re.search(r"north\s+6 of 150\s+4.0%", page.inner_text("#groups"))
 
@@ -61,14 +62,25 @@ def test_the_worst_row_is_shown_with_its_values_and_reason(run, show):
     assert f"order_id {row['order_id']}" in first.inner_text()
 
 
-def test_points_lie_where_the_axes_say(run):
-    found = run.evidence()
-    chart = scatter(found, "price")
-    for ticks, places, name in zip(
-        (chart.x_ticks, chart.y_ticks), np.transpose(chart.normal), ("expected", "observed"), strict=True
-    ):
-        line = np.polyfit([place for place, _ in ticks], [float(label) for _, label in ticks], 1)
-        np.testing.assert_allclose(np.polyval(line, places), found.normal_points[name])
+def plotted(evidence):
+    """The normal rows, the outliers and the outliers beyond the edge, as shares of the axes."""
+    with charts.canvas() as axes:
+        charts.draw_points(axes, evidence.normal_points, evidence.outliers_to_plot("price"))
+        return [(axes.transData - axes.transAxes).transform(line.get_xydata()) for line in axes.lines[:3]]
+
+
+def test_outliers_are_plotted_above_the_normal_rows(run):
+    normal, outliers, beyond = plotted(run.evidence())
+    assert (len(normal), len(outliers), len(beyond)) == (587, 12, 0)
+    line = np.polyfit(*normal.T, 1)
+    assert (outliers[:, 1] - np.polyval(line, outliers[:, 0]) > 0.1).all()
+
+
+def test_charts_ignore_the_users_matplotlib_settings_and_leave_them_alone(run):
+    plain = run.page()
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
+        assert run.page() == plain
+        assert matplotlib.rcParams["font.size"] == 30
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -78,7 +90,7 @@ def test_every_method_has_a_page(run_of, sales, show, method):
     page = show(run.page())
     assert f"({method})" in page.inner_text("#model")
     assert page.locator("#worst tbody").count() == run.evidence().outliers
-    assert page.locator("#scores rect").count() > 1
+    assert page.eval_on_selector("#scores img", "image => image.naturalWidth") > 0
 
 
 def test_with_no_expected_values_rows_are_plotted_in_order(run, show):
@@ -86,7 +98,7 @@ def test_with_no_expected_values_rows_are_plotted_in_order(run, show):
     for name in ("outlier_p_value", "outlier_expected", "outlier_low", "outlier_high"):
         flags = flags.drop_columns(name).append_column(name, pa.nulls(600, pa.float64()))
     page = show(run._replace(flags=flags).page())
-    assert page.get_attribute("#observed svg", "aria-label") == "Observed price against Row"
+    assert page.get_attribute("#observed img", "alt") == "Observed price against the row"
     assert not {"Expected", "Accepted range"} & set(page.locator("#worst th").all_inner_texts())
 
 
@@ -99,9 +111,9 @@ def test_no_outliers(run_of, sales, show):
 def test_infinite_and_huge_targets_sit_at_the_edge_and_squeeze_nothing(run, sales, show):
     wild = run.scoring(with_prices(sales(every=0), lambda price: np.r_[np.inf, -np.inf, 1.7e308, price[3:]]))
     assert set(show(wild.page()).locator("#worst .observed").all_inner_texts()) == {"∞", "-∞", "1.7e+308"}
-    chart = scatter(wild.evidence(), "price")
-    assert sorted(y for _, y in chart.off_scale) == [0, 1, 1]
-    assert np.ptp([y for _, y in chart.normal]) > 0.25
+    normal, _, beyond = plotted(wild.evidence())
+    assert sorted(beyond[:, 1]) == pytest.approx([0, 1, 1])
+    assert np.ptp(normal[:, 1]) > 0.25
 
 
 @pytest.mark.parametrize(
@@ -136,7 +148,7 @@ def test_names_and_cells_stay_text(run_of, sales, show):
     target, shop = "<b>price</b>\"'", "</td><script>x</script>"
     table = table.set_column(2, shop, shops).rename_columns({"price": target})
     page = show(run_of(table.append_column(MARKUP, pa.repeat(1, 600)), target).page(source=MARKUP))
-    assert page.locator("img, script, h1 b").count() == 0
+    assert page.locator("img:not([alt]), script, h1 b").count() == 0
     assert page.title() == f"12 outliers in {target}"
     assert MARKUP in page.inner_text("#verdict") and page.inner_text("#model").count(MARKUP[:50]) == 2
     assert shop in page.inner_text("#groups") and MARKUP[:50] + "north" in page.inner_text("#worst")
