@@ -1,6 +1,6 @@
 """The default detector on the accuracy exam, beside the peers; or, with --stages, with a stage left out."""
 
-import sys
+import re
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from itertools import product
@@ -11,17 +11,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.ablation import WITHOUT
+from benchmarks.exam.cases import FAMILIES, cases
+from benchmarks.exam.score import mean_scores
 from benchmarks.pages import markdown, parser, publish
 
 LINES = pd.read_csv(Path(__file__).with_name("peers.csv"), dtype=str, keep_default_na=False)
+LINES = LINES[[any(re.match(line, family) for family in FAMILIES) for line in LINES["families"]]]
 PEERS = list(LINES.columns[5:])
 
 
-def scores(folder: Path, family: str, seed: int, without: str | None) -> pd.Series:
-    sys.path.insert(0, str(folder))
-    from cases import cases
-    from score import mean_scores
-
+def scores(family: str, seed: int, without: str | None) -> pd.Series:
     with patch(*WITHOUT[without]) if without else nullcontext():
         return mean_scores(cases(family, seed))
 
@@ -45,7 +44,6 @@ def cell(values: np.ndarray) -> str:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("exam", type=Path, help="the exam's folder, which holds cases.py and score.py")
     arguments.add_argument(
         "--seeds", type=int, nargs="+", default=range(0, 8000, 1000), help="each run's first seed"
     )
@@ -53,8 +51,6 @@ def main() -> None:
         "--stages", action="store_true", help="leave each stage out in turn, on the first seed"
     )
     options = arguments.parse_args()
-    sys.path.insert(0, str(options.exam))
-    from cases import FAMILIES
 
     runs = {f"Seed {seed}": (seed, None) for seed in options.seeds}
     if options.stages:
@@ -62,8 +58,7 @@ def main() -> None:
         runs = {"All four": (first, None)} | {f"Without {stage}": (first, stage) for stage in WITHOUT}
     with ProcessPoolExecutor() as pool:
         jobs = {
-            (run, family): pool.submit(scores, options.exam, family, *runs[run])
-            for run, family in product(runs, FAMILIES)
+            (run, family): pool.submit(scores, family, *runs[run]) for run, family in product(runs, FAMILIES)
         }
     ours = {
         run: figures(pd.DataFrame({family: jobs[run, family].result() for family in FAMILIES}).T)
@@ -75,7 +70,7 @@ def main() -> None:
             f"Mean of {len(runs)} seeds": [values.mean(axis=0) for values in by_line],
             "Worst seed": list(map(worst, LINES["keys"], by_line)),
         }
-    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Transform"]]
+    table = LINES[["Family", "Figure"] if options.stages else ["Family", "Figure", *PEERS, "Target"]]
     table = table.assign(**{run: list(map(cell, values)) for run, values in ours.items()})
     page, block = ("method", "stages") if options.stages else ("accuracy", "exam")
     publish(page, block, markdown(list(table), table.to_numpy()), options.write)
