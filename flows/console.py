@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
+from outlier_core.columns.words import number
 from outlier_core.job import Notes, Result
 from outlier_core.report import worst_rows
-from outlier_core.report.words import number
 from outlier_core.sources.names import listed
 from prefect_outliers.flows.watching import Watcher
 from prefect_outliers.tasks.wording import choices, headline, printable

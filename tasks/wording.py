@@ -2,8 +2,8 @@
 
 import re
 
+from outlier_core.columns.words import percent
 from outlier_core.job import Notes
-from outlier_core.report.words import percent
 
 _VERDICTS = {"passed": "Passed", "warned": "Validation failed (warning only)", "failed": "Validation failed"}
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from outlier_core.report import words
+from outlier_core.columns import words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from outlier_core.report import charts, histogram, words
+from outlier_core.columns import words
+from outlier_core.report import charts, histogram
 from outlier_core.report.evidence import Evidence
 from outlier_core.report.facts import facts
 from outlier_core.report.rates import breakdown

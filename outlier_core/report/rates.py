@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from outlier_core.report import words
+from outlier_core.columns import words
 
 GROUPS_SHOWN = 10
 

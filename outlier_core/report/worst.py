@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from outlier_core.report import words
+from outlier_core.columns import words
 from outlier_core.report.evidence import WORST_ROWS, Evidence
 
 if TYPE_CHECKING:

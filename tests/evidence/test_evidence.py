@@ -13,7 +13,8 @@ import pytest
 from PIL import Image, ImageColor
 
 from outlier_core import report
-from outlier_core.report import charts, evidence, histogram, rates, words
+from outlier_core.columns import words
+from outlier_core.report import charts, evidence, histogram, rates
 
 
 @pytest.fixture(scope="module")
