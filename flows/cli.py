@@ -13,10 +13,11 @@ from typing import Any
 
 from outlier_core import job, validation
 from outlier_core.errors import InputError, OutlierError
+from outlier_core.run.request import build, build_request
 from outlier_core.settings import METHODS, Settings
 from prefect_outliers.flows.arguments import parser
 from prefect_outliers.tasks.failures import explain
-from prefect_outliers.tasks.options import build, build_request, on_date
+from prefect_outliers.tasks.options import on_date
 
 
 def main(argv: Sequence[str] | None = None) -> int:

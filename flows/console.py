@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich import box
 from rich.console import Console
@@ -12,10 +12,10 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from rich.table import Column, Table
 
 from outlier_core.columns.words import number
-from outlier_core.job import Notes, Result
+from outlier_core.job import Result
 from outlier_core.report import worst_rows
 from outlier_core.sources.names import listed
-from prefect_outliers.flows.watching import Watcher
+from prefect_outliers.tasks.watching import Watcher
 from prefect_outliers.tasks.wording import choices, headline, printable
 
 if TYPE_CHECKING:
@@ -62,15 +62,15 @@ class Display(Watcher):
     def say(self, line: str) -> None:
         self._console.print(line, style="dim", soft_wrap=True)
 
-    def step(self, name: str, work: Callable[[], Notes]) -> Notes:
+    def step(self, name: str, work: Callable[[], Any]) -> Any:
         self.steps_begun += 1
         self._bars.remove_task(self._bar)
         self._bar = self._bars.add_task(name, total=None)
         start = time.perf_counter()
-        notes = work()
-        took = "resumed" if notes.get("resumed") is True else f"{time.perf_counter() - start:.1f} s"
+        made = work()
+        took = getattr(made, "spared", "") or f"{time.perf_counter() - start:.1f} s"
         self.say(f"  {name:<18}{took:>8}")
-        return notes
+        return made
 
     def progress(self, step: str, done: int, total: int) -> None:
         if step == "wait":

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from outlier_core import validation
 from outlier_core.run.request import Notes, Progress, Request, Result, StepHook
 from outlier_core.run.retries import StorageError
+from outlier_core.settings import STAGES
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,35 +17,22 @@ if TYPE_CHECKING:
 __all__ = ["Notes", "Progress", "Request", "Result", "StepHook", "StorageError", "read_sample", "run"]
 
 
-def _directly(name: str, work: Callable[[], Notes]) -> Notes:
-    return work()
-
-
-def _silently(step: str, done: int, total: int) -> None:
-    pass
-
-
-def run(request: Request, hook: StepHook = _directly, progress: Progress = _silently) -> Result:
-    """Do every step in order, each through `hook`. A failed validation is published, not raised."""
+def run(request: Request, hook: StepHook | None = None, progress: Progress | None = None) -> Result:
+    """Do the flows' steps in order, each through `hook`. A failed validation is published, not raised."""
     validation.warm_up()
-    from outlier_core.run.steps import Job
+    from outlier_core.run import steps
 
-    with Job(request, progress) as job:
-
-        def step(name: str, work: Callable[[], Notes]) -> None:
-            hook(name, partial(job.timed, name, work))
-
-        step("plan", job.plan)
+    with steps.plan(request, hook, progress) as plan:
+        study = None
         if request.settings:
-            step("sample", job.sample)
-            for stage in job.stages:
-                step(stage, partial(job.stage, stage))
-        step("score", job.score)
-        step("write", job.write)
-        step("validate", job.validate)
-        step("report", job.report)
-        step("publish", job.publish)
-        return job.result()
+            study = steps.sample(plan)
+            for name in STAGES:
+                study = steps.stage(name, study)
+        scores = steps.score(study or plan)
+        draft = steps.write(scores)
+        draft = steps.validate(draft)
+        draft = steps.report(draft)
+        return steps.publish(draft)
 
 
 def read_sample(source: str, settings: Settings) -> tuple[pa.Table, Settings, int]:

@@ -1,6 +1,7 @@
 """What to detect and how. Standard library only, so that the command line starts at once."""
 
-from dataclasses import dataclass
+import operator
+from dataclasses import MISSING, Field, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from outlier_core.errors import InputError
@@ -38,45 +39,88 @@ FLAG_COLUMNS = (
 DEFAULT_SENSITIVITY = 0.05
 
 
+Names = tuple[str, ...]
+
+_LIMITS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
+
+
+def option(default: Any, help: str, group: str = "", **more: Any) -> Any:
+    """A dataclass field that is also an option of the command line, and of the run form or the block.
+
+    `group` is its section in `--help`. `more` may hold limits (gt, ge, lt, le), `choices` (a Literal),
+    `metavar`, `unset` (what None means) and `form=True` (the flows' signatures have it, and not the block).
+    """
+    return field(default=default, metadata={"help": help, "group": group, **more})
+
+
+def limits_of(declared: Field) -> dict[str, Any]:
+    return {name: limit for name, limit in declared.metadata.items() if name in _LIMITS}
+
+
+def check_options(options: Any) -> None:
+    """For a dataclass of options: refuse a value that is out of range, and turn names into tuples."""
+    for declared in fields(options):
+        name, value = declared.name, getattr(options, declared.name)
+        limits, choices = limits_of(declared), get_args(declared.metadata.get("choices"))
+        if declared.type == Names:  # one name, or any sequence of them
+            object.__setattr__(options, name, (value,) if isinstance(value, str) else tuple(map(str, value)))
+        elif choices and value not in choices and not (name == "learner" and hasattr(value, "fit")):
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        elif value is not None and not all(getattr(operator, how)(value, limits[how]) for how in limits):
+            wanted = " and ".join(f"{_LIMITS[how]} {limit}" for how, limit in limits.items())
+            raise InputError(f"{name} must be {wanted}, not {value!r}.")
+
+
 @dataclass(frozen=True)
 class Settings:
     """Everything that decides the flags, besides the data."""
 
-    target: str
-    features: tuple[str, ...] = ()  # empty: every usable column
-    exclude: tuple[str, ...] = ()
-    group_by: tuple[str, ...] = ()
-    method: str = "auto"
-    learner: Any = "auto"  # one of LEARNERS or, in Python, a scikit-learn regressor
-    sensitivity: float = DEFAULT_SENSITIVITY  # the chance that a table with no errors gets any flag
-    seed: int = 0
-    candidate_share: float = 0.3  # dbrm-*: the share of rows that get a shift
-    penalty: float | None = None  # the penalized methods' alpha; None tunes it
-    l1_ratio: float | None = None  # 1 is the lasso, less is the elastic net; None is the method's own
-    n_submodels: int = 100  # elo
-    max_components: int = 30  # PLS
-    max_rounds: int = 30  # of the repeated ensemble
-    check_features: bool = False  # three-sigma, hampel: also test each numeric feature
+    target: str = option(
+        MISSING, "The numeric column to check against the others.", metavar="COLUMN", form=True
+    )
+    features: Names = option(
+        (), "The columns that explain the target. Empty means every usable column.", "detection", form=True
+    )
+    exclude: Names = option((), "Columns never to use as features.", "detection", form=True)
+    group_by: Names = option((), "Give each group of these columns its own model.", "detection", form=True)
+    method: str = option(
+        "auto",
+        "auto runs the four stages; the others are the papers' methods and their rivals.",
+        "detection",
+        choices=MethodName,
+        metavar="M",
+        form=True,
+    )
+    learner: Any = option(  # in Python, also a scikit-learn regressor
+        "auto",
+        "The model of normal rows. auto picks the one that predicts them best.",
+        "detection",
+        choices=LearnerName,
+        form=True,
+    )
+    sensitivity: float = option(
+        DEFAULT_SENSITIVITY,
+        "The chance that a table with no errors gets any flag. Higher flags more.",
+        "detection",
+        gt=0,
+        lt=1,
+        metavar="Q",
+        form=True,
+    )
+    seed: int = option(0, "The same input and seed give the same flags.", "detection", ge=0)
+    candidate_share: float = option(
+        0.3, "dbrm-lasso, dbrm-enet: the share of rows that may get a shift.", "tuning", gt=0, le=0.5
+    )
+    penalty: float | None = option(
+        None, "Penalized methods: the penalty's strength.", "tuning", gt=0, metavar="ALPHA", unset="tuned"
+    )
+    l1_ratio: float | None = option(
+        None, "1 is the lasso, less is the elastic net.", "tuning", gt=0, le=1, unset="the method's own"
+    )
+    n_submodels: int = option(100, "elo: the sub-models in each round.", "tuning", ge=1)
+    max_components: int = option(30, "PLS: the most components to try.", "tuning", ge=1)
+    max_rounds: int = option(30, "The most rounds of the repeated ensemble.", "tuning", ge=1)
+    check_features: bool = option(False, "three-sigma, hampel: also test each numeric feature.", "tuning")
 
     def __post_init__(self) -> None:
-        for field in ("features", "exclude", "group_by"):  # one name, or any sequence of them
-            names = getattr(self, field)
-            object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(map(str, names)))
-        known_learner = (
-            self.learner in LEARNERS if isinstance(self.learner, str) else hasattr(self.learner, "fit")
-        )
-        rules = {
-            "method": (self.method in METHODS, f"one of {', '.join(METHODS)}"),
-            "learner": (known_learner, f"one of {', '.join(LEARNERS)}, or a scikit-learn regressor"),
-            "sensitivity": (0 < self.sensitivity < 1, "between 0 and 1"),
-            "seed": (self.seed >= 0, "0 or more"),
-            "candidate_share": (0 < self.candidate_share <= 0.5, "above 0 and at most 0.5"),
-            "penalty": (self.penalty is None or self.penalty > 0, "above 0"),
-            "l1_ratio": (self.l1_ratio is None or 0 < self.l1_ratio <= 1, "above 0 and at most 1"),
-            "n_submodels": (self.n_submodels >= 1, "1 or more"),
-            "max_components": (self.max_components >= 1, "1 or more"),
-            "max_rounds": (self.max_rounds >= 1, "1 or more"),
-        }
-        for name, (holds, wanted) in rules.items():
-            if not holds:
-                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+        check_options(self)

@@ -5,13 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from prefect_outliers.tasks.blocks import OutlierSettings
-    from prefect_outliers.tasks.in_memory import (
-        drop_outliers,
+    from prefect_outliers.tasks.in_memory import drop_outliers, flag_rows
+    from prefect_outliers.tasks.steps import (
         fit_penalized,
-        flag_rows,
+        plan,
+        publish,
         refit_on_normal,
         repeat_ensemble,
+        report,
+        sample,
+        score,
         screen_candidates,
+        validate,
+        write,
     )
 
 __all__ = [
@@ -19,15 +25,23 @@ __all__ = [
     "drop_outliers",
     "fit_penalized",
     "flag_rows",
+    "plan",
+    "publish",
     "refit_on_normal",
     "repeat_ensemble",
+    "report",
+    "sample",
+    "score",
     "screen_candidates",
+    "validate",
+    "write",
 ]
+
+_HOMES = {"OutlierSettings": "blocks", "drop_outliers": "in_memory", "flag_rows": "in_memory"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: Prefect's servers import this package for the Block alone.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    home = "blocks" if name == "OutlierSettings" else "in_memory"
-    return getattr(import_module(f"{__name__}.{home}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'steps')}"), name)

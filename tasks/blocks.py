@@ -3,14 +3,33 @@
 from typing import Any, Self
 
 from prefect.blocks.core import Block
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
-from outlier_core.settings import Settings
-from outlier_core.validation import Checks, WhichRows
-from prefect_outliers.tasks.options import HELP
+from outlier_core.run.request import OPTIONS
+from outlier_core.settings import Names, limits_of
+from prefect_outliers.tasks.options import plain_type
 
 
-class OutlierSettings(Block):
+def form_field(name: str, **more: Any) -> Any:
+    """An option's description and limits, for the UI."""
+    return Field(description=OPTIONS[name].metadata["help"], **limits_of(OPTIONS[name]) | more)
+
+
+def _block_field(name: str) -> Any:
+    declared = OPTIONS[name]
+    about, kind = declared.metadata, plain_type(declared)
+    if kind == Names:
+        return list[str], form_field(name, default=[])
+    if "unset" in about:  # the UI draws `float | None` as a choice between types, so 0 stands for None
+        text = f"{about['help']} 0 means {about['unset']}."
+        return kind, Field(default=0, description=text, ge=0, le=about.get("le"))
+    return about.get("choices", kind), form_field(name, default=declared.default)
+
+
+_RARER = {name: _block_field(name) for name, declared in OPTIONS.items() if "form" not in declared.metadata}
+
+
+class OutlierSettings(Block, create_model("RarerOptions", **_RARER)):  # type: ignore[misc]
     """The rarer options of the detect_outliers and score_outliers flows, saved once for many runs.
 
     Example:
@@ -24,29 +43,6 @@ class OutlierSettings(Block):
 
     _block_type_name = "Outlier Settings"
 
-    seed: int = Field(default=Settings.seed, ge=0, description=HELP["seed"])
-    keep: list[str] = Field(default=[], description=HELP["keep"])
-    dask: str = Field(default="", description=HELP["dask"])
-
-    min_scored_share: float = Field(
-        default=Checks.min_scored_share, ge=0, le=1, description=HELP["min_scored_share"]
-    )
-    gx_project: str = Field(default="", description=HELP["gx_project"])
-    gx_suite: str = Field(default="", description=HELP["gx_suite"])
-    gx_checkpoint: str = Field(default="", description=HELP["gx_checkpoint"])
-    gx_rows: WhichRows = Field(default=Checks.gx_rows, description=HELP["gx_rows"])
-
-    candidate_share: float = Field(
-        default=Settings.candidate_share, gt=0, le=0.5, description=HELP["candidate_share"]
-    )
-    # The UI draws `float | None` as a choice between types, so 0 stands for None.
-    penalty: float = Field(default=0, ge=0, description=f"{HELP['penalty']} 0 tunes it.")
-    l1_ratio: float = Field(default=0, ge=0, le=1, description=f"{HELP['l1_ratio']} 0 is the method's own.")
-    n_submodels: int = Field(default=Settings.n_submodels, ge=1, description=HELP["n_submodels"])
-    max_components: int = Field(default=Settings.max_components, ge=1, description=HELP["max_components"])
-    max_rounds: int = Field(default=Settings.max_rounds, ge=1, description=HELP["max_rounds"])
-    check_features: bool = Field(default=Settings.check_features, description=HELP["check_features"])
-
     @model_validator(mode="after")
     def _refuse_unknown_options(self) -> Self:
         # Not extra="forbid": that enters the schema, and the server then refuses references to saved blocks.
@@ -57,4 +53,7 @@ class OutlierSettings(Block):
 
     def options(self) -> dict[str, Any]:
         """The fields, as `build_request` takes them."""
-        return {**dict(self), "penalty": self.penalty or None, "l1_ratio": self.l1_ratio or None}
+        given = {name: getattr(self, name) for name in _RARER}
+        return {
+            name: value for name, value in given.items() if value or "unset" not in OPTIONS[name].metadata
+        }

@@ -1,60 +1,20 @@
-"""The options that the run form, the Block and the command line share. Standard library only."""
+"""What the run form, the Block and the command line share. Standard library only."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import Field
 from datetime import date
-from typing import Any
-
-from outlier_core.job import Request
-from outlier_core.settings import Settings
-from outlier_core.validation import Checks
+from types import UnionType
+from typing import Any, get_args
 
 DATE = "{date}"
 _DATED = ("source", "out", "model")
 
-HELP = {
-    "source": "A Parquet file, folder, glob or URL. {date} stands for the run's date.",
-    "target": "The numeric column to check against the others.",
-    "out": "The folder or URL for the results; a rerun replaces them. {date} stands for the run's date.",
-    "model": "The output folder of an earlier run, whose model judges these rows.",
-    "features": "The columns that explain the target. Empty means every usable column.",
-    "exclude": "Columns never to use as features.",
-    "group_by": "Give each group of these columns its own model.",
-    "method": "auto runs the four stages; the others are the papers' methods and their rivals.",
-    "learner": "The model of normal rows. auto picks the one that predicts them best.",
-    "sensitivity": "The chance that a table with no errors gets any flag. Higher flags more.",
-    "max_outlier_rate": "Validation fails when more than this share of the scored rows is flagged.",
-    "on_failure": "Whether a failed validation fails the run or only warns.",
-    "split": "Also write clean/ and quarantine/.",
-    "settings": "A saved Outlier Settings block, for the rarer options.",
-    "seed": "The same input and seed give the same flags.",
-    "keep": "The input columns to carry into flags/. Empty means all.",
-    "dask": "The address of a Dask scheduler on which to score, write and fit groups.",
-    "min_scored_share": "Validation fails when less than this share of the rows could be scored.",
-    "gx_project": "The folder of your own Great Expectations project.",
-    "gx_suite": "A suite of that project, to run as well.",
-    "gx_checkpoint": "A checkpoint of that project, to run instead of a suite.",
-    "gx_rows": "The rows that your suite or checkpoint sees.",
-    "candidate_share": "dbrm-lasso, dbrm-enet: the share of rows that may get a shift.",
-    "penalty": "Penalized methods: the strength of the penalty.",
-    "l1_ratio": "Penalized methods: 1 is the lasso, less is the elastic net.",
-    "n_submodels": "elo: the sub-models in each round.",
-    "max_components": "PLS: the most components to try.",
-    "max_rounds": "The most rounds of the repeated ensemble.",
-    "check_features": "three-sigma, hampel: also test each numeric feature.",
-}
+BLOCK_HELP = "A saved Outlier Settings block, for the rarer options."
 
 
-def build(kind: type, options: Mapping[str, Any]) -> Any:
-    """A `Settings`, `Checks` or `Request` from those of the flat options that are its fields."""
-    given = {field.name: options[field.name] for field in fields(kind) if field.name in options}
-    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in given.items()})
-
-
-def build_request(options: Mapping[str, Any]) -> Request:
-    """Fit a model if the options name a target; otherwise score by the model that they name."""
-    settings = build(Settings, options) if "target" in options else None
-    return build(Request, {**options, "settings": settings, "checks": build(Checks, options)})
+def plain_type(declared: Field) -> Any:
+    """An option's type, with `float | None` as float."""
+    return get_args(declared.type)[0] if isinstance(declared.type, UnionType) else declared.type
 
 
 def is_dated(options: Mapping[str, Any]) -> bool:

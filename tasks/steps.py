@@ -1,70 +1,92 @@
-"""Show the steps of a job in Prefect: a named task for each, and a progress bar for the long ones."""
+"""A task for each step of a run. The flows call these, and so can a flow of your own."""
 
-import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import cast
-from uuid import UUID
+from typing import Any
 
-import httpx
-from prefect import get_run_logger, task
-from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, Failed, State
+from prefect import get_run_logger
 
-from outlier_core.job import Notes
-from prefect_outliers.tasks.failures import explain, without_values
-
-PROGRESS_SECONDS = 2.0  # a step gets a bar once it has run this long, and the bar moves no more often
-
-
-def failed(error: Exception) -> State:
-    """Returned, not raised: Prefect logs a traceback for whatever is raised, bad input included."""
-    safe = without_values(error)
-    return Failed(message=explain(safe)[0], data=safe)
+from outlier_core import validation
+from outlier_core.columns.frames import as_table
+from outlier_core.errors import InputError
+from outlier_core.models import pipeline
+from outlier_core.run import steps
+from outlier_core.run.request import Notes, build_request
+from outlier_core.run.steps import Draft, Plan, Study
+from outlier_core.settings import Settings
+from prefect_outliers.tasks.artifacts import publish_artifacts
+from prefect_outliers.tasks.blocks import OutlierSettings
+from prefect_outliers.tasks.dates import scheduled_date
+from prefect_outliers.tasks.events import emit_counts
+from prefect_outliers.tasks.options import is_dated, on_date
+from prefect_outliers.tasks.progress import Bars
+from prefect_outliers.tasks.states import step_task
+from prefect_outliers.tasks.watching import WATCHER, Watcher
 
 
-class StepTasks:
-    """The hook and the progress callback of one `job.run`."""
+@step_task
+def plan(source: str, out: str, settings: OutlierSettings | None = None, **options: Any) -> Plan:
+    """Open the source and claim the output, for a `with` block. `options` override those of `settings`."""
+    options = (settings.options() if settings else {}) | {"source": source, "out": out, **options}
+    request = build_request(on_date(options, scheduled_date()) if is_dated(options) else options)
+    validation.warm_up()
+    bars = Bars()
+    return steps.plan(request, bars.step, bars.progress)
 
-    def __init__(self) -> None:
-        self._previous: list[State] = []
-        self._bar: UUID | None = None
-        self._shown_at = 0.0
 
-    def run(self, name: str, work: Callable[[], Notes]) -> Notes:
-        notes: Notes = {}
-        errors: list[Exception] = []
+sample = step_task(steps.sample)
 
-        # The job keeps its own cache and retries its own I/O, with or without Prefect.
-        @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, retries=0)
-        def step() -> State:
-            try:
-                notes.update(work())
-            except Exception as error:
-                errors.append(error)
-                return failed(error)
-            return Completed(name="Cached" if notes.get("resumed") is True else "Completed")
 
-        self._bar, self._shown_at = None, time.monotonic()
-        self._previous = [step(wait_for=self._previous, return_state=True)]
-        if errors:
-            raise errors[0]
-        return notes
+@step_task
+def screen_candidates(data: Any, target: str = "", **settings: Any) -> Study:
+    """Stage 1: set aside the rows that a high-breakdown fit finds suspect.
 
-    def progress(self, step: str, done: int, total: int) -> None:
-        if step == "wait":
-            get_run_logger().info("Another run is writing this output. Waiting for it to finish.")
-            return
-        due = time.monotonic() - self._shown_at >= PROGRESS_SECONDS
-        if not (due or (self._bar and done == total)):
-            return
-        percent = 100 * done / max(total, 1)
-        with suppress(httpx.HTTPError):  # a lost update must not cost hours of work
-            if self._bar:
-                update_progress_artifact(self._bar, percent)
-            else:
-                self._bar = cast(
-                    UUID, create_progress_artifact(percent, description=f"{step}: {total:,} rows")
-                )
-        self._shown_at = time.monotonic()
+    It takes the study that `sample` returns, or a table in memory with the arguments of drop_outliers.
+    """
+    if not isinstance(data, Study | Plan):
+        data = Study(pipeline.begin_table(as_table(data), Settings(str(target), **settings)))
+    elif target or settings:
+        raise InputError("screen_candidates takes no options with a study. Give them to plan.")
+    return steps.stage("screen_candidates", data)
+
+
+@step_task
+def repeat_ensemble(study: Study) -> Study:
+    """Stage 2: score each row by sub-models that did not see it, until the normal rows are stable."""
+    return steps.stage("repeat_ensemble", study)
+
+
+@step_task
+def fit_penalized(study: Study) -> Study:
+    """Stage 3: choose the variables and the outliers together, in one penalized fit."""
+    return steps.stage("fit_penalized", study)
+
+
+@step_task
+def refit_on_normal(study: Study) -> Study:
+    """Stage 4: re-estimate on the normal rows. The result's `fit.model` scores new rows."""
+    return steps.stage("refit_on_normal", study)
+
+
+score = step_task(steps.score)
+write = step_task(steps.write)
+
+
+@step_task
+def validate(draft: Draft) -> Draft:
+    """Run the checks. After a failure the run goes on, to publish its evidence."""
+    draft = steps.validate(draft)
+    for failure in draft.summary["validation"]["failures"]:
+        get_run_logger().warning(failure)
+    return draft
+
+
+report = step_task(steps.report)
+
+
+@step_task
+def publish(draft: Draft) -> Notes:
+    """Put the output in place and show it in Prefect. A failed validation is raised as the `with` ends."""
+    result = WATCHER.get(Watcher()).result = steps.publish(draft)
+    draft.plan.session.callback(result.raise_if_failed)
+    emit_counts(result.summary)
+    publish_artifacts(result.summary)
+    return result.summary

@@ -1,9 +1,10 @@
 """What a run must satisfy, and what came of checking. Standard library only."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from outlier_core.errors import InputError
+from outlier_core.settings import check_options, option
 
 OnFailure = Literal["fail", "warn"]
 WhichRows = Literal["clean", "flagged", "all"]
@@ -13,21 +14,33 @@ WhichRows = Literal["clean", "flagged", "all"]
 class Checks:
     """The limits of the default suite and, optionally, a suite or checkpoint of the user's own."""
 
-    max_outlier_rate: float = 0.05  # of the scored rows
-    min_scored_share: float = 0.5  # of all rows
-    on_failure: OnFailure = "fail"
-    gx_project: str = ""  # the folder that holds gx/, or gx/ itself
-    gx_suite: str = ""
-    gx_checkpoint: str = ""
-    gx_rows: WhichRows = "clean"  # clean: as in clean/; flagged: as in quarantine/; all: as in flags/
+    max_outlier_rate: float = option(
+        0.05,
+        "Validation fails when more than this share of the scored rows is flagged.",
+        "validation",
+        ge=0,
+        le=1,
+        form=True,
+    )
+    min_scored_share: float = option(
+        0.5, "Validation fails when less than this share of the rows is scored.", "validation", ge=0, le=1
+    )
+    on_failure: OnFailure = option(
+        "fail",
+        "Whether a failed validation fails the run or warns.",
+        "validation",
+        choices=OnFailure,
+        form=True,
+    )
+    gx_project: str = option("", "Your own Great Expectations project's folder.", "validation", metavar="DIR")
+    gx_suite: str = option("", "A suite of that project, to run as well.", "validation")
+    gx_checkpoint: str = option("", "A checkpoint of that project, to run instead of a suite.", "validation")
+    gx_rows: WhichRows = option(  # clean: as in clean/; flagged: as in quarantine/; all: as in flags/
+        "clean", "The rows that your suite or checkpoint sees.", "validation", choices=WhichRows
+    )
 
     def __post_init__(self) -> None:
-        for name in ("max_outlier_rate", "min_scored_share"):
-            if not 0 <= getattr(self, name) <= 1:
-                raise InputError(f"{name} must be a share from 0 to 1, not {getattr(self, name)!r}.")
-        for name, choices in (("on_failure", get_args(OnFailure)), ("gx_rows", get_args(WhichRows))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        check_options(self)
         if self.gx_suite and self.gx_checkpoint:
             raise InputError("Give gx_suite or gx_checkpoint, not both.")
         if bool(self.gx_project) != bool(self.gx_suite or self.gx_checkpoint):

@@ -13,13 +13,13 @@ import pytest
 
 from outlier_core.job import Request
 from outlier_core.models import pipeline
+from outlier_core.run.request import build_request
 from outlier_core.settings import Settings
 from outlier_core.validation import Checks
 from prefect_flows.harness import PLANTED, flagged, run, sales, write
 from prefect_outliers.flows.arguments import parser
 from prefect_outliers.flows.cli import main
 from prefect_outliers.tasks import OutlierSettings
-from prefect_outliers.tasks.options import build_request
 
 EVERY_OPTION = """
     --features a,b --features "c,d" --exclude e --group-by f --method elo --learner pls
@@ -55,7 +55,9 @@ def test_no_prefect_never_imports_prefect(detect, out):
 
 
 def test_every_setting_has_an_option_that_reaches_the_request(detect):
-    request = build_request(vars(parser().parse_args([*detect, *EVERY_OPTION.split()])))
+    options = vars(parser().parse_args([*detect, *EVERY_OPTION.split()]))
+    del options["command"]
+    request = build_request(options)
 
     assert request.settings.features == ("a", "b", "c,d")
     untouched = [
@@ -94,7 +96,7 @@ def test_names_stay_text_in_the_terminal(tmp_path, out, capsys):
         (["--max-outlier-rate=0.001"], 1, "Validation failed: "),
         (["--max-outlier-rate=0.001", "--on-failure=warn"], 0, "Validation failed (warning only)"),
         (["--target=prise"], 2, "Did you mean 'price'?"),
-        (["--sensitivity=2"], 2, "sensitivity must be between 0 and 1"),
+        (["--sensitivity=2"], 2, "sensitivity must be above 0 and below 1"),
         (["--penalty=0"], 2, "penalty must be above 0"),
         (["--settings=absent"], 2, "block"),
     ],

@@ -10,6 +10,7 @@ from unittest.mock import ANY
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from prefect import flow
 from prefect.client.schemas.filters import LogFilter
 from prefect.exceptions import ParameterTypeError
 from pydantic import ValidationError
@@ -22,18 +23,21 @@ from outlier_core.settings import STAGES, Settings
 from outlier_core.validation import Checks
 from prefect_flows.harness import (
     PLANTED,
+    ROOT,
     artifacts,
     eventually,
     flagged,
     logs,
+    run,
     run_id,
     runs_into,
     sales,
     task_states,
     write,
 )
+from prefect_outliers import tasks
 from prefect_outliers.flows import detect_outliers, score_outliers
-from prefect_outliers.tasks import OutlierSettings, steps
+from prefect_outliers.tasks import OutlierSettings, progress
 from prefect_outliers.tasks.failures import Fault
 
 
@@ -53,9 +57,9 @@ def test_a_run_shows_its_tasks_artifacts_and_event(client, source, out):
     assert flagged(out) == PLANTED
     assert state.result() == json.loads(Path(out, "summary.json").read_text()) | {"timings": ANY}
     assert state.message == "Passed: 4 outliers in 400 scored rows (1.0%)."
-    tasks = task_states(run_id(state))
-    assert list(tasks) == ["plan", "sample", *STAGES, "score", "write", "validate", "report", "publish"]
-    assert set(tasks.values()) == {"Completed"}
+    states = task_states(run_id(state))
+    assert list(states) == ["plan", "sample", *STAGES, "score", "write", "validate", "report", "publish"]
+    assert set(states.values()) == {"Completed"}
 
     shown = artifacts(run_id(state))
     assert sorted(row["row"] - 1 for row in json.loads(shown["table"].data)) == PLANTED
@@ -80,8 +84,42 @@ def test_the_flow_gives_the_estimators_scores_through_the_methods_own_stages(ser
 
     detector = OutlierDetector(method).fit(sales().drop_columns("price"), sales()["price"])
     assert pq.read_table(Path(out, "flags"))["outlier_score"].to_pylist() == detector.outlier_scores_.tolist()
-    stages = tuple(name for name in task_states(run_id(state)) if name in STAGES)
+    stages = tuple(name for name in STAGES if task_states(run_id(state))[name] != "Skipped")
     assert stages == pipeline.stages_of(Settings("price", method=method))
+
+
+def test_the_flows_and_the_job_do_the_same_steps(server, source, out):
+    def steps_of(**what):
+        names = []
+        job.run(Request(source, f"{out}-job", **what), lambda name, work: names.append(name) or work())
+        return names
+
+    detected = detect_outliers(source, "price", out, return_state=True)
+    scored = score_outliers(source, out, f"{out}-scored", return_state=True)
+
+    assert list(task_states(run_id(detected))) == steps_of(settings=Settings("price"))
+    assert list(task_states(run_id(scored))) == steps_of(model=out)
+
+
+def test_the_example_puts_a_task_of_its_own_between_the_steps(server, tmp_path):
+    done = run("python", ROOT / "deployments" / "own_flow.py", env=server.env, cwd=tmp_path)
+
+    assert done.returncode == 0, done.stderr
+    assert "The price depends on" in done.stdout + done.stderr
+    assert len(flagged(tmp_path / "own-flow-output" / "checked")) > 0
+
+
+def test_a_flow_of_ones_own_fails_with_its_validation_after_publishing(server, source, out):
+    @flow
+    def mine():
+        with tasks.plan(source, out, target="price", max_outlier_rate=0.001) as run:
+            study = tasks.screen_candidates.with_options(retries=1)(tasks.sample.submit(run))
+            study = tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(study)))
+            tasks.publish(tasks.validate(tasks.write(tasks.score(study))))
+
+    with pytest.raises(ValidationFailedError):
+        mine()
+    assert flagged(out) == PLANTED
 
 
 def test_a_failed_validation_fails_the_run_after_the_evidence(client, source, out):
@@ -148,7 +186,7 @@ def test_a_fault_of_ours_says_so_and_is_not_retried(server, source, out, monkeyp
 
 
 def test_long_work_shows_a_bar_that_ends_full(server, source, out, monkeypatch):
-    monkeypatch.setattr(steps, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(progress, "PROGRESS_SECONDS", 0)
     state = detect_outliers(source, "price", out, return_state=True)
 
     assert artifacts(run_id(state))["progress"].data == 100

@@ -110,7 +110,7 @@ detect(*args)
         ]
         os.utime(entries[0], (0, time.time() - 8 * 86400))
         monkeypatch.setattr(cache, "MOST_BYTES", entries[1].stat().st_size * 1.5)
-        interrupt(source, out, "sample")
+        interrupt(source, out, STAGES[0])
         assert len(list(cache_folder.iterdir())) == 1
         assert not entries[0].exists()
 
@@ -203,7 +203,7 @@ class TestRivals:
 
         def second():
             def hook(name, work):
-                order.append(("second", name, work())[:2])
+                return (work(), order.append(("second", name)))[0]
 
             return job.run(request(source, out, keep=("y",)), hook, lambda step, *_: waiting.set())
 
@@ -214,7 +214,7 @@ class TestRivals:
                 if name == "write":
                     rivals.append(pool.submit(second))
                     assert waiting.wait(60)
-                order.append(("first", name, work())[:2])
+                return (work(), order.append(("first", name)))[0]
 
             detect(source, out, hook=hook)
             rivals[0].result()

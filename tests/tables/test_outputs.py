@@ -52,9 +52,7 @@ def test_the_folder_and_its_summary(source, out, tmp_path):
         "write",
         "validate",
         "report",
-        "publish",
     ]
-    del summary["timings"]["publish"]
     assert json.loads((out / "summary.json").read_text()) == summary
     wanted = {"format": 1, "verdict": "passed", "rows": 300, "scored": 300, "unscored": 0, "outliers": 4}
     assert wanted.items() <= summary.items()
@@ -81,7 +79,7 @@ def test_no_cell_value_is_in_the_notes_or_the_summary(table, tmp_path, out):
         group_by=("kind",),
         hook=lambda name, work: notes.setdefault(name, work()),
     )
-    text = json.dumps([notes, summary], allow_nan=False)
+    text = json.dumps(summary, allow_nan=False) + repr(notes)
     assert summary["worst_rows"][0]["row"] == 1
     assert "MARKER" not in text and "987654" not in text
     assert "MARKER" in (out / "report.html").read_text()

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Any
 
-from outlier_core.job import Notes, Result
+from outlier_core.job import Result
 
 
 class Watcher:
@@ -12,7 +13,7 @@ class Watcher:
     result: Result | None = None
     error: Exception | None = None
 
-    def step(self, name: str, work: Callable[[], Notes]) -> Notes:
+    def step(self, name: str, work: Callable[[], Any]) -> Any:
         return work()
 
     def progress(self, step: str, done: int, total: int) -> None:

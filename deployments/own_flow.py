@@ -1,0 +1,44 @@
+"""A flow of your own, from Parquet to validated flags, with a task of yours between the steps.
+
+Run: python deployments/own_flow.py
+"""
+
+from pathlib import Path
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+
+from prefect_outliers import tasks
+from prefect_outliers.flows.demo import write_deliveries
+
+
+# A study holds cell values: NO_CACHE keeps Prefect from hashing it.
+@task(cache_policy=NO_CACHE)
+def require_feature(study, column: str) -> None:
+    """Stop before anything is written if the price no longer follows a column that it should."""
+    used = study.fit.model.selected_features
+    print(f"The price depends on {', '.join(used)}.")
+    if column not in used:
+        raise ValueError(f"The price does not depend on {column}.")
+
+
+@flow(log_prints=True)
+def check_deliveries(source: str, out: str) -> dict:
+    with tasks.plan(source, out, target="price", split=True) as run:
+        study = tasks.sample(run)
+        study = tasks.screen_candidates(study)
+        study = tasks.repeat_ensemble(study)
+        study = tasks.fit_penalized(study)
+        study = tasks.refit_on_normal(study)
+        require_feature(study, "weight_kg")
+        scores = tasks.score(study)
+        draft = tasks.write(scores)
+        draft = tasks.validate(draft)
+        draft = tasks.report(draft)
+        return tasks.publish(draft)
+
+
+if __name__ == "__main__":
+    folder = Path("own-flow-output")
+    write_deliveries(folder / "deliveries.parquet")
+    check_deliveries(str(folder / "deliveries.parquet"), str(folder / "checked"))

@@ -1,0 +1,22 @@
+"""The steps of a run, in order. Each is a plain function from one frozen reference to the next."""
+
+from outlier_core.run.steps.finishing import publish, report, validate
+from outlier_core.run.steps.flagging import score, write
+from outlier_core.run.steps.learning import sample, stage
+from outlier_core.run.steps.planning import plan
+from outlier_core.run.steps.references import Draft, Plan, Scores, Study
+
+__all__ = [
+    "Draft",
+    "Plan",
+    "Scores",
+    "Study",
+    "plan",
+    "publish",
+    "report",
+    "sample",
+    "score",
+    "stage",
+    "validate",
+    "write",
+]

@@ -1,0 +1,97 @@
+"""From written flags to a published folder."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.metadata import version
+
+import pyarrow as pa
+from attrs import evolve
+
+from outlier_core import validation
+from outlier_core.report import render
+from outlier_core.run.outputs import documents, manifest
+from outlier_core.run.outputs.folder import SUMMARY
+from outlier_core.run.request import Notes, Request, Result
+from outlier_core.run.retries import retrying
+from outlier_core.run.steps.references import Draft, step
+from outlier_core.sources.listing import Pattern
+from outlier_core.sources.location import Location
+from outlier_core.sources.source import open_source
+
+
+@step("write")
+def validate(draft: Draft) -> Draft:
+    """Run the checks. A failure withholds clean/, and is recorded in the summary, not raised."""
+    evidence, checks, folder = draft.evidence, draft.plan.request.checks, draft.plan.folder.draft
+    counts = validation.Counts(evidence.rows, evidence.scored, evidence.outliers)
+    result = validation.validate(checks, counts, _read_back(folder / "flags"))
+    documents.write_json(folder / "validation.json", {"format": manifest.FORMAT, **result.document})
+    verdict = "passed" if result.success else "failed"
+    if verdict == "failed" and checks.on_failure == "warn":
+        verdict = "warned"
+    if verdict == "failed":
+        (folder / "clean").remove()
+    summary = {"verdict": verdict, **draft.summary, "validation": result.summary()}
+    return evolve(draft, step="validate", summary=summary)
+
+
+@step("validate")
+def report(draft: Draft) -> Draft:
+    """Write report.html."""
+    page = render(
+        draft.evidence,
+        draft.model,
+        source=str(draft.plan.source.pattern),
+        cutoff=draft.cutoff,
+        validation=draft.summary["validation"],
+        model_source=_model_source(draft.plan.request),
+    )
+    (draft.plan.folder.draft / "report.html").write(page.encode())
+    return evolve(draft, step="report")
+
+
+@step("report", "validate")
+def publish(draft: Draft) -> Result:
+    """Write summary.json, and put the draft in the output's place."""
+    folder = draft.plan.folder
+    draft.plan.source.refuse_if_changed()
+    summary = documents.strict(_summary(draft))
+    documents.write_json(folder.draft / SUMMARY, summary)
+    # Tried again by itself: once the draft is partly moved, the lines above would see only the rest.
+    retrying(f"publish {folder.out}", folder.publish)
+    return Result(summary, draft.evidence, draft.model)
+
+
+def _summary(draft: Draft) -> Notes:
+    plan = draft.plan
+    request, source = plan.request, plan.source
+    settings = asdict(plan.draw.settings) if plan.draw else {"model": _model_source(request)}
+    return {
+        "format": manifest.FORMAT,
+        "version": version("prefect-outliers"),
+        "command": "detect" if request.settings else "score",
+        "source": str(source.pattern),
+        "out": str(plan.folder.out),
+        **draft.summary,
+        "settings": settings | {"keep": request.keep, "split": request.split, **asdict(request.checks)},
+        "input": {
+            "fingerprint": source.fingerprint,
+            "files": len(source.stamps),
+            "bytes": sum(stamp.size for stamp in source.stamps.values()),
+            "skipped": source.skipped[:100],
+            "renamed": plan.layout.renamed,
+        },
+        "timings": plan.session.timings,
+        "outputs": sorted({*plan.folder.draft.entries(), SUMMARY}),
+    }
+
+
+def _model_source(request: Request) -> str:
+    return str(Location.parse(request.model)) if request.model else ""
+
+
+def _read_back(flags: Location) -> Iterator[pa.Table]:
+    source = open_source(Pattern(flags, ()))
+    for piece in source.pieces:
+        for batch in piece.batches(source.schema.names):
+            yield batch.table

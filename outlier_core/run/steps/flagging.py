@@ -1,0 +1,71 @@
+"""The two steps that pass over every row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from outlier_core import report
+from outlier_core.errors import InputError
+from outlier_core.run.outputs import documents
+from outlier_core.run.outputs.parts import PartWriter
+from outlier_core.run.passes import Scoring, Writing
+from outlier_core.run.retries import StorageError
+from outlier_core.run.steps.references import Draft, Plan, Scores, Study, step
+from outlier_core.settings import STAGES
+
+
+@step(STAGES[-1], "plan")
+def score(given: Study | Plan) -> Scores:
+    """Score every row, by the study's model or the plan's saved one, and set the cut-off."""
+    study = given if isinstance(given, Study) else None
+    plan, fit = given.plan, study.fit if study else None
+    assert plan
+    model = fit.model if fit else plan.saved
+    if model is None:
+        raise InputError(f"This run has no saved model, so score takes the result of {STAGES[-1]}.")
+    workers, pieces = plan.session.workers, plan.source.pieces
+    work = Scoring(model, fit, plan.folder.scratch, workers.threads_each(len(pieces)))
+    scored = list(workers.each(work, pieces, plan.counter("score")))
+    n_scored = sum(piece.n_scored for piece in scored)
+    cutoff = model.cutoff(np.concatenate([piece.tail for piece in scored]), n_scored)
+    summary = {
+        "cutoff": cutoff,
+        "model": model.describe(),
+        "stages": study.notes if study else {},
+        "resumed": study.resumed if study else [],
+    }
+    return Scores(plan, model, cutoff, summary)
+
+
+@step("score")
+def write(scores: Scores) -> Draft:
+    """Write the flags and the model, out of sight, and gather the report's evidence."""
+    plan, model, folder = scores.plan, scores.model, scores.plan.folder
+    report.warm_up()
+    files, schemas = set(), {}
+    documents.write_model(model, folder.draft)
+    group_by = tuple(scores.summary["model"].get("group_by", ()))
+    work = Writing(model, scores.cutoff, group_by, plan.layout, folder.scratch, folder.draft)
+
+    def each_piece() -> Iterator[report.Evidence]:
+        for written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
+            files.update(written.files)
+            schemas.update(written.schemas)
+            yield written.evidence
+
+    evidence = report.merge(each_piece())
+    if unseen := files - folder.draft.files().keys():
+        raise StorageError(f"{min(unseen)} was written for {folder.out}, but cannot be seen from here.")
+    # Readers fail on a folder with no file in it.
+    for output in schemas.keys() - {name.split("/")[0] for name in files}:
+        with PartWriter(folder.draft, plan.layout.int96) as writer:
+            writer.write(schemas[output].empty_table(), output, 0)
+    counts = {
+        "rows": evidence.rows,
+        "scored": evidence.scored,
+        "unscored": evidence.rows - evidence.scored,
+        "outliers": evidence.outliers,
+        "outlier_rate": evidence.outliers / max(evidence.scored, 1),
+    }
+    summary = counts | scores.summary | evidence.digest(scores.cutoff)
+    return Draft(plan, model, scores.cutoff, evidence, summary)

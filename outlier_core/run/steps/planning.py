@@ -1,0 +1,64 @@
+"""The first step: refuse what can be refused before any work, and claim the output."""
+
+from contextlib import ExitStack
+from functools import cache, partial
+
+from outlier_core import validation
+from outlier_core.errors import InputError
+from outlier_core.run.cache import Cache
+from outlier_core.run.outputs import documents
+from outlier_core.run.outputs.folder import OutputFolder
+from outlier_core.run.outputs.layout import Layout
+from outlier_core.run.request import Progress, Request, StepHook
+from outlier_core.run.retries import StorageError, retrying
+from outlier_core.run.sampling import Draw
+from outlier_core.run.session import Session
+from outlier_core.run.steps.references import Plan
+from outlier_core.sources.listing import Pattern
+from outlier_core.sources.location import Location
+from outlier_core.sources.source import open_source
+
+
+def plan(request: Request, hook: StepHook | None = None, progress: Progress | None = None) -> Plan:
+    """Use the result in a `with` statement. Every step of the run is done through `hook`."""
+    with ExitStack() as on_failure:
+        session = on_failure.enter_context(Session(request.dask, hook, progress))
+
+        @cache  # a second try must not wait for the first one's lock
+        def folder() -> OutputFolder:
+            opened = OutputFolder(Location.parse(request.out))
+            session.callback(opened.release)
+            return opened
+
+        attempt = partial(retrying, "finish the plan step", lambda: _plan(request, session, folder()))
+        planned = session.do("plan", attempt)
+        on_failure.pop_all()
+    return planned
+
+
+def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
+    pattern, workers = Pattern.parse(request.source), session.workers
+    folder.refuse_overlap(pattern, [])
+    workers.check(pattern.base)
+    source = open_source(pattern, workers.spread)
+    folder.refuse_overlap(pattern, list(source.stamps))
+    layout = Layout.of(source, request.keep, request.split)
+    if request.settings:
+        draw = Draw.of(source, request.settings)
+        finished = Cache(source, draw.settings)
+        session.push(partial(_forget_unless_interrupted, finished))
+        planned = Plan(request, session, source, layout, folder, draw, finished)
+    else:
+        saved = documents.read_model(Location.parse(request.model))
+        saved.check(source.schema)
+        planned = Plan(request, session, source, layout, folder, saved=saved)
+    validation.preflight(request.checks, source.n_rows)
+    if not folder.claim(lambda: session.progress("wait", 0, 0)):
+        raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
+    workers.check(folder.draft)
+    return planned
+
+
+def _forget_unless_interrupted(finished: Cache, kind: type[BaseException] | None, *_: object) -> None:
+    if kind is None or issubclass(kind, InputError):
+        finished.forget()

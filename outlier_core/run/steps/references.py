@@ -1,0 +1,143 @@
+"""What the steps hand to each other. Each can hold cell values, so none has a repr that shows its fields.
+
+They are attrs classes because Prefect walks through every field of a dataclass, at each task.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, wraps
+from typing import Any, Literal, Self, TypeVar
+
+from attrs import frozen
+
+from outlier_core.errors import InputError
+from outlier_core.models.column import Fit, Model
+from outlier_core.report import Evidence
+from outlier_core.run.cache import Cache
+from outlier_core.run.outputs.folder import OutputFolder
+from outlier_core.run.outputs.layout import Layout
+from outlier_core.run.request import Notes, Request
+from outlier_core.run.retries import retrying
+from outlier_core.run.sampling import Draw
+from outlier_core.run.session import Session
+from outlier_core.sources.source import Source
+from outlier_core.stages.state import FitState
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
+
+
+@frozen(repr=False, eq=False)
+class Plan:
+    """A run that may begin. Its output stays locked until its `with` block ends."""
+
+    request: Request
+    session: Session
+    source: Source
+    layout: Layout
+    folder: OutputFolder
+    draw: Draw | None = None  # with `cache`, when the run fits a model
+    cache: Cache | None = None
+    saved: Model | None = None  # when it does not
+    step: str = "plan"
+
+    @property
+    def plan(self) -> Self:
+        return self
+
+    def __enter__(self) -> Self:
+        self.session.is_open = True
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.session.is_open = False
+        self.session.__exit__(*error)
+
+    def counter(self, step: str) -> Callable[[int], None]:
+        total = self.source.n_rows
+        return lambda rows: self.session.progress(step, rows, total)
+
+
+@frozen(repr=False, eq=False)
+class Study:
+    """The sampled rows, and what the stages so far made of them."""
+
+    state: FitState
+    step: str = "sample"
+    plan: Plan | None = None  # None for a table in memory
+    resumed: tuple[str, ...] = ()  # the steps that an interrupted run finished; `state` is the last one's
+    spared: Literal["", "resumed", "skipped"] = ""  # why `step` had no work
+
+    @property
+    def notes(self) -> Notes:
+        return self.state.notes
+
+    @property
+    def fit(self) -> Fit | None:
+        return self.state.fit
+
+
+@frozen(repr=False, eq=False)
+class Scores:
+    """Every row's score waits in the run's scratch folder."""
+
+    plan: Plan
+    model: Model
+    cutoff: float
+    summary: Notes  # the keys of summary.json that the steps so far have given
+    step: str = "score"
+
+
+@frozen(repr=False, eq=False)
+class Draft:
+    """The output, before it is published."""
+
+    plan: Plan
+    model: Model
+    cutoff: float
+    evidence: Evidence
+    summary: Notes
+    step: str = "write"
+
+    @property
+    def path(self) -> str:
+        return str(self.plan.folder.draft)
+
+
+def require(name: str, given: Any, *after: str) -> None:
+    """Refuse to do step `name` out of order."""
+    made_by = given.step if isinstance(given, Plan | Study | Scores | Draft) else ""
+    if made_by not in after:
+        instead = f"that of {made_by}" if made_by else f"a {type(given).__name__}"
+        raise InputError(f"{name} takes the result of {' or '.join(after)}, and was given {instead}.")
+    if given.plan and not given.plan.session.is_open:
+        raise InputError(f"{name} must be called inside the block of `with plan(...) as run:`.")
+
+
+def step(*after: str) -> Callable[[Callable[[Given], Made]], Callable[[Given], Made]]:
+    """A step that takes the result of one of `after`, and is tried again if its reads or writes fail."""
+
+    def decorate(function: Callable[[Given], Made]) -> Callable[[Given], Made]:
+        name = function.__name__
+
+        @wraps(function)
+        def checked(given: Any) -> Made:
+            require(name, given, *after)
+            if given.plan is None:
+                raise InputError(f"{name} takes a run's study. For a table in memory, call flag_rows.")
+            attempt = partial(_watching, given.plan.source, partial(function, given))
+            return given.plan.session.do(name, partial(retrying, f"finish the {name} step", attempt))
+
+        return checked
+
+    return decorate
+
+
+def _watching(source: Source, work: Callable[[], Made]) -> Made:
+    """A file that is replaced while it is read looks damaged, or lost: say what really happened."""
+    try:
+        return work()
+    except Exception:
+        with suppress(OSError):
+            source.refuse_if_changed()
+        raise

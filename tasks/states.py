@@ -1,0 +1,61 @@
+"""How the outcome of a step or a flow becomes a Prefect state."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+from prefect.states import Completed, Failed, State
+
+from prefect_outliers.tasks.failures import Fault, explain, withholding_values, without_values
+from prefect_outliers.tasks.watching import WATCHER, Watcher
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_SPARED = {"resumed": "Cached", "skipped": "Skipped"}
+
+
+def failed(error: Exception) -> State:
+    """Returned, not raised: Prefect logs a traceback for whatever is raised, bad input included."""
+    safe = error
+    if not isinstance(error, Fault):
+        WATCHER.get(Watcher()).error = error
+        safe = without_values(error)
+        safe.__context__, safe.__suppress_context__ = error, True
+    return Failed(message=explain(safe)[0], data=safe)
+
+
+class StepTask(Task):
+    """A task whose function may return a state. Its caller gets that state's value, or its error."""
+
+    def __call__(self, *args: Any, return_state: bool = False, **kwargs: Any) -> Any:
+        state = super().__call__(*args, return_state=True, **kwargs)
+        return state if return_state else state.result(_sync=True)
+
+    def with_options(self, **options: Any) -> Any:
+        changed = super().with_options(**options)
+        changed.__class__ = type(self)  # Prefect makes a plain Task
+        return changed
+
+
+def step_task(function: Callable[P, R]) -> Task[P, R]:
+    """A task that neither hashes nor stores what it handles: a run has its own cache and retries."""
+
+    @wraps(function)
+    def in_a_state(*args: P.args, **kwargs: P.kwargs) -> Any:
+        context = TaskRunContext.get()
+        if not (context and context.task.fn is in_a_state):  # called as task.fn
+            with withholding_values():
+                return function(*args, **kwargs)
+        try:
+            made = function(*args, **kwargs)
+        except Exception as error:
+            return failed(error)
+        spared = getattr(made, "spared", "")
+        return Completed(name=_SPARED[spared], data=made) if spared else made
+
+    name = function.__name__
+    return StepTask(in_a_state, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, retries=0)
