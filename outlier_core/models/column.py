@@ -11,6 +11,8 @@ from outlier_core.columns.features import Features
 from outlier_core.columns.values import kind_of, target_values
 from outlier_core.errors import InputError
 from outlier_core.models.reasons import Explainer
+from outlier_core.models.safeguards import Safeguards, Tally
+from outlier_core.numerics import drift
 from outlier_core.numerics.threads import in_threads, one_blas_thread
 from outlier_core.settings import FLAG_COLUMNS
 from outlier_core.sources.names import listed
@@ -29,6 +31,7 @@ class Model:
     explainer: Explainer
     typical: Features  # a few normal rows, against which `drivers` measures a column's effect
     notes: dict[str, Any]
+    safeguards: Safeguards
 
     @property
     def columns(self) -> list[str]:
@@ -57,10 +60,12 @@ class Model:
         return self._assess(self.reader.encoder.encode(table), target_values(table, self.reader.target))
 
     def _assess(self, features: Features, y: np.ndarray) -> Assessment:
+        features = self.safeguards.in_time(features)
         return self.annotated(self.scorer.assess_in_pieces(features, y), features)
 
     def annotated(self, assessment: Assessment, features: Features) -> Assessment:
-        score = np.minimum(assessment.score, _LARGEST_SCORE)
+        with np.errstate(all="ignore"):
+            score = np.minimum(self.safeguards.bounded(self.scorer, assessment), _LARGEST_SCORE)
         suspects = np.flatnonzero(score > self.scorer.lowest_cutoff())
         return assessment._replace(score=score, far=self.explainer.far(features, suspects))
 
@@ -71,7 +76,24 @@ class Model:
         return self.scorer.expected(self._assess(features, np.full(features.n_rows, np.nan)))
 
     def tail(self, assessment: Assessment) -> np.ndarray:
-        return self.scorer.tail(assessment.score)
+        tail, lean = self.scorer.tail(assessment.score), self._leaning(assessment)
+        return drift.with_leaning(tail, lean) if lean else tail
+
+    def tally(self, table: pa.Table, assessment: Assessment) -> Tally:
+        """What tells whether the model could see these new rows: see `validation.sight`."""
+        selected = self.scorer.selected()
+        features = self.reader.encoder.only(selected).encode(table)
+        tally = self.safeguards.tally(features, self.explainer.fences, selected, assessment)
+        tally[self.reader.target, "above"] = self._leaning(assessment)
+        return tally
+
+    @property
+    def usual_gaps(self) -> dict[tuple[str, str], float]:
+        return self.safeguards.coverage.usual
+
+    def _leaning(self, assessment: Assessment) -> int:
+        with np.errstate(all="ignore"):
+            return self.safeguards.leaning(self.scorer, assessment)
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
         return self.scorer.cutoff(tail, n_scored)
@@ -80,8 +102,7 @@ class Model:
         score = assessment.score
         flagged = score > cutoff
         with np.errstate(all="ignore"):
-            expected = self.scorer.expected(assessment)
-            low, high = self.scorer.accepted(assessment, cutoff)
+            expected, low, high = self.safeguards.ranges(self.scorer, assessment, cutoff)
             numbers = (score, self.scorer.p_values(score), expected, low, high)
         columns = [
             pa.array(flagged, mask=np.isnan(score)),
@@ -92,7 +113,7 @@ class Model:
 
     def cutoff_of(self, assessment: Assessment) -> float:
         """The cut-off of a table that was assessed in one piece."""
-        return self.scorer.cutoff_of(assessment.score)
+        return self.cutoff(self.tail(assessment), int(np.count_nonzero(~np.isnan(assessment.score))))
 
     def drivers(self, table: pa.Table, most: int = 3) -> list[list[tuple[str, float]]]:
         """For each of a few rows, the columns that move its expected value most, and by how much.

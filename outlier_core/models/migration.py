@@ -50,7 +50,14 @@ _TAGS = {
 _RENAMED = {"judge": "scorer", "doubts": "uncertainties", "atoms": "point_masses"}
 
 # What format 1 did not store, by tag: the values that its code used.
-_IMPLIED: dict[str, Fields] = {}
+_NO_COVERAGE = {"tag": "coverage", "fields": {"usual": {"map": []}, "tight": 0.0}}
+_NO_SAFEGUARDS = {
+    "tag": "safeguards",
+    "fields": {"coverage": _NO_COVERAGE, "horizons": [], "own_spread": None},
+}
+_IMPLIED: dict[str, Fields] = {
+    "one_column": {"safeguards": _NO_SAFEGUARDS},
+}
 
 
 def _standardising(old: Fields) -> Fields:

@@ -14,6 +14,7 @@ from outlier_core.columns.values import kind_of, target_values
 from outlier_core.errors import InputError
 from outlier_core.models.column import Fit, Model
 from outlier_core.models.reasons import Explainer
+from outlier_core.models.safeguards import Safeguards
 from outlier_core.numerics.threads import Spread, one_blas_thread
 from outlier_core.settings import FLAG_COLUMNS, STAGES, Settings
 from outlier_core.sources.names import listed, resolve
@@ -153,7 +154,8 @@ def _fit(state: FitState) -> Fit:
     explainer = Explainer.learn(state.features, state.y, flagged, columns)
     normal = np.flatnonzero(~flagged) if not flagged.all() else np.arange(len(flagged))
     typical = state.features.only(columns).take(normal[np.linspace(0, len(normal) - 1, 16).astype(int)])
-    model = Model(state.reader.only(columns), scorer, explainer, typical, state.notes)
+    safeguards = Safeguards.learn(scorer, state.features.only(columns), explainer.fences, verdict, ~flagged)
+    model = Model(state.reader.only(columns), scorer, explainer, typical, state.notes, safeguards)
     return Fit(model, state.rows, model.annotated(verdict, state.features))
 
 

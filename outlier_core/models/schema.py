@@ -12,6 +12,10 @@ FORMAT = 2
 _HOMES = {
     "one_column": "models.column:Model",
     "reasons": "models.reasons:Explainer",
+    "safeguards": "models.safeguards:Safeguards",
+    "coverage": "models.coverage:Coverage",
+    "horizon": "models.horizon:Horizon",
+    "own_spread": "models.own_spread:OwnSpread",
     "reader": "columns.encoder:Reader",
     "encoder": "columns.encoder:Encoder",
     "number": "columns.encoder:Number",

@@ -109,8 +109,9 @@ def test_collinear_spectra():
 def test_far_beyond_the_fitted_range_a_nonlinear_model_does_not_presume():
     table = Draw(4000)
     detector = OutlierDetector().fit(table.X, CURVES["hinge"](table) + table.noise)
-    flags = detector.flag(table.X[:2].assign(a=[8.0, 2.0]), [70, 70])
-    assert flags["is_outlier"].tolist() == [False, True]
+    most = CURVES["hinge"](table).max()
+    flags = detector.flag(table.X[:3].assign(a=[8.0, 0.0, 8.0]), [most, most, 700])
+    assert flags["is_outlier"].tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize("learner", ["linear", "pls", "svr", "trees", KNeighborsRegressor()], ids=str)

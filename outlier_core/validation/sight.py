@@ -1,0 +1,54 @@
+"""Checks that a saved model could see the new rows, and that they do not all lean one way."""
+
+from collections.abc import Mapping
+from math import sqrt
+
+from outlier_core.numerics.drift import most_leaning
+from outlier_core.validation.suite import Check
+
+# A column is lost once this share of the rows that had it in the fit lack it. New stores and products come
+# well under it, and a broken feed or a renamed code well over.
+MOST_LOST_SHARE = 0.25
+_UNKNOWN_USUAL = 0.9  # a format-1 model does not say how usual a gap was: only a total loss is certain
+_ALL_BUT_LOST = 0.99  # so that a sparse column can fail too
+_LEAST_ROWS = 3  # one or two rows fail no table, however small
+
+_GAPS = {
+    "missing": "is missing or unreadable",
+    "unseen": "holds a value that the model never saw",
+    "far": "lies far outside the fitted range, as if in another unit,",
+}
+
+
+def sight_checks(
+    tally: Mapping[tuple[str, str], int], usual: Mapping[tuple[str, str], float], scored: int
+) -> list[Check]:
+    """Those that fail. `tally` is the sum of the model's over all the batches, and `usual` is the fit's."""
+    checks = [
+        _gap(column, what, rows, scored, usual.get((column, what), _UNKNOWN_USUAL))
+        if what in _GAPS
+        else _shift(column, rows, scored)
+        for (column, what), rows in sorted(tally.items())
+        if abs(rows) >= _LEAST_ROWS
+    ]
+    return [check for check in checks if not check.passed]
+
+
+def _gap(column: str, gap: str, rows: int, scored: int, usual: float) -> Check:
+    chance = 3 * sqrt(usual * (1 - usual) / scored)
+    limit = min(usual + (1 - usual) * MOST_LOST_SHARE + chance, _ALL_BUT_LOST)
+    message = (
+        f"Column {column!r} {_GAPS[gap]} in {rows:,} of {scored:,} rows ({rows / scored:.0%}), "
+        f"which had to be judged without it; the limit is {limit:.0%}."
+    )
+    return Check(f"{gap}:{column}", rows / scored, None, limit if usual < _ALL_BUT_LOST else None, message)
+
+
+def _shift(column: str, lean: int, scored: int) -> Check:
+    side, other = ("above", "below") if lean > 0 else ("below", "above")
+    limit = most_leaning(scored)
+    message = (
+        f"Column {column!r} has shifted: {abs(lean):,} more of the {scored:,} rows lie well {side} their "
+        f"expected value than well {other} it ({abs(lean) / scored:.0%}); the limit is {limit:.0%}."
+    )
+    return Check(f"shift:{column}", abs(lean) / scored, None, limit, message)
