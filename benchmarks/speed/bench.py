@@ -1,5 +1,6 @@
 """The ways to time a tool on a table."""
 
+import json
 import os
 import shutil
 import socket
@@ -12,13 +13,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.request import urlopen
 
-import measure
 import numpy as np
-import peers
 import pyarrow.parquet as pq
-import tables
-from measure import Failed, Figures
-from tables import Exam, Synthetic
+
+from benchmarks.speed import measure, peers, tables
+from benchmarks.speed.measure import Failed, Figures
+from benchmarks.speed.tables import Exam, Spec, Synthetic, Untouched
 
 HERE = Path(__file__).resolve().parent
 BIN = Path(sys.executable).parent
@@ -28,11 +28,10 @@ CORES = len(os.sched_getaffinity(0))
 @dataclass
 class Bench:
     scratch: Path
-    exam_folder: Path | None
     scale: float
     runs: int
     fresh: bool
-    made: dict[Synthetic | Exam, Path] = field(default_factory=dict)
+    made: dict[Spec, Path] = field(default_factory=dict)
 
     def synthetic(self, rows: int, **shape: float) -> Path:
         def scaled(n: float, least: int) -> int:
@@ -42,25 +41,33 @@ class Bench:
         return self._table(replace(Synthetic(scaled(rows, 100), **shape), **counts))
 
     def exam(self, family: str) -> Path:
-        if not self.exam_folder:
-            raise Failed("not run: give --exam FOLDER")
-        return self._table(Exam(self.exam_folder, family, self.scale))
+        return self._table(Exam(family, self.scale))
 
-    def _table(self, spec: Synthetic | Exam) -> Path:
+    def untouched(self, name: str, rows: int = 0) -> Path:
+        return self._table(Untouched(name, int(rows * self.scale)))
+
+    def feed(self, nights: int, rows: int) -> tuple[str, list[str]]:
+        """A dated source, and its dates."""
+        folder = self.scratch / f"feed-{nights}-{rows}"
+        return f"{folder}/{{date}}", tables.write_feed(folder, nights, max(int(rows * self.scale), 100))
+
+    def _table(self, spec: Spec) -> Path:
         if spec not in self.made:
             self.made[spec] = self.scratch / f"table-{len(self.made)}"
             tables.write(spec, self.made[spec])
         return self.made[spec]
 
-    def in_memory(self, table: Path, tool: str, *options: str) -> Figures:
+    def in_memory(self, table: Path, tool: str, *options: str, **variables: str) -> Figures:
         """One of our tools in in_memory.py."""
-        return self._fit(table, [sys.executable, HERE / "in_memory.py", table / "table"], tool, *options)
+        return self._fit(
+            table, [sys.executable, HERE / "in_memory.py", table / "table"], tool, *options, **variables
+        )
 
     def peer(self, table: Path, name: str) -> tuple[Figures, bool]:
         def fit() -> Figures:
             program = peers.interpreter(name)
-            if name == "cleanlab":
-                return self._fit(table, [program, HERE / "in_memory.py", table / "table"], name)
+            if name in peers.IN_PYTHON:
+                return self._fit(table, [program, HERE / "in_memory.py", table / "table"], name.lower())
             columns = pq.read_table(table / "table").columns
             np.concatenate(columns).tofile(table / "doubles")
             start = [program, HERE / "in_memory.R", table / "doubles"]
@@ -90,6 +97,14 @@ class Bench:
         figures = self._program([BIN / "prefect-outliers", verb, table / "table", *options, *how], api)
         verdicts = pq.read_table(self.out / "flags", columns=["is_outlier"])["is_outlier"]
         return figures._replace(f1=tables.f1(verdicts.fill_null(False).to_numpy(), table))
+
+    def calls(self, *calls: list, runs: int = 0) -> Figures:
+        """These command lines in one process, with whatever earlier calls left in the scratch folder."""
+        script = "import json, sys; from prefect_outliers.flows.cli import main; "
+        script += "sys.exit(max([main(words) for words in json.loads(open(sys.argv[1]).read())]))"
+        (self.scratch / "calls").write_text(json.dumps(calls, default=str))
+        command = [sys.executable, "-c", script, self.scratch / "calls"]
+        return measure.best(lambda: measure.run(command, self._environment())[0], runs or self.runs)
 
     @property
     def out(self) -> Path:

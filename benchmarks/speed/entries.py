@@ -1,99 +1,10 @@
-"""What is timed, beside what, and the target. Each entry yields lines of the result's table."""
+"""What is timed, beside what, and the target."""
 
-import shutil
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
 
-from bench import Bench
-from measure import Figures
-
+from benchmarks.speed import lines, nightly
+from benchmarks.speed.lines import Lines, command, compare, exam, flow, growth, linear, memory, score
 from outlier_core.settings import METHODS
-
-US = "prefect-outliers"
-COPY = "pyarrow, read and rewrite"
-TARGET = ("--target", "y")
-MOST_MEBIBYTES = 1536
-
-
-class Line(NamedTuple):
-    tool: str
-    figures: Figures
-    remark: str = ""
-
-
-Lines = Iterator[Line]
-
-
-def _judged(finding: str, target: str, met: bool) -> str:
-    return f"{finding} (target {target}): {'met' if met else '**missed**'}"
-
-
-def _against(bench: Bench, table: Path, peers: tuple[str, ...], times: int, *options: str) -> Lines:
-    theirs = []
-    for name in peers:
-        figures, earlier = bench.peer(table, name)
-        theirs.append(figures.seconds)
-        yield Line(name, figures, "from an earlier run on this machine" if earlier else "")
-    ours = bench.in_memory(table, "detector", *options)
-    ratio = min(theirs) / ours.seconds
-    yield Line(US, ours, _judged(f"{ratio:.1f} times as fast", str(times), ratio >= times))
-
-
-def linear(bench: Bench, rows: int, times: int) -> Lines:
-    return _against(bench, bench.synthetic(rows), ("lmrob", "ltsReg"), times, "learner=linear")
-
-
-def exam(bench: Bench, family: str, peer: str, times: int) -> Lines:
-    return _against(bench, bench.exam(family), (peer,), times)
-
-
-def command(bench: Bench, rows: int, *options: str, times: int = 0, **shape: float) -> Lines:
-    table = bench.synthetic(rows, **shape)
-    copy = bench.copy(table)
-    yield Line(COPY, copy)
-    ours = bench.command("detect", table, *TARGET, *options)
-    remark = f"{ours.seconds / copy.seconds:.1f} times the copy"
-    if times:
-        memory = _judged("Memory", f"{MOST_MEBIBYTES:,} MiB", ours.mebibytes <= MOST_MEBIBYTES)
-        remark = f"{_judged(remark, str(times), ours.seconds <= times * copy.seconds)}. {memory}"
-    yield Line(US, ours, remark)
-
-
-def memory(bench: Bench) -> Lines:
-    small = bench.command("detect", bench.synthetic(10_000_000), *TARGET)
-    yield Line("a fifth of the rows", small)
-    large = bench.command("detect", bench.synthetic(50_000_000), *TARGET)
-    ratio = large.mebibytes / small.mebibytes
-    yield Line(US, large, _judged(f"{ratio:.2f} times the memory", "1.25", ratio <= 1.25))
-
-
-def flow(bench: Bench) -> Lines:
-    table = bench.synthetic(100_000)
-    alone = bench.command("detect", table, *TARGET)
-    yield Line("with --no-prefect", alone)
-    with bench.server() as api:
-        served = bench.command("detect", table, *TARGET, api=api)
-    more = served.seconds - alone.seconds
-    yield Line("as a flow", served, _judged(f"{more:.1f} s more", "3 s", more <= 3))
-
-
-def growth(bench: Bench, rows: int, tool: str, *options: str) -> Lines:
-    small = bench.in_memory(bench.synthetic(rows // 10), tool, *options)
-    yield Line("a tenth of the rows", small)
-    large = bench.in_memory(bench.synthetic(rows), tool, *options)
-    yield Line(US, large, f"{large.seconds / small.seconds:.1f} times the time")
-
-
-def score(bench: Bench) -> Lines:
-    table, model = bench.synthetic(1_000_000), bench.scratch / "model"
-    yield Line("detect", bench.command("detect", table, *TARGET))
-    shutil.copytree(bench.out / "model", model, dirs_exist_ok=True)
-    yield Line("score", bench.command("score", table, "--model", model))
-
-
-def compare(bench: Bench) -> Lines:
-    yield Line(US, bench.command("compare", bench.synthetic(5_000), *TARGET))
 
 
 def _entry(
@@ -103,18 +14,34 @@ def _entry(
 
 
 TARGETS = {
+    "every-orders": _entry("`check_table`, 1,000,000 orders", nightly.every_column, "orders", 1_000_000, 2),
+    "every-flights": _entry("`check_table`, all flights", nightly.every_column, "flights", 336_776, 1),
+    "every-eight": _entry("`check_table`, the eight tables", nightly.eight_tables),
+    "every-command": _entry("Command, no target, 10,000,000 x 20", command, 10_000_000, target=(), times=4),
+    "night-flights": _entry("`check_table`, a night of flights and 28 before", nightly.night_of_flights),
+    "night-million": _entry("Command, 1,000,000 rows a night", nightly.with_history, 1_000_000, 1.5),
+    "ames": _entry("Default, ames", lines.ames),
+    "groups": _entry("Default, 400 curved groups of 600 rows", lines.curved_groups),
     "linear-5k": _entry("Linear learner, 5,000 x 20", linear, 5_000, 3),
     "linear-100k": _entry("Linear learner, 100,000 x 20", linear, 100_000, 10),
     "linear-1m": _entry("Linear learner, 1,000,000 x 20", linear, 1_000_000, 30),
     "diamonds": _entry("Default, diamonds", exam, "real-diamonds", "cleanlab", 10),
     "flights": _entry("Default, flights", exam, "real-flights", "cleanlab", 10),
     "wide": _entry("Default, 100 x 500", exam, "wide", "sparseLTS", 20),
-    "command-linear": _entry("Command, 10,000,000 x 20, linear", command, 10_000_000, times=3),
-    "command-curved": _entry("Command, 10,000,000 x 20, curved", command, 10_000_000, times=7, curved=True),
+    "command-linear": _entry("Command, 10,000,000 x 20, linear", command, 10_000_000, times=1.5),
+    "command-curved": _entry("Command, 10,000,000 x 20, curved", command, 10_000_000, times=3, curved=True),
     "memory": _entry("Command, 50,000,000 x 20, linear", memory),
     "flow": _entry("Command on a running server, 100,000 x 20", flow),
 }
 OTHERS = {
+    "night-small": _entry("100 rows a night", nightly.with_history, 100),
+    "backfill": _entry("365 nights of 500 rows, in one process", nightly.backfill),
+    "morning": _entry("No target, 1,000,000 orders", nightly.morning_after),
+    "accept": _entry("100,000 flags in 1,000,000 x 5", nightly.accept),
+    "causes": _entry("1,000,000 flags in 5,000,000 x 5", command, 5_000_000, columns=5, wrong=0.2, groups=50),
+    "formats": _entry("Sources, 1,000,000 x 20", nightly.other_formats),
+    "every-200": _entry("No target, 10,000 x 200", command, 10_000, target=(), columns=199),
+    "every-2000": _entry("No target, 10,000 x 2,000", command, 10_000, target=(), columns=1_999),
     **{
         f"method-{name}": _entry(f"`{name}`, 10,000 x 20", growth, 10_000, "detector", f"method={name}")
         for name in METHODS

@@ -8,6 +8,7 @@ Prints the quickest run's seconds, and writes one byte for each row: 1 where it 
 import sys
 import time
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -52,8 +53,62 @@ def cleanlab(frame: pd.DataFrame) -> Work:
     return lambda: cleaner.find_label_issues(X.to_numpy(float), y)["is_label_issue"].to_numpy()
 
 
+def check_table(frame: pd.DataFrame) -> Work:
+    from outlier_core import check_table
+
+    return lambda: check_table(frame).flags["is_outlier"].to_numpy(bool, na_value=False)
+
+
+def outliertree(frame: pd.DataFrame) -> Work:
+    from outliertree import OutlierTree
+
+    # It takes text as Python objects, and times without a zone. Identifiers would only slow it down.
+    text = frame.select_dtypes(exclude=["number", "datetime", "datetimetz"]).columns
+    frame = frame.astype(dict.fromkeys(text, object))
+    frame = frame.drop(columns=[name for name in text if frame[name].nunique() > 0.9 * len(frame)])
+    for name in frame.select_dtypes("datetimetz"):
+        frame[name] = frame[name].dt.tz_localize(None)
+
+    def work() -> np.ndarray:
+        found = OutlierTree(nthreads=-1).fit(frame, outliers_print=0, return_outliers=True)
+        return found["outlier_score"].notna().to_numpy()
+
+    return work
+
+
+def _in_turn(flights: pd.DataFrame, check: Callable[[pd.DataFrame, list[pd.DataFrame]], object]) -> Work:
+    """Each call checks the next night against the 28 before it. The first night is not timed."""
+    nights = [night.reset_index(drop=True) for _, night in flights.groupby(["month", "day"])]
+    turns = count(28)
+
+    def work() -> np.ndarray:
+        at = next(turns)
+        check(nights[at], nights[at - 28 : at])
+        return np.zeros(0, bool)
+
+    work()
+    return work
+
+
+def check_night(frame: pd.DataFrame) -> Work:
+    from outlier_core import check_table
+
+    return _in_turn(frame, lambda night, history: check_table(night, history=history))
+
+
+def evidently(frame: pd.DataFrame) -> Work:
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
+    return _in_turn(frame, lambda night, history: Report([DataDriftPreset()]).run(night, pd.concat(history)))
+
+
+OURS = (detector, drop_outliers, expectation, check_table, check_night)
+THEIRS = (cleanlab, outliertree, evidently)
+
+
 def main(table: str, flags_file: str, most_runs: str, enough_seconds: str, tool: str, *options: str) -> None:
-    prepare = {each.__name__: each for each in (detector, drop_outliers, expectation, cleanlab)}[tool]
+    prepare = {each.__name__: each for each in OURS + THEIRS}[tool]
     work = prepare(pd.read_parquet(table), **dict(option.split("=") for option in options))
     seconds: list[float] = []
     while len(seconds) < int(most_runs) and sum(seconds) < float(enough_seconds):

@@ -9,19 +9,24 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import Failed, Figures
+from benchmarks.speed.measure import Failed, Figures
 
 HOME = Path(__file__).resolve().parents[1] / ".peers"
 RESULTS = HOME / "speed-results.json"
-CLEANLAB = "cleanlab>=2.9,<3"
+IN_PYTHON = {
+    "cleanlab": "cleanlab>=2.9,<3",
+    "OutlierTree": "outliertree>=1.10",
+    "Evidently": "evidently>=0.7",
+}
+FIRST_RELEASE = "08a9032"
 ROBUSTHD = "r-robusthd"
 
 
 def interpreter(peer: str) -> Path:
     """The Python or Rscript that has `peer`."""
-    if peer == "cleanlab":
-        home = HOME / "cleanlab"
-        pip = [home / "bin" / "pip", "install", "--quiet", CLEANLAB, "pyarrow"]
+    if peer in IN_PYTHON:
+        home = HOME / peer.lower()
+        pip = [home / "bin" / "pip", "install", "--quiet", IN_PYTHON[peer], "pyarrow"]
         return _set_up(home, [sys.executable, "-m", "venv", home], pip) / "python"
     if peer == "sparseLTS":
         home = HOME / "robusthd"
@@ -31,6 +36,13 @@ def interpreter(peer: str) -> Path:
             / "Rscript"
         )
     return _program("Rscript", "install R with robustbase (Debian: r-cran-robustbase)")
+
+
+def first_release() -> Path:
+    """A checkout of it, to put on PYTHONPATH."""
+    home, git = HOME / "first-release", _program("git", "it checks out the first release")
+    clone = [git, "clone", "--quiet", "--no-checkout", HOME.parents[1], home]
+    return _set_up(home, clone, [git, "-C", home, "checkout", "--quiet", FIRST_RELEASE]).parent
 
 
 def _program(name: str, hint: str) -> Path:

@@ -1,8 +1,8 @@
 """Time prefect-outliers beside its peers, on the same tables and cores, and print Markdown. For Linux.
 
-    python benchmarks/speed/run.py --exam FOLDER            # everything
-    python benchmarks/speed/run.py targets                  # or `others`
-    python benchmarks/speed/run.py linear method-elo        # entries, by the start of their names
+    python -m benchmarks.speed.run                      # everything
+    python -m benchmarks.speed.run targets              # or `others`
+    python -m benchmarks.speed.run linear method-elo    # entries, by the start of their names
 
 Learners are timed on a table in memory, after imports; commands from start to exit. A time is the quickest of
 up to three runs. Memory is that of all the tool's processes, the table included. The whole run needs 30 GB of
@@ -17,9 +17,11 @@ import time
 from pathlib import Path
 
 import psutil
-from bench import CORES, HERE, Bench
-from entries import OTHERS, TARGETS, Line
-from measure import Failed
+
+from benchmarks.speed.bench import CORES, HERE, Bench
+from benchmarks.speed.entries import OTHERS, TARGETS
+from benchmarks.speed.lines import Line
+from benchmarks.speed.measure import Failed
 
 ENTRIES = TARGETS | OTHERS
 
@@ -53,7 +55,6 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("names", nargs="*", help=", ".join(ENTRIES))
-    parser.add_argument("--exam", type=Path, help="the accuracy exam's folder, which holds cases.py")
     parser.add_argument(
         "--scale", type=float, default=1, help="a share of the rows, to try the benchmark out"
     )
@@ -71,9 +72,7 @@ def main() -> None:
     data = HERE.parent / ".data"
     data.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="speed-", dir=data) as scratch:
-        bench = Bench(
-            Path(scratch), options.exam and options.exam.resolve(), options.scale, options.runs, options.fresh
-        )
+        bench = Bench(Path(scratch), options.scale, options.runs, options.fresh)
         for name in names:
             work, lines = ENTRIES[name]
             start = time.perf_counter()

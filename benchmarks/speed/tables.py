@@ -1,6 +1,5 @@
 """The benchmark's tables. Each is written as Parquet, with the planted rows in a file beside it."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from benchmarks.exam import cells
+from benchmarks.exam.cases import cases
+from benchmarks.exam.public import public
 
 ROW_GROUP = 250_000
 Piece = tuple[pa.Table, np.ndarray]  # rows with target "y", and which of them are wrong
@@ -53,21 +56,48 @@ class Synthetic:
 class Exam:
     """The first case of one of the accuracy exam's families."""
 
-    folder: Path
     family: str
     share: float = 1  # of its rows
     files = 1
 
     def pieces(self) -> Iterator[Piece]:
-        sys.path.insert(0, str(self.folder))
-        from cases import cases
-
         case = next(cases(self.family))
         n = max(100, int(self.share * len(case.y)))
         yield pa.Table.from_pandas(case.X.assign(y=case.y)[:n], preserve_index=False), case.wrong[:n]
 
 
-def write(spec: Synthetic | Exam, folder: Path) -> None:
+@dataclass(frozen=True)
+class Untouched:
+    """A table with no target and nothing planted: one of the cells exam's, or with `rows` a larger one."""
+
+    name: str
+    rows: int = 0
+    files = 1
+
+    def pieces(self) -> Iterator[Piece]:
+        if not self.rows:
+            frame = cells.TABLES[self.name][0]()
+        else:
+            frame = cells.orders(self.rows) if self.name == "orders" else public(self.name)[: self.rows]
+        yield pa.Table.from_pandas(frame, preserve_index=False), np.zeros(len(frame), bool)
+
+
+Spec = Synthetic | Exam | Untouched
+
+
+def write_feed(folder: Path, nights: int, rows: int) -> list[str]:
+    """A shop's orders, in a folder for each date. Gives the dates."""
+    dates = [str(np.datetime64("2026-01-01") + night) for night in range(nights)]
+    pool, rng = pa.Table.from_pandas(cells.orders(max(2 * rows, 50_000))), np.random.default_rng(0)
+    for night, date in enumerate(dates):
+        (folder / date).mkdir(parents=True)
+        some = pool.take(rng.choice(pool.num_rows, rng.poisson(rows), replace=False))
+        keys = pa.array(np.arange(some.num_rows) + night * pool.num_rows)
+        pq.write_table(some.set_column(0, "order_id", keys), folder / date / "orders.parquet")
+    return dates
+
+
+def write(spec: Spec, folder: Path) -> None:
     """Write `folder`/table/*.parquet and `folder`/wrong.npy."""
     (folder / "table").mkdir(parents=True)
     writer, wrong = None, []
@@ -85,6 +115,8 @@ def write(spec: Synthetic | Exam, folder: Path) -> None:
     np.save(folder / "wrong.npy", np.concatenate(wrong))
 
 
-def f1(flagged: np.ndarray, folder: Path) -> float:
+def f1(flagged: np.ndarray, folder: Path) -> float | None:
     wrong = np.load(folder / "wrong.npy")
+    if not wrong.any() or len(wrong) != len(flagged):
+        return None
     return 2 * np.count_nonzero(flagged & wrong) / max(int(flagged.sum() + wrong.sum()), 1)
