@@ -26,7 +26,7 @@ def interpreter(peer: str) -> Path:
     """The Python or Rscript that has `peer`."""
     if peer in IN_PYTHON:
         home = HOME / peer.lower()
-        pip = [home / "bin" / "pip", "install", "--quiet", IN_PYTHON[peer], "pyarrow"]
+        pip = [home / "bin" / "pip", "install", "--quiet", IN_PYTHON[peer], "pyarrow", "pandas<3"]
         return _set_up(home, [sys.executable, "-m", "venv", home], pip) / "python"
     if peer == "sparseLTS":
         home = HOME / "robusthd"
