@@ -57,6 +57,7 @@ _NO_SAFEGUARDS = {
 }
 _IMPLIED: dict[str, Fields] = {
     "one_column": {"safeguards": _NO_SAFEGUARDS},
+    "reasons": {"usual_decades": []},
 }
 
 

@@ -150,11 +150,14 @@ def _fit(state: FitState) -> Fit:
     scorer, verdict = state.scorer, state.verdict
     assert scorer is not None and verdict is not None
     columns = scorer.columns()
-    flagged = verdict.score > scorer.cutoff_of(verdict.score)
+    cutoff = scorer.cutoff_of(verdict.score)
+    flagged = verdict.score > cutoff
     explainer = Explainer.learn(state.features, state.y, flagged, columns)
     normal = np.flatnonzero(~flagged) if not flagged.all() else np.arange(len(flagged))
     typical = state.features.only(columns).take(normal[np.linspace(0, len(normal) - 1, 16).astype(int)])
     safeguards = Safeguards.learn(scorer, state.features.only(columns), explainer.fences, verdict, ~flagged)
+    outliers = verdict.take(np.flatnonzero(flagged))
+    explainer = explainer.knowing(outliers.observed, *safeguards.ranges(scorer, outliers, cutoff))
     model = Model(state.reader.only(columns), scorer, explainer, typical, state.notes, safeguards)
     return Fit(model, state.rows, model.annotated(verdict, state.features))
 

@@ -1,12 +1,13 @@
 """Why a row is flagged, in a word."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.robust import NINES
+from outlier_core.numerics.slips import Slips
 from outlier_core.stages.assessment import REASONS, Assessment
 
 _CODE = {reason: code for code, reason in enumerate(REASONS)}
@@ -16,6 +17,7 @@ _CODE = {reason: code for code, reason in enumerate(REASONS)}
 class Explainer:
     placeholders: np.ndarray  # target values that recur among the sample's outliers and hardly elsewhere
     fences: dict[Key, tuple[float, float]]  # beyond these a feature is far from the normal rows
+    usual_decades: tuple[int, ...] = ()  # powers of ten that the sample's outliers are off by only by chance
 
     @classmethod
     def learn(cls, features: Features, y: np.ndarray, flagged: np.ndarray, columns: set[str]) -> "Explainer":
@@ -34,6 +36,14 @@ class Explainer:
                     fences[key] = (float(low - (high - low) / 4), float(high + (high - low) / 4))
         return cls(values[recurs], fences)
 
+    def knowing(self, y: np.ndarray, expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> "Explainer":
+        """With what the sample's outliers say of slipped decimal points."""
+        y = np.where(self._is_placeholder(y), np.nan, y)
+        return replace(self, usual_decades=Slips.of(y, expected, low, high).by_chance())
+
+    def _is_placeholder(self, y: np.ndarray) -> np.ndarray:
+        return np.isin(y, self.placeholders) | np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0)
+
     def far(self, features: Features, rows: np.ndarray) -> np.ndarray:
         far = np.zeros(features.n_rows, bool)
         for key, (low, high) in self.fences.items():
@@ -51,15 +61,10 @@ class Explainer:
     ) -> pa.DictionaryArray:
         rows = np.flatnonzero(flagged)
         y, expected = assessment.observed[rows], expected[rows]
-        with np.errstate(all="ignore"):
-            decades = np.log10(y / expected)
-            mended = y / 10 ** np.round(decades)
-            slipped = (np.abs(decades - np.round(decades)) < 0.15) & (np.abs(decades) > 0.5)
-            # Where the range takes in zero, any modest outlier would fit once divided by ten.
-            slipped &= (low[rows] * high[rows] > 0) | (np.abs(y - expected) > 2.5 * (high[rows] - low[rows]))
+        slipped = Slips.of(y, expected, low[rows], high[rows]).besides(self.usual_decades)
         first_that_holds = {
-            "placeholder": np.isin(y, self.placeholders) | np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0),
-            "power_of_ten": slipped & (low[rows] <= mended) & (mended <= high[rows]),
+            "placeholder": self._is_placeholder(y),
+            "power_of_ten": slipped,
             "far_features": assessment.far[rows] | ~((y < low[rows]) | (y > high[rows])),
             "too_high": y > expected,
         }

@@ -117,3 +117,13 @@ def test_a_smooth_exact_rule_that_no_learner_matches_is_left_alone():
     instalment = (amount * rate / (1 - (1 + rate) ** -months)).round(2)
     X = table.X.assign(a=amount, b=rate, c=months)
     finds(X, spoiled(instalment, 0, 3))
+
+
+def test_a_power_of_ten_is_named_only_where_chance_would_not_explain_it():
+    """On holidays trade is anywhere from a twentieth to a third of the usual, so some are near a tenth."""
+    table = Draw(3000)
+    y, holidays, slipped = 100 + table.y, np.arange(80), np.arange(80, 84)
+    y[holidays] *= np.geomspace(0.05, 0.3, 80)
+    y[slipped] *= 10
+    reasons = finds(table.X, y, [*holidays, *slipped]).flags_["outlier_reason"]
+    assert np.flatnonzero(reasons == "power_of_ten").tolist() == slipped.tolist()

@@ -1,0 +1,45 @@
+"""Slipped decimal points: outliers that would fit if multiplied by a power of ten."""
+
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import bdtrc
+
+_NEAR = 0.15  # decades: the most by which a mended value may miss the expected one
+_CHANCE = 0.1  # so a lone value counts as slipped if its accepted range is narrower than a tenth of a decade
+_EXCESS = 2  # times what chance gives: then most of the values that would fit are true slips
+
+
+class Slips(NamedTuple):
+    """Arrays with one entry for each outlier."""
+
+    decades: np.ndarray  # the nearest power of ten to observed / expected; 0 if there is none
+    fits: np.ndarray  # divided by it, the value is in its accepted range
+    chance: np.ndarray  # that a value anywhere in that decade would be
+
+    @classmethod
+    def of(cls, observed: np.ndarray, expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> Self:
+        with np.errstate(all="ignore"):
+            exact = np.log10(observed / expected)
+            decades = np.round(np.nan_to_num(exact, posinf=0, neginf=0))
+            mended = observed / 10**decades
+            fits = (decades != 0) & (np.abs(exact - decades) < _NEAR) & (low <= mended) & (mended <= high)
+            # Where the range takes in zero, any modest outlier would fit once divided by ten.
+            fits &= (low * high > 0) | (np.abs(observed - expected) > 2.5 * (high - low))
+            chance = np.fmin(np.abs(np.log10(high / low)), 2 * _NEAR)
+        return cls(decades.astype(int), fits, chance)
+
+    def by_chance(self) -> tuple[int, ...]:
+        """The decades whose outliers fit no more often than luck explains, as a tenth of the usual trade
+        on holidays does."""
+        usual = []
+        for decade in np.unique(self.decades[self.decades != 0]).tolist():
+            rows = self.decades == decade
+            n, chance, n_fit = rows.sum(), self.chance[rows].mean(), max(self.fits[rows].sum(), 1)
+            if n_fit < _EXCESS * n * chance or bdtrc(n_fit - 1, n, chance) > _CHANCE:
+                usual.append(decade)
+        return tuple(usual)
+
+    def besides(self, usual_decades: Collection[int]) -> np.ndarray:
+        return self.fits & ~np.isin(self.decades, list(usual_decades))
