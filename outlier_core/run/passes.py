@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from outlier_core import report
 from outlier_core.models.column import Fit, Model
+from outlier_core.models.safeguards import Tally
 from outlier_core.run.outputs.layout import Layout
 from outlier_core.run.outputs.parts import PartWriter
 from outlier_core.sources.location import Location
@@ -28,6 +29,7 @@ from outlier_core.stages.assessment import Assessment
 class Scored(NamedTuple):
     tail: np.ndarray
     n_scored: int
+    tally: Tally  # of new rows only: a model that was fitted to a table sees it as well as it can
 
 
 class Written(NamedTuple):
@@ -48,10 +50,11 @@ class Scoring:
         return self.model.columns
 
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Scored:
-        tails, n_scored, spill = [], 0, None
+        tails, n_scored, tally, spill = [], 0, Tally(), None
         with ThreadPoolExecutor(self.n_threads) as pool, ExitStack() as files:
             while several := list(islice(batches, self.n_threads)):
-                for found in pool.map(self._assess, several):
+                for found, seen in pool.map(self._assess, several):
+                    tally.update(seen)
                     tails.append(self.model.tail(found))
                     n_scored += int(np.count_nonzero(~np.isnan(found.score)))
                     arrays = pa.record_batch(found._asdict())
@@ -59,11 +62,14 @@ class Scoring:
                         stream = files.enter_context(_spill_file(self.scratch, piece).create())
                         spill = files.enter_context(pa.ipc.new_stream(stream, arrays.schema))
                     spill.write_batch(arrays)
-        return Scored(np.concatenate(tails), n_scored)
+        return Scored(np.concatenate(tails), n_scored, tally)
 
-    def _assess(self, batch: Batch) -> Assessment:
+    def _assess(self, batch: Batch) -> tuple[Assessment, Tally]:
         table = plain_table(batch.table)
-        return self.fit.assess(table, batch.first_row) if self.fit else self.model.assess(table)
+        if self.fit:
+            return self.fit.assess(table, batch.first_row), Tally()
+        found = self.model.assess(table)
+        return found, self.model.tally(table, found)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,8 +1,9 @@
 """Checks that a saved model could see the new rows, and that they do not all lean one way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import sqrt
 
+from outlier_core.models.safeguards import Tally
 from outlier_core.numerics.drift import most_leaning
 from outlier_core.validation.suite import Check
 
@@ -21,17 +22,20 @@ _GAPS = {
 
 
 def sight_checks(
-    tally: Mapping[tuple[str, str], int], usual: Mapping[tuple[str, str], float], scored: int
-) -> list[Check]:
-    """Those that fail. `tally` is the sum of the model's over all the batches, and `usual` is the fit's."""
+    tallies: Iterable[Tally], usual: Mapping[tuple[str, str], float], scored: int
+) -> tuple[Check, ...]:
+    """Those that fail. `tallies` are the model's, of each batch, and `usual` the fit's shares of gaps."""
+    total = Tally()
+    for tally in tallies:
+        total.update(tally)  # unlike +, this keeps negative counts
     checks = [
         _gap(column, what, rows, scored, usual.get((column, what), _UNKNOWN_USUAL))
         if what in _GAPS
         else _shift(column, rows, scored)
-        for (column, what), rows in sorted(tally.items())
+        for (column, what), rows in sorted(total.items())
         if abs(rows) >= _LEAST_ROWS
     ]
-    return [check for check in checks if not check.passed]
+    return tuple(check for check in checks if not check.passed)
 
 
 def _gap(column: str, gap: str, rows: int, scored: int, usual: float) -> Check:

@@ -26,7 +26,7 @@ def fitted(request):
 def failures(detector, X, y):
     model, table = detector.model_, pa.Table.from_pandas(X.assign(price=y))
     tally = model.tally(table, model.assess(table))
-    return [check.name for check in sight_checks(tally, model.usual_gaps, len(y))]
+    return [check.name for check in sight_checks([tally], model.usual_gaps, len(y))]
 
 
 def test_an_ordinary_night_and_one_with_a_few_gaps_pass(fitted):

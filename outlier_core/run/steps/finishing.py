@@ -24,7 +24,7 @@ def validate(draft: Draft) -> Draft:
     """Run the checks. A failure withholds clean/, and is recorded in the summary, not raised."""
     evidence, checks, folder = draft.evidence, draft.plan.request.checks, draft.plan.folder.draft
     counts = validation.Counts(evidence.rows, evidence.scored, evidence.outliers)
-    result = validation.validate(checks, counts, _read_back(folder / "flags"))
+    result = validation.validate(checks, counts, _read_back(folder / "flags"), draft.checks)
     documents.write_json(folder / "validation.json", {"format": manifest.FORMAT, **result.document})
     verdict = "passed" if result.success else "failed"
     if verdict == "failed" and checks.on_failure == "warn":

@@ -12,6 +12,7 @@ from outlier_core.run.passes import Scoring, Writing
 from outlier_core.run.retries import StorageError
 from outlier_core.run.steps.references import Draft, Plan, Scores, Study, step
 from outlier_core.settings import STAGES
+from outlier_core.validation.sight import sight_checks
 
 
 @step(STAGES[-1], "plan")
@@ -34,7 +35,8 @@ def score(given: Study | Plan) -> Scores:
         "stages": study.notes if study else {},
         "resumed": study.resumed if study else [],
     }
-    return Scores(plan, model, cutoff, summary)
+    checks = sight_checks([piece.tally for piece in scored], model.usual_gaps, n_scored)
+    return Scores(plan, model, cutoff, summary, checks)
 
 
 @step("score")
@@ -68,4 +70,4 @@ def write(scores: Scores) -> Draft:
         "outlier_rate": evidence.outliers / max(evidence.scored, 1),
     }
     summary = counts | scores.summary | evidence.digest(scores.cutoff)
-    return Draft(plan, model, scores.cutoff, evidence, summary)
+    return Draft(plan, model, scores.cutoff, evidence, summary, scores.checks)

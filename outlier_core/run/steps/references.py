@@ -22,6 +22,7 @@ from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
 from outlier_core.sources.source import Source
 from outlier_core.stages.state import FitState
+from outlier_core.validation import Check
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -85,6 +86,7 @@ class Scores:
     model: Model
     cutoff: float
     summary: Notes  # the keys of summary.json that the steps so far have given
+    checks: tuple[Check, ...] = ()  # found on the way, for the validation
     step: str = "score"
 
 
@@ -97,6 +99,7 @@ class Draft:
     cutoff: float
     evidence: Evidence
     summary: Notes
+    checks: tuple[Check, ...] = ()
     step: str = "write"
 
     @property
