@@ -1,5 +1,5 @@
 # Deploys the flows to a work pool whose workers have prefect-outliers installed.
-# Put in your own paths and target, then:
+# Put in your own target and absolute paths (a worker deletes each run's working directory), then:
 #
 #   prefect work-pool create outliers --type process
 #   prefect deploy --all --prefect-file deployments/prefect.yaml

@@ -1,23 +1,17 @@
 """The command line's grammar. Standard library only, so that `--help` answers at once."""
 
 import argparse
-import csv
 from typing import Any, get_args
 
 from outlier_core.run.request import OPTIONS
-from outlier_core.settings import METHODS, Names
+from outlier_core.settings import METHODS, Names, split_names
 from prefect_outliers.tasks.options import BLOCK_HELP, plain_type
 
 _EPILOG = "Exit status: 0 done; 1 validation failed; 2 the input or the call is wrong; 3 anything else."
 
 
-def _names(text: str) -> list[str]:
-    """A,B as two names; "A,B" in double quotes as one."""
-    return next(csv.reader([text], skipinitialspace=True))
-
-
 _BY_TYPE: dict[Any, dict[str, Any]] = {
-    Names: {"type": _names, "action": "extend", "metavar": "A,B"},
+    Names: {"type": split_names, "action": "extend", "metavar": "A,B"},
     float: {"type": float, "metavar": "SHARE"},
     int: {"type": int, "metavar": "N"},
     bool: {"action": "store_true"},

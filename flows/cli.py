@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from outlier_core import job, validation
-from outlier_core.errors import InputError, OutlierError
+from outlier_core.errors import InputError, OutlierError, printable
 from outlier_core.run.request import build, build_request
 from outlier_core.settings import METHODS, Settings
 from prefect_outliers.flows.arguments import parser
@@ -22,6 +22,8 @@ from prefect_outliers.tasks.options import on_date
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    # Prefect starts its analytics as it is imported.
+    os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
     options = vars(parser().parse_args(argv))
     atexit.register(gc.freeze)  # spares a last collection over every library that was imported
     try:
@@ -31,9 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 3
     except Exception as error:
         if not isinstance(error, OutlierError):
-            traceback.print_exc()
+            print(printable(traceback.format_exc(), keep="\n"), file=sys.stderr)
         message, status = explain(error)
-        print(message, file=sys.stderr)
+        print(printable(message, keep="\n"), file=sys.stderr)
         return status
     return 0
 

@@ -12,11 +12,12 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from rich.table import Column, Table
 
 from outlier_core.columns.words import number
+from outlier_core.errors import printable
 from outlier_core.job import Result
 from outlier_core.report import worst_rows
 from outlier_core.sources.names import listed
 from prefect_outliers.tasks.watching import Watcher
-from prefect_outliers.tasks.wording import choices, headline, printable
+from prefect_outliers.tasks.wording import choices, headline
 
 if TYPE_CHECKING:
     from outlier_core.compare import Comparison

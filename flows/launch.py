@@ -12,7 +12,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from outlier_core.errors import InputError
-from outlier_core.run.request import build_request
+from outlier_core.run.request import OPTIONS, build_request
 from prefect_outliers.flows import server
 from prefect_outliers.flows.console import Display
 from prefect_outliers.flows.outliers import detect_outliers, score_outliers
@@ -20,7 +20,7 @@ from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.watching import WATCHER
 from prefect_outliers.tasks.wording import slug
 
-_PATHS = ("source", "out", "model", "gx_project")
+_PATHS = [name for name, declared in OPTIONS.items() if "path" in declared.metadata]
 
 
 def run_flow(options: dict[str, Any], display: Display) -> None:

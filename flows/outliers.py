@@ -11,7 +11,7 @@ from pydantic import Field
 from outlier_core.job import Notes
 from outlier_core.settings import LearnerName, MethodName, Settings
 from outlier_core.validation import Checks, OnFailure
-from prefect_outliers.tasks.blocks import OutlierSettings, form_field
+from prefect_outliers.tasks.blocks import PATH, OutlierSettings, form_field
 from prefect_outliers.tasks.options import BLOCK_HELP
 from prefect_outliers.tasks.states import failed
 from prefect_outliers.tasks.steps import (
@@ -31,11 +31,12 @@ from prefect_outliers.tasks.wording import headline
 
 P = ParamSpec("P")
 
-Source = Annotated[str, form_field("source", min_length=1)]
-Out = Annotated[str, form_field("out", min_length=1)]
+Source = Annotated[str, form_field("source", min_length=1), PATH]
+Out = Annotated[str, form_field("out", min_length=1), PATH]
 MaxOutlierRate = Annotated[float, form_field("max_outlier_rate")]
 WhenFailed = Annotated[OnFailure, form_field("on_failure")]
 Split = Annotated[bool, form_field("split")]
+Replace = Annotated[bool, form_field("replace")]
 Rarer = Annotated[OutlierSettings, Field(description=BLOCK_HELP)]
 
 # Defaults that are a Block and empty lists, not None: the run form draws these as a drop-down and a list.
@@ -72,6 +73,7 @@ def detect_outliers(
     on_failure: WhenFailed = Checks.on_failure,
     split: Split = False,
     settings: Rarer = _DEFAULTS,
+    replace: Replace = False,
 ) -> Notes:
     """Flag the rows of a Parquet table whose target does not fit the other columns."""
     options = locals()  # the parameters above
@@ -92,12 +94,13 @@ def detect_outliers(
 @_with_verdict
 def score_outliers(
     source: Source,
-    model: Annotated[str, form_field("model", min_length=1)],
+    model: Annotated[str, form_field("model", min_length=1), PATH],
     out: Out,
     max_outlier_rate: MaxOutlierRate = Checks.max_outlier_rate,
     on_failure: WhenFailed = Checks.on_failure,
     split: Split = False,
     settings: Rarer = _DEFAULTS,
+    replace: Replace = False,
 ) -> Notes:
     """Judge the rows of a Parquet table by the model that an earlier run saved."""
     options = locals()

@@ -1,8 +1,18 @@
 """The product's own errors. Messages name files, columns and settings, never cell values: they are logged."""
 
 
+def printable(text: str, keep: str = "") -> str:
+    """Line breaks and terminal escapes in a name or a cell are spelled out, not obeyed."""
+    return "".join(
+        letter if letter.isprintable() or letter in keep else repr(letter)[1:-1] for letter in text
+    )
+
+
 class OutlierError(Exception):
     """Base of every error that is not a fault of ours."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), keep="\n")
 
 
 class InputError(OutlierError, ValueError):

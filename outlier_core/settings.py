@@ -1,6 +1,8 @@
 """What to detect and how. Standard library only, so that the command line starts at once."""
 
+import csv
 import operator
+import os
 from dataclasses import MISSING, Field, dataclass, field, fields
 from typing import Any, Literal, get_args
 
@@ -48,7 +50,7 @@ def option(default: Any, help: str, group: str = "", **more: Any) -> Any:
     """A dataclass field that is also an option of the command line, and of the run form or the block.
 
     `group` is its section in `--help`. `more` may hold limits (gt, ge, lt, le), `choices` (a Literal),
-    `metavar`, `unset` (what None means) and `form=True` (the flows' signatures have it, and not the block).
+    `metavar`, `unset` (what None means), `path=True`, and `form=True` (the flows have it, not the block).
     """
     return field(default=default, metadata={"help": help, "group": group, **more})
 
@@ -57,13 +59,25 @@ def limits_of(declared: Field) -> dict[str, Any]:
     return {name: limit for name, limit in declared.metadata.items() if name in _LIMITS}
 
 
+def as_path(path: Any) -> Any:
+    """A Path as text, and text without the line break that ends it when it is pasted into a form."""
+    return os.fspath(path).rstrip("\r\n") if isinstance(path, str | os.PathLike) else path
+
+
+def split_names(text: str) -> list[str]:
+    """A,B as two names; "A,B" in double quotes as one."""
+    return [name for line in csv.reader(text.splitlines(), skipinitialspace=True) for name in line if name]
+
+
 def check_options(options: Any) -> None:
-    """For a dataclass of options: refuse a value that is out of range, and turn names into tuples."""
+    """For a dataclass of options: refuse a value that is out of range, and tidy names and paths."""
     for declared in fields(options):
         name, value = declared.name, getattr(options, declared.name)
         limits, choices = limits_of(declared), get_args(declared.metadata.get("choices"))
         if declared.type == Names:  # one name, or any sequence of them
             object.__setattr__(options, name, (value,) if isinstance(value, str) else tuple(map(str, value)))
+        elif "path" in declared.metadata:
+            object.__setattr__(options, name, as_path(value))
         elif choices and value not in choices and not (name == "learner" and hasattr(value, "fit")):
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
         elif value is not None and not all(getattr(operator, how)(value, limits[how]) for how in limits):
@@ -100,7 +114,8 @@ class Settings:
     )
     sensitivity: float = option(
         DEFAULT_SENSITIVITY,
-        "The chance that a table with no errors gets any flag. Higher flags more.",
+        "The chance aimed at that a table with no errors gets any flag; small or heavy-tailed tables "
+        "exceed it. Higher flags more.",
         "detection",
         gt=0,
         lt=1,

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from outlier_core.errors import printable
 from outlier_core.job import Notes
 from outlier_core.report import score_plot
-from prefect_outliers.tasks.wording import choices, headline, printable, slug
+from prefect_outliers.tasks.wording import choices, headline, slug
 
 MOST_LISTED = 50
 

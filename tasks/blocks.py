@@ -1,13 +1,16 @@
 """Reusable settings. Every Prefect server and worker imports this module at start: keep it light."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from prefect.blocks.core import Block
-from pydantic import Field, create_model, model_validator
+from prefect.filesystems import LocalFileSystem
+from pydantic import BeforeValidator, Field, HttpUrl, create_model, model_validator
 
 from outlier_core.run.request import OPTIONS
-from outlier_core.settings import Names, limits_of
+from outlier_core.settings import Names, as_path, limits_of
 from prefect_outliers.tasks.options import plain_type
+
+PATH = BeforeValidator(as_path)
 
 
 def form_field(name: str, **more: Any) -> Any:
@@ -20,6 +23,8 @@ def _block_field(name: str) -> Any:
     about, kind = declared.metadata, plain_type(declared)
     if kind == Names:
         return list[str], form_field(name, default=[])
+    if "path" in about:
+        return Annotated[str, PATH], form_field(name, default=declared.default)
     if "unset" in about:  # the UI draws `float | None` as a choice between types, so 0 stands for None
         text = f"{about['help']} 0 means {about['unset']}."
         return kind, Field(default=0, description=text, ge=0, le=about.get("le"))
@@ -42,6 +47,8 @@ class OutlierSettings(Block, create_model("RarerOptions", **_RARER)):  # type: i
     """
 
     _block_type_name = "Outlier Settings"
+    # The UI draws a missing logo as a broken image, and takes only a web address: this is one of Prefect's.
+    _logo_url = HttpUrl(str(LocalFileSystem._logo_url))
 
     @model_validator(mode="after")
     def _refuse_unknown_options(self) -> Self:

@@ -18,12 +18,12 @@ def plain_type(declared: Field) -> Any:
 
 
 def is_dated(options: Mapping[str, Any]) -> bool:
-    return any(DATE in options.get(name, "") for name in _DATED)
+    return any(DATE in str(options.get(name, "")) for name in _DATED)
 
 
 def on_date(options: Mapping[str, Any], day: date) -> dict[str, Any]:
     """The options with `day` in place of {date} in each path. Other braces are part of the path."""
     return {
-        name: value.replace(DATE, day.isoformat()) if name in _DATED else value
+        name: str(value).replace(DATE, day.isoformat()) if name in _DATED else value
         for name, value in options.items()
     }

@@ -9,13 +9,25 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.states import Completed, Failed, State
 
-from prefect_outliers.tasks.failures import Fault, explain, withholding_values, without_values
+from outlier_core.errors import ValidationFailedError
+from prefect_outliers.tasks.failures import Fault, explain, without_values
 from prefect_outliers.tasks.watching import WATCHER, Watcher
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _SPARED = {"resumed": "Cached", "skipped": "Skipped"}
+
+
+class Setback(ValidationFailedError):
+    """Fails a step's task, whose caller still gets `made`."""
+
+    def __init__(self, message: str, made: Any = None) -> None:
+        super().__init__(message)
+        self.made = made
+
+    def __reduce__(self) -> Any:
+        return ValidationFailedError, self.args  # `made` holds cell values, and is never stored
 
 
 def failed(error: Exception) -> State:
@@ -33,7 +45,10 @@ class StepTask(Task):
 
     def __call__(self, *args: Any, return_state: bool = False, **kwargs: Any) -> Any:
         state = super().__call__(*args, return_state=True, **kwargs)
-        return state if return_state else state.result(_sync=True)
+        try:
+            return state if return_state else state.result(_sync=True)
+        except Setback as setback:
+            return setback.made
 
     def with_options(self, **options: Any) -> Any:
         changed = super().with_options(**options)
@@ -47,15 +62,17 @@ def step_task(function: Callable[P, R]) -> Task[P, R]:
     @wraps(function)
     def in_a_state(*args: P.args, **kwargs: P.kwargs) -> Any:
         context = TaskRunContext.get()
-        if not (context and context.task.fn is in_a_state):  # called as task.fn
-            with withholding_values():
-                return function(*args, **kwargs)
+        as_task = context and context.task.fn is in_a_state  # and not as task.fn
         try:
             made = function(*args, **kwargs)
+        except Setback as setback:
+            return Failed(message=explain(setback)[0], data=setback) if as_task else setback.made
         except Exception as error:
-            return failed(error)
+            if as_task:
+                return failed(error)
+            raise without_values(error) from None
         spared = getattr(made, "spared", "")
-        return Completed(name=_SPARED[spared], data=made) if spared else made
+        return Completed(name=_SPARED[spared], data=made) if spared and as_task else made
 
     name = function.__name__
     return StepTask(in_a_state, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, retries=0)

@@ -1,32 +1,38 @@
 """A task for each step of a run. The flows call these, and so can a flow of your own."""
 
+from pathlib import Path
 from typing import Any
 
 from prefect import get_run_logger
+from prefect.context import TaskRunContext
 
 from outlier_core import validation
 from outlier_core.columns.frames import as_table
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
 from outlier_core.run import steps
-from outlier_core.run.request import Notes, build_request
+from outlier_core.run.request import Notes, build_request, failure_message
 from outlier_core.run.steps import Draft, Plan, Study
 from outlier_core.settings import Settings
 from prefect_outliers.tasks.artifacts import publish_artifacts
 from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.dates import scheduled_date
 from prefect_outliers.tasks.events import emit_counts
+from prefect_outliers.tasks.lasting import refuse_passing_output
 from prefect_outliers.tasks.options import is_dated, on_date
 from prefect_outliers.tasks.progress import Bars
-from prefect_outliers.tasks.states import step_task
+from prefect_outliers.tasks.states import Setback, step_task
 from prefect_outliers.tasks.watching import WATCHER, Watcher
 
 
 @step_task
-def plan(source: str, out: str, settings: OutlierSettings | None = None, **options: Any) -> Plan:
+def plan(
+    source: str | Path, out: str | Path, settings: OutlierSettings | None = None, **options: Any
+) -> Plan:
     """Open the source and claim the output, for a `with` block. `options` override those of `settings`."""
     options = (settings.options() if settings else {}) | {"source": source, "out": out, **options}
     request = build_request(on_date(options, scheduled_date()) if is_dated(options) else options)
+    refuse_passing_output(request.out)
     validation.warm_up()
     bars = Bars()
     return steps.plan(request, bars.step, bars.progress)
@@ -72,10 +78,12 @@ write = step_task(steps.write)
 
 @step_task
 def validate(draft: Draft) -> Draft:
-    """Run the checks. After a failure the run goes on, to publish its evidence."""
+    """Run the checks. If they fail, so does this task, but its caller goes on to publish the evidence."""
     draft = steps.validate(draft)
-    for failure in draft.summary["validation"]["failures"]:
-        get_run_logger().warning(failure)
+    if draft.summary["verdict"] == "failed":
+        raise Setback(failure_message(draft.summary), draft)
+    if draft.summary["verdict"] == "warned" and TaskRunContext.get():
+        get_run_logger().warning(failure_message(draft.summary))
     return draft
 
 

@@ -24,11 +24,6 @@ def choices(model: Notes) -> str:
     )
 
 
-def printable(text: str) -> str:
-    """Line breaks and terminal escapes in a name or a cell are spelled out, not obeyed."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
 def slug(text: str) -> str:
     """As Prefect wants keys and block names."""
     return "-".join(re.findall(r"[a-z0-9]+", text.lower()))

@@ -7,7 +7,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -25,6 +26,10 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 EMPTY_SECONDS = 300  # for a cluster that scales up on demand, or restarts a worker
+
+# Their objects travel to the workers, where another version may misread them without any error.
+# Library -> how many parts of its version must agree.
+_LIBRARIES = {"xgboost": 2, "sklearn": 2, "scipy": 1, "numpy": 1, "pyarrow": 1}
 
 
 class Cluster:
@@ -55,10 +60,7 @@ class Cluster:
         except ImportError as error:
             raise InputError(f"{self._name} needs prefect-outliers on every worker: {error}") from error
         for worker, (theirs, unseen) in answers.items():
-            if theirs != (ours := version("prefect-outliers")):
-                raise InputError(
-                    f"The Dask worker {worker} has prefect-outliers {theirs}, and this is {ours}."
-                )
+            _require_same(f"The Dask worker {worker}", theirs, _versions())
             if unseen:
                 raise InputError(
                     f"The Dask worker {worker} cannot see {unseen[0]}. "
@@ -83,7 +85,7 @@ class Cluster:
             shared = self._client.submit(cloudpickle.loads, cloudpickle.dumps(function), pure=False)
             # As bytes, or Dask would search the items for keys and tasks.
             packed = [cloudpickle.dumps(item) for item in items]
-            futures = self._client.map(_call, packed, function=shared, pure=False)[::-1]
+            futures = self._client.map(_call, packed, function=shared, wanted=_versions(), pure=False)[::-1]
         try:
             while futures:
                 yield self._result(futures.pop())
@@ -109,7 +111,23 @@ class Cluster:
         raise StorageError(f"{self._name} has had no workers for {EMPTY_SECONDS} seconds.")
 
 
-def _call(item: bytes, function: Callable[[Any], T]) -> T:
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {
+        name: ".".join(import_module(name).__version__.split(".")[:parts])
+        for name, parts in _LIBRARIES.items()
+    }
+    return {"prefect-outliers": version("prefect-outliers"), **libraries}
+
+
+def _require_same(worker: str, theirs: dict[str, str], ours: dict[str, str]) -> None:
+    for name in ours:
+        if theirs.get(name) != ours[name]:
+            raise InputError(f"{worker} has {name} {theirs.get(name)}, and this is {ours[name]}.")
+
+
+def _call(item: bytes, function: Callable[[Any], T], wanted: dict[str, str]) -> T:
+    _require_same("A Dask worker that joined later", _versions(), wanted)
     with one_blas_thread():
         return function(cloudpickle.loads(item))
 
@@ -118,5 +136,5 @@ def _on_piece(work: PieceWork[T], piece: Piece) -> T:
     return work(piece, piece.batches(work.columns))
 
 
-def _look(shared: Sequence[Location]) -> tuple[str, list[str]]:
-    return version("prefect-outliers"), [str(place) for place in shared if not place.exists()]
+def _look(shared: Sequence[Location]) -> tuple[dict[str, str], list[str]]:
+    return _versions(), [str(place) for place in shared if not place.exists()]

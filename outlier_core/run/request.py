@@ -27,11 +27,12 @@ _DATED = "{date} stands for the run's date."
 class Request:
     """One run. Give `settings` to fit a model, or `model` to judge the rows by an earlier run's."""
 
-    source: str = option(MISSING, f"A Parquet file, folder, glob or URL. {_DATED}", form=True)
+    source: str = option(MISSING, f"A Parquet file, folder, glob or URL. {_DATED}", form=True, path=True)
     out: str = option(
         MISSING,
         f"The folder or URL for the results; a rerun replaces them. {_DATED}",
         metavar="DIR",
+        path=True,
         form=True,
     )
     settings: Settings | None = None
@@ -39,6 +40,7 @@ class Request:
         "",
         "The output folder of an earlier run, whose model judges these rows.",
         metavar="EARLIER_DIR",
+        path=True,
         form=True,
     )
     keep: Names = option((), "The input columns to carry into flags/. Empty means all.", "output")
@@ -50,6 +52,9 @@ class Request:
         metavar="ADDRESS",
     )
     checks: Checks = field(default_factory=Checks)
+    replace: bool = option(
+        False, "Replace a dated output even if it is that of another source or target.", "output", form=True
+    )
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -90,5 +95,15 @@ class Result:
     def raise_if_failed(self) -> None:
         """Raise if validation failed and the run was not asked merely to warn."""
         if self.summary["verdict"] == "failed":
-            failures = " ".join(self.summary["validation"]["failures"])
-            raise ValidationFailedError(f"{failures} The evidence is in {self.summary['out']}.")
+            evidence = f"The evidence is in {self.summary['out']}."
+            raise ValidationFailedError(f"{failure_message(self.summary)} {evidence}")
+
+
+def failure_message(summary: Notes) -> str:
+    """The failed checks, what follows from them, and the option that decides so."""
+    failures = " ".join(summary["validation"]["failures"])
+    if summary["verdict"] == "warned":
+        return f"{failures} The run goes on, since on_failure is warn."
+    if summary["withheld"]:
+        return f"{failures} clean/ is withheld; with on_failure warn (--on-failure warn) it is written."
+    return f"{failures} With on_failure warn (--on-failure warn), this would not fail the run."

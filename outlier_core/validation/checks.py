@@ -32,7 +32,9 @@ class Checks:
         choices=OnFailure,
         form=True,
     )
-    gx_project: str = option("", "Your own Great Expectations project's folder.", "validation", metavar="DIR")
+    gx_project: str = option(
+        "", "Your own Great Expectations project's folder.", "validation", metavar="DIR", path=True
+    )
     gx_suite: str = option("", "A suite of that project, to run as well.", "validation")
     gx_checkpoint: str = option("", "A checkpoint of that project, to run instead of a suite.", "validation")
     gx_rows: WhichRows = option(  # clean: as in clean/; flagged: as in quarantine/; all: as in flags/

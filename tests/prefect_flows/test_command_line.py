@@ -23,7 +23,7 @@ from prefect_outliers.tasks import OutlierSettings
 
 EVERY_OPTION = """
     --features a,b --features "c,d" --exclude e --group-by f --method elo --learner pls
-    --sensitivity 0.2 --seed 4 --keep g --split --max-outlier-rate 0.3 --min-scored-share 0.9
+    --sensitivity 0.2 --seed 4 --keep g --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
     --on-failure warn --gx-project p --gx-suite s --gx-rows all --candidate-share 0.1 --penalty 2
     --l1-ratio 0.5 --n-submodels 7 --max-components 3 --max-rounds 2 --check-features --dask
     scheduler
@@ -188,3 +188,27 @@ def test_the_demo_never_overwrites_another_table(tmp_path):
 
     assert main(["demo", "--out", str(tmp_path), "--no-prefect"]) == 2
     assert mine.read_bytes() == before
+
+
+def test_a_file_name_cannot_steer_the_terminal(tmp_path, out, capsys):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "\x1b[2J\x9b.parquet").write_bytes(b"PAR1 damaged")
+
+    assert main(["detect", str(tmp_path / "in"), "--target=price", f"--out={out}", "--no-prefect"]) == 2
+    assert r"\x1b[2J\x9b.parquet" in capsys.readouterr().err
+
+
+def test_telemetry_is_off_before_prefect_is_imported():
+    code = """if True:
+        import os, sys
+        from prefect_outliers.flows.cli import main
+
+        def stop_at_prefect(event, arguments):
+            if event == "import" and arguments[0] == "prefect":
+                print(os.environ["DO_NOT_TRACK"], flush=True)
+                os._exit(0)
+
+        sys.addaudithook(stop_at_prefect)
+        main(["serve", "in", "--target=y", "--out=out", "--cron=0 2 * * *"])
+    """
+    assert run("python", "-c", code, env=os.environ | {"DO_NOT_TRACK": ""}).stdout == "1\n"

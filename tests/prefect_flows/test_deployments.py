@@ -1,5 +1,6 @@
 """Scheduled and deployed runs, executed by real runner and worker processes."""
 
+import os
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,7 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.events import emit_event
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
+from tables.test_object_store import bucket, endpoint  # noqa: F401
 
 from prefect_flows.harness import (
     PLANTED,
@@ -80,8 +82,9 @@ def test_a_subflow_takes_the_date_of_the_run_that_called_it(client, source, tmp_
     assert flagged(tmp_path / "2024-02-29" / "{other}") == PLANTED
 
 
-def test_a_process_worker_runs_what_prefect_yaml_deploys(server, client, source, out, tmp_path):
-    how = {"env": server.env | {"PREFECT_WORKER_QUERY_SECONDS": "1"}, "cwd": tmp_path}
+def test_a_process_worker_runs_what_prefect_yaml_deploys(server, client, source, out, tmp_path, bucket):  # noqa: F811
+    login = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+    how = {"env": server.env | login | {"PREFECT_WORKER_QUERY_SECONDS": "1"}, "cwd": tmp_path}
     worker = ["worker", "start", "--pool", "outliers", "--type", "process", "--install-policy", "never"]
     deploy = ["--no-prompt", "deploy", "--all", "--prefect-file", ROOT / "deployments" / "prefect.yaml"]
 
@@ -95,9 +98,20 @@ def test_a_process_worker_runs_what_prefect_yaml_deploys(server, client, source,
         assert found["nightly"].schedules[0].schedule.timezone == "Europe/London"
         client.delete_deployment(found["nightly"].id)
 
-        parameters = {"source": source, "target": "price", "out": out}
-        asked = client.create_flow_run_from_deployment(found["on-demand"].id, parameters=parameters)
-        assert finished(asked.id).state.is_completed()
+        def ask(source, out, **variables):
+            parameters = {"source": source, "target": "price", "out": out}
+            return client.create_flow_run_from_deployment(
+                found["on-demand"].id, parameters=parameters, job_variables=variables
+            )
+
+        bucket.put("in.parquet", sales())
+        lasting = ask(source, "out", working_dir=str(tmp_path))
+        stored = ask(bucket.url("in.parquet"), bucket.url("checked"))
+        passing = ask(source, "checked/nox")
+        assert finished(lasting.id).state.is_completed()
+        assert finished(stored.id).state.is_completed()
+        assert bucket.table("checked/flags/")["is_outlier"].to_pylist().count(True) == len(PLANTED)
+        assert finished(passing.id).state.message.startswith("Bad input: out is the relative path")
 
         assert found["on-event"].parameters == {"model": "/data/checked/reference"}
         client.request("PATCH", f"/deployments/{found['on-event'].id}", json={"parameters": {"model": out}})

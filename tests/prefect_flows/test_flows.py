@@ -130,6 +130,17 @@ def test_a_failed_validation_fails_the_run_after_the_evidence(client, source, ou
         state.result()
     assert flagged(out) == PLANTED
     assert not Path(out, "clean").exists()
+    states = task_states(run_id(state))
+    assert [states[name] for name in ("validate", "report", "publish")] == [
+        "Failed",
+        "Completed",
+        "Completed",
+    ]
+    assert "Traceback" not in logs(run_id(state))
+    errors = client.read_logs(LogFilter(flow_run_id={"any_": [run_id(state)]}, level={"ge_": 40}))
+    assert any(
+        line.task_run_id and "clean/ is withheld; with on_failure warn" in line.message for line in errors
+    )
     assert "## Failed checks" in artifacts(run_id(state))["markdown"].data
     assert event_of(client, out)["event"] == "prefect-outliers.run.failed"
 
@@ -234,3 +245,13 @@ def test_wrong_parameters_are_refused(server, source, out):
         detect_outliers(source, "price", out, max_outlier_rate=5)
     with pytest.raises(ValidationError, match="sead"):
         OutlierSettings(sead=1)
+
+
+def test_the_form_takes_paths_pasted_text_and_names_with_commas(server, tmp_path):
+    table = sales().rename_columns(["size", "age", "noise, dB", "price"])
+    source, out = Path(write(tmp_path / "in.parquet", table)), tmp_path / "out"
+
+    summary = detect_outliers(source, "price", f"{out}\n", features=["size, age", "noise, dB", ""])
+
+    assert summary["settings"]["features"] == ["size", "age", "noise, dB"]
+    assert score_outliers(f"{source}\r\n", out, tmp_path / "scored")["outliers"] == 4

@@ -50,9 +50,13 @@ def write_parts(parts, folder):
     return folder
 
 
-def request(source, out, *, target="y", keep=(), split=False, dask="", checks=None, **settings):
+def request(
+    source, out, *, target="y", keep=(), split=False, dask="", checks=None, replace=False, **settings
+):
     settings = Settings(target, **{"learner": "linear", **settings})
-    return job.Request(str(source), str(out), settings, "", keep, split, dask, checks or Checks())
+    return job.Request(
+        str(source), str(out), settings, "", keep, split, dask, checks or Checks(), replace=replace
+    )
 
 
 def detect(source, out, *, hook=None, **options):

@@ -117,9 +117,14 @@ def test_bad_data_on_a_worker_is_still_bad_data(cluster, tree, refused):
     refused(tree, part, "damaged", dask=cluster.address)
 
 
-def test_workers_with_another_version_are_refused(cluster, source, refused, monkeypatch):
-    monkeypatch.setattr(cluster_module, "version", lambda name: "99")
-    refused(source, "this is 99", dask=cluster.address)
+@pytest.mark.parametrize("library", ["prefect-outliers", "xgboost"])
+@pytest.mark.parametrize("joined", ["before", "later"])
+def test_workers_with_another_version_are_refused(library, joined, cluster, source, refused, monkeypatch):
+    ours = cluster_module._versions() | {library: "99"}
+    monkeypatch.setattr(cluster_module, "_versions", lambda: ours)
+    if joined == "later":
+        monkeypatch.setattr(cluster_module.Cluster, "check", lambda *shared: None)
+    refused(source, f"has {library}", "this is 99", dask=cluster.address)
 
 
 def test_a_path_that_a_worker_cannot_see_is_refused(cluster, tmp_path):

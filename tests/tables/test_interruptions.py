@@ -28,7 +28,7 @@ from outlier_core import job
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
 from outlier_core.run import cache
-from outlier_core.run.outputs import folder
+from outlier_core.run.outputs import documents, folder
 from outlier_core.settings import STAGES
 from outlier_core.sources.location import Location
 
@@ -195,6 +195,39 @@ class TestStorageFaults:
         monkeypatch.setattr(pipeline, "run_stage", lambda *arguments: calls.append(1) or 1 / 0)
         refused(source, error=ZeroDivisionError)
         assert calls == [1]
+
+
+@pytest.mark.parametrize("in_place", [False, True], ids=["swapped", "file by file"])
+def test_a_model_is_read_whole_while_it_is_replaced(in_place, source, out, earlier, monkeypatch):
+    """The rerun publishes between the reads of the model's two files."""
+    monkeypatch.setattr("os.path.ismount", lambda path: in_place)
+    read_file, reruns = Location.read, []
+
+    def read_then_rerun(self):
+        content = read_file(self)
+        if self.last == "model.json" and not reruns:
+            reruns.append(True)
+            detect(source, out, exclude=("kind",))
+        return content
+
+    monkeypatch.setattr(Location, "read", read_then_rerun)
+    assert "kind" not in documents.read_model(Location.parse(out)).columns
+
+
+def test_a_reader_waits_while_files_are_replaced_one_by_one(source, out, earlier, monkeypatch):
+    monkeypatch.setattr("os.path.ismount", lambda path: True)
+    move, readers = Location.move, []
+
+    def read_then_move(self, to):
+        if not readers:
+            readers.append(pool.submit(documents.read_model, Location.parse(out / "model")))
+            time.sleep(0.3)
+        move(self, to)
+
+    monkeypatch.setattr(Location, "move", read_then_move)
+    with ThreadPoolExecutor(1) as pool:
+        detect(source, out, exclude=("kind",))
+    assert "kind" not in readers[0].result().columns
 
 
 class TestRivals:

@@ -1,7 +1,7 @@
 """The steps as plain functions, called in and out of order."""
 
 import pytest
-from tables.support import request
+from tables.support import detect, request, snapshot, write
 
 from outlier_core.errors import InputError
 from outlier_core.run import steps
@@ -26,3 +26,17 @@ def test_a_step_out_of_order_says_what_it_takes(source, out):
     with pytest.raises(InputError, match="inside the block"):
         steps.score(study)
     assert not out.exists()
+
+
+def test_a_dated_output_is_replaced_by_another_runs_only_if_asked(source, table, tmp_path):
+    night, other = tmp_path / "checked" / "2025-03-09", write(table, tmp_path / "other.parquet")
+    detect(source, night)
+    detect(source, night, target="Y", seed=1)
+    before = snapshot(night)
+
+    with pytest.raises(InputError, match=r"the source .*in\.parquet.*--replace"):
+        detect(other, night)
+    with pytest.raises(InputError, match="the target 'y'"):
+        detect(source, night, target="size")
+    assert snapshot(night) == before
+    assert detect(other, night, replace=True)["source"] == str(other)

@@ -11,6 +11,7 @@ import errno
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ from outlier_core.sources.location import Location
 
 SUMMARY = "summary.json"
 WAIT_SECONDS = 3600.0
+PUBLISH_SECONDS = 30.0
 
 _REFUSALS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG}
 _STORE_REFUSAL = re.compile(r"ACCESS_DENIED|PERMISSION_DENIED|NO_SUCH_BUCKET|Bucket '[^']*' not found")
@@ -151,6 +153,21 @@ class OutputFolder:
             elif (run / "earlier").exists() and (run / "draft").exists() and not self.out.exists():
                 (run / "earlier").move(self.out)
             run.remove()
+
+
+def await_publishing(out: Location) -> None:
+    """Wait while a run is putting its files in `out`. One that was killed at it is given up on."""
+    deadline = time.monotonic() + PUBLISH_SECONDS
+    works = [out / manifest.WORK, *([out.parent / f".{out.last}{manifest.WORK}"] if out.is_local else [])]
+
+    def is_publishing() -> bool:
+        runs = [work / name for work in works if work.is_folder() for name in work.entries()]
+        return any(
+            (run / "ready").exists() or ((run / "earlier").exists() and not out.exists()) for run in runs
+        )
+
+    while is_publishing() and time.monotonic() < deadline:
+        time.sleep(0.1)
 
 
 def _copy_access(original: Location, to: Location) -> None:

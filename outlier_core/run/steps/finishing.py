@@ -29,9 +29,10 @@ def validate(draft: Draft) -> Draft:
     verdict = "passed" if result.success else "failed"
     if verdict == "failed" and checks.on_failure == "warn":
         verdict = "warned"
-    if verdict == "failed":
-        (folder / "clean").remove()
-    summary = {"verdict": verdict, **draft.summary, "validation": result.summary()}
+    withheld = ["clean"] if verdict == "failed" and draft.plan.request.split else []
+    for name in withheld:
+        (folder / name).remove()
+    summary = {"verdict": verdict, "withheld": withheld, **draft.summary, "validation": result.summary()}
     return evolve(draft, step="validate", summary=summary)
 
 

@@ -1,12 +1,15 @@
 """The first step: refuse what can be refused before any work, and claim the output."""
 
 from contextlib import ExitStack
+from dataclasses import fields, replace
 from functools import cache, partial
+from itertools import chain
+from typing import Any, TypeVar
 
 from outlier_core import validation
 from outlier_core.errors import InputError
 from outlier_core.run.cache import Cache
-from outlier_core.run.outputs import documents
+from outlier_core.run.outputs import documents, replacing
 from outlier_core.run.outputs.folder import OutputFolder
 from outlier_core.run.outputs.layout import Layout
 from outlier_core.run.request import Progress, Request, StepHook
@@ -14,9 +17,12 @@ from outlier_core.run.retries import StorageError, retrying
 from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
 from outlier_core.run.steps.references import Plan
+from outlier_core.settings import Names, Settings, split_names
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
 from outlier_core.sources.source import open_source
+
+Options = TypeVar("Options", Request, Settings)
 
 
 def plan(request: Request, hook: StepHook | None = None, progress: Progress | None = None) -> Plan:
@@ -42,6 +48,7 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     workers.check(pattern.base)
     source = open_source(pattern, workers.spread)
     folder.refuse_overlap(pattern, list(source.stamps))
+    request = _lists_split(request, source.schema.names)
     layout = Layout.of(source, request.keep, request.split)
     if request.settings:
         draw = Draw.of(source, request.settings)
@@ -55,8 +62,27 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     validation.preflight(request.checks, source.n_rows)
     if not folder.claim(lambda: session.progress("wait", 0, 0)):
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
+    if replacing.is_dated(request.out) and not request.replace:
+        replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned))
     workers.check(folder.draft)
     return planned
+
+
+def _targets(planned: Plan) -> tuple[str, ...] | None:
+    return (planned.draw.settings.target,) if planned.draw else None
+
+
+def _lists_split(options: Options, columns: list[str]) -> Options:
+    """A form's list may hold "a,b" as one item. That is two names, unless a column is called so."""
+    known, changes = {name.casefold() for name in columns}, dict[str, Any]()
+    for declared in fields(options):
+        value = getattr(options, declared.name)
+        if isinstance(value, Settings):
+            changes[declared.name] = _lists_split(value, columns)
+        elif declared.type == Names:
+            items = ([item] if item.casefold() in known else split_names(item) for item in value)
+            changes[declared.name] = tuple(chain.from_iterable(items))
+    return replace(options, **changes)
 
 
 def _forget_unless_interrupted(finished: Cache, kind: type[BaseException] | None, *_: object) -> None:
