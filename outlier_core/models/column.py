@@ -85,6 +85,8 @@ class Model:
         features = self.reader.encoder.only(selected).encode(table)
         tally = self.safeguards.tally(features, self.explainer.fences, selected, assessment)
         tally[self.reader.target, "above"] = self._leaning(assessment)
+        with np.errstate(all="ignore"):
+            tally[self.reader.target, "excused"] = self.safeguards.excused(self.scorer, assessment)
         return tally
 
     @property

@@ -155,7 +155,9 @@ def _fit(state: FitState) -> Fit:
     explainer = Explainer.learn(state.features, state.y, flagged, columns)
     normal = np.flatnonzero(~flagged) if not flagged.all() else np.arange(len(flagged))
     typical = state.features.only(columns).take(normal[np.linspace(0, len(normal) - 1, 16).astype(int)])
-    safeguards = Safeguards.learn(scorer, state.features.only(columns), explainer.fences, verdict, ~flagged)
+    safeguards = Safeguards.learn(
+        scorer, state.reader.target, state.features.only(columns), explainer.fences, verdict, ~flagged
+    )
     outliers = verdict.take(np.flatnonzero(flagged))
     explainer = explainer.knowing(outliers.observed, *safeguards.ranges(scorer, outliers, cutoff))
     model = Model(state.reader.only(columns), scorer, explainer, typical, state.notes, safeguards)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from outlier_core.numerics import drift
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.scorer import Scorer
 
-Tally = Counter[tuple[str, str]]  # (column, a gap or "above") -> rows. Those of batches add up.
+Tally = Counter[tuple[str, str]]  # (column, a gap, "above" or "excused") -> rows. Those of batches add up.
 
 _CLEARLY_OFF = 3.0  # a score that one good row in a thousand has
 
@@ -28,7 +28,13 @@ class Safeguards:
 
     @classmethod
     def learn(
-        cls, scorer: Scorer, features: Features, fences: Fences, verdict: Assessment, normal: np.ndarray
+        cls,
+        scorer: Scorer,
+        target: str,
+        features: Features,
+        fences: Fences,
+        verdict: Assessment,
+        normal: np.ndarray,
     ) -> "Safeguards":
         """From the fitted rows, with only the columns that the scorer reads."""
         coverage = Coverage.learn(features, fences, verdict.spread)
@@ -41,7 +47,8 @@ class Safeguards:
         lacking = [rows for *_, rows in gaps(features, fences, features.columns())]
         vouched = normal & ~(np.any(lacking, axis=0) & (verdict.spread > coverage.tight))
         y = verdict.observed[vouched if vouched.any() else slice(None)]
-        return cls(coverage, horizons, OwnSpread.learn(y))
+        usual = coverage.usual | {(target, "excused"): _excused(scorer, verdict) / len(normal)}
+        return cls(replace(coverage, usual=usual), horizons, OwnSpread.learn(y))
 
     def in_time(self, features: Features) -> Features:
         for horizon in self.horizons:
@@ -78,6 +85,9 @@ class Safeguards:
         clear = found.take(np.flatnonzero(found.score > drift.SHOULDER[0]))
         return 2 * int(np.count_nonzero(clear.observed > scorer.expected(clear))) - len(clear.score)
 
+    def excused(self, scorer: Scorer, found: Assessment) -> int:
+        return _excused(scorer, found) if self.own_spread else 0
+
     def tally(self, features: Features, fences: Fences, names: Collection[str], found: Assessment) -> Tally:
         """How many scored rows were judged without each of the named columns."""
         scored = ~np.isnan(found.score)
@@ -96,3 +106,10 @@ def _vague(own: OwnSpread, scorer: Scorer, found: Assessment, among: np.ndarray)
     rows = np.flatnonzero(among)
     usual_cutoff = own.edge_score + 1  # a fixed one, since the scores must not depend on the table's
     return rows[~(own.width(*scorer.accepted(found.take(rows), usual_cutoff)) <= 1)]
+
+
+def _excused(scorer: Scorer, found: Assessment) -> int:
+    """How many rows pass far from their expected value, only because theirs is a common one, such as 0."""
+    passing = found.take(np.flatnonzero(found.score < _CLEARLY_OFF))
+    low, high = scorer.accepted(passing, _CLEARLY_OFF)
+    return int(np.count_nonzero((passing.observed < low) | (passing.observed > high)))

@@ -18,6 +18,7 @@ _GAPS = {
     "missing": "is missing or unreadable",
     "unseen": "holds a value that the model never saw",
     "far": "lies far outside the fitted range, as if in another unit,",
+    "excused": "holds one common value, where the other columns predict another,",
 }
 
 
@@ -43,7 +44,7 @@ def _gap(column: str, gap: str, rows: int, scored: int, usual: float) -> Check:
     limit = min(usual + (1 - usual) * MOST_LOST_SHARE + chance, _ALL_BUT_LOST)
     message = (
         f"Column {column!r} {_GAPS[gap]} in {rows:,} of {scored:,} rows ({rows / scored:.0%}), "
-        f"which had to be judged without it; the limit is {limit:.0%}."
+        f"so the model could not check them in full; the limit is {limit:.0%}."
     )
     return Check(f"{gap}:{column}", rows / scored, None, limit if usual < _ALL_BUT_LOST else None, message)
 

@@ -106,3 +106,12 @@ def test_a_straight_trend_is_followed_into_the_next_year():
     day = pd.date_range("2026-07-01", periods=230)
     X, y = pd.DataFrame({"day": day}), 100 + np.arange(230) + np.random.default_rng(0).normal(size=230)
     assert not OutlierDetector().fit(X[:180], y[:180]).flag(X[180:], y[180:])["is_outlier"].any()
+
+
+def test_a_value_that_is_common_in_the_fit_may_not_fill_a_night():
+    X, y = parcels(0)
+    detector = OutlierDetector().fit(X, y.mask(y.index % 3 == 0, 0))
+    X, y = parcels(1, 400)
+    passed = not failures(detector, X, y * 0) and detector.flag(X, y * 0)["is_outlier"].mean() < 0.05
+    assert not passed
+    assert failures(detector, X, y) == []
