@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from outlier_core.columns.copies import is_copy
-from outlier_core.columns.encoder import CALENDAR, Category, Encoder, Moment, Number
+from outlier_core.columns.encoder import Category, Encoder, Number
+from outlier_core.columns.identifiers import is_identifier
+from outlier_core.columns.moments import Moment
+from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, Notation, parse_numbers
 from outlier_core.columns.sentinels import number_of
-from outlier_core.columns.values import as_numbers, as_text, kind_of, parse_numbers, parse_times
+from outlier_core.columns.times import AMBIGUOUS_DATES, parse_times
+from outlier_core.columns.values import as_numbers, holds_numbers, holds_times, kind_of
 from outlier_core.errors import InputError
 from outlier_core.settings import Settings
 
@@ -19,9 +23,6 @@ MAX_LEVELS = 50_000
 _CONSTANT_SHARE = 0.9  # with more gaps than the rest of this, whether the one value is there may matter
 _IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from
 _FEW_LEVELS = 5  # so few are a category, even in a table so short that each has one row
-_TIME_PROBE_ROWS = 200
-_NUMBER_PROBE_ROWS, _PROBE_STRAYS = 50, 5  # words give themselves away at once
-_STRAY_SHARE = 0.02  # of words that a column of numbers may hold
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|zip|zipcode|postcode|sku))$|[a-z](Id|ID|Key)$")
 _COUNTER_NAME = re.compile(r"(?i)^(index|idx|row|row_?(names?|number|num|no)|unnamed: \d+)$")
@@ -35,9 +36,9 @@ def survey(
     """The encoder of the usable columns among `names`, and why each of the others is left out."""
     asked = {*settings.features, *settings.group_by}
     found = {
-        name: _category(name, sample[name], asked=True)
+        name: _category(name, sample, asked=True)
         if name in settings.group_by
-        else _column(name, sample[name], name in asked)
+        else column_of(name, sample, name in asked)
         for name in sorted(names)
     }
     usable = [column for column in found.values() if not isinstance(column, str)]
@@ -50,66 +51,78 @@ def survey(
     return Encoder(tuple(column for column in found.values() if not isinstance(column, str))), left_out
 
 
-def _column(name: str, column: pa.ChunkedArray, asked: bool) -> Column | str:
-    kind = kind_of(column.type)
+def column_of(name: str, sample: pa.Table, asked: bool = False) -> Column | str:
+    """How to encode one of the sample's columns, or why not to. One that is `asked` for is no identifier."""
+    column = sample[name]
+    kind, is_key = kind_of(column.type), bool(_KEY_NAME.search(name.strip()))
     if column.null_count == len(column):
         return "empty"
-    if kind == "time" or (kind == "text" and _holds_times(column)):
+    if kind == "time":
         return _moment(name, column)
-    if kind == "text" and (_KEY_NAME.search(name) or not _holds_numbers(column)):
-        return _category(name, column, asked)
-    values = as_numbers(column)
-    if _KEY_NAME.search(name) and not (values % 1 > 0).any():
-        return _category(name, column, asked)
-    values = np.sort(values[np.isfinite(values)])
-    if _COUNTER_NAME.search(name) and not asked and not (values % 1).any() and np.diff(values).all():
+    if kind == "number":
+        values = as_numbers(column)
+        notation = Notation.of(values)
+    elif holds_numbers(column):
+        values, _, ambiguous, notation = parse_numbers(column)
+        if ambiguous and not is_key:
+            return _unreadable(name, AMBIGUOUS_NUMBERS, asked)
+    elif holds_times(column):
+        if parse_times(column).ambiguous:
+            return _unreadable(name, AMBIGUOUS_DATES, asked)
+        return _moment(name, column)
+    else:
+        return _category(name, sample, asked)
+    if is_key and (kind == "text" or not (values % 1 > 0).any()):
+        return _category(name, sample, asked)
+    if _COUNTER_NAME.search(name.strip()) and not asked and _counts_rows(name, values, sample):
         return "an identifier"
-    return _number(name, values, len(column))
+    return _number(name, values, notation)
 
 
-def _holds_times(column: pa.ChunkedArray) -> bool:
-    text = as_text(column).drop_null().slice(0, _TIME_PROBE_ROWS)
-    return (
-        pc.all(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d($|[ T])")).as_py()
-        and not parse_times(text).null_count
-    )
+def _unreadable(name: str, why: str, asked: bool) -> str:
+    if asked:
+        raise InputError(f"Column {name!r} holds {why}. Write them like 1234.5 and 2027-01-31.")
+    return why
 
 
-def _holds_numbers(column: pa.ChunkedArray) -> bool:
-    """Numbers stored as text. Leading zeros mark codes, such as 007, which are not."""
-    if parse_numbers(column.slice(0, _NUMBER_PROBE_ROWS))[1] > _PROBE_STRAYS:
+def _counts_rows(name: str, values: np.ndarray, sample: pa.Table) -> bool:
+    finite = np.isfinite(values)
+    if not finite.any() or (values[finite] % 1).any():
         return False
-    values, strays = parse_numbers(column)
-    is_code = pc.any(pc.match_substring_regex(as_text(column), r"^0\d")).as_py()
-    return not is_code and bool(strays < _STRAY_SHARE * np.count_nonzero(~np.isnan(values)))
+    codes = np.where(finite, np.unique(values, return_inverse=True)[1], -1)
+    return is_identifier(name, codes, sample, share=1)
 
 
-def _number(name: str, ordered: np.ndarray, n_rows: int) -> Number | str:
+def _number(name: str, values: np.ndarray, notation: Notation) -> Number | str:
+    ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
         return "empty"
-    if ordered[0] == ordered[-1] and len(ordered) > _CONSTANT_SHARE * n_rows:
+    if ordered[0] == ordered[-1] and len(ordered) > _CONSTANT_SHARE * len(values):
         return "constant"
-    return number_of(name, ordered)
+    return replace(number_of(name, ordered), notation=notation)
 
 
 def _moment(name: str, column: pa.ChunkedArray) -> Moment | str:
-    varies = [
-        part
-        for (_, part), values in Moment(name, tuple(CALENDAR)).encode(column).items()
-        if np.nanmin(values) < np.nanmax(values)
-    ]
-    return Moment(name, tuple(varies[1:])) if varies else "constant"
+    moment = Moment.learn(name, column)
+    encoded = {part: values for (_, part), values in moment.encode(column).items()}
+    if np.isnan(encoded[""]).all():
+        return "empty"
+    varies = [part for part, values in encoded.items() if np.nanmin(values) < np.nanmax(values)]
+    return replace(moment, parts=tuple(varies[1:])) if varies else "constant"
 
 
-def _category(name: str, column: pa.ChunkedArray, asked: bool) -> Category | str:
-    levels = pc.unique(as_text(column))
-    present = len(column) - column.null_count
-    if not asked and len(levels) - levels.null_count > max(_IDENTIFIER_SHARE * present, _FEW_LEVELS):
-        return "an identifier"
-    if len(levels) > MAX_LEVELS:
+def _category(name: str, sample: pa.Table, asked: bool) -> Category | str:
+    category = Category.learn(name, sample[name])
+    n_levels = len(category.levels)
+    n_values = n_levels - category.levels.null_count
+    if not asked and n_values > _FEW_LEVELS:
+        codes = category.encode(sample[name])[name, ""]
+        if is_identifier(name, np.where(codes < n_values, codes, -1), sample, _IDENTIFIER_SHARE):
+            return "an identifier"
+    if n_levels > MAX_LEVELS:
         if asked:
             raise InputError(
                 f"Column {name!r} has more than {MAX_LEVELS:,} different values, which is the limit."
             )
         return f"more than {MAX_LEVELS:,} different values"
-    return Category(name, levels.sort()) if len(levels) > 1 or asked else "constant"
+    return category if n_levels > 1 or asked else "constant"

@@ -7,14 +7,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, Notation, parse_numbers
+from outlier_core.columns.text import Column, as_levels, as_text, decoded
+from outlier_core.columns.times import parse_times
 from outlier_core.errors import InputError
-from outlier_core.sources.plain import plain_type
+from outlier_core.sources.names import aligned
+
+__all__ = [
+    "FEW_STRAYS",
+    "Kind",
+    "as_levels",
+    "as_numbers",
+    "as_text",
+    "decoded",
+    "holds_numbers",
+    "holds_times",
+    "kind_of",
+    "notation_of",
+    "target_values",
+]
 
 Kind = Literal["number", "text", "time", "empty", "other"]
 
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_BLANKS = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_STRAY_SHARE = 0.02  # of words that a column of numbers or dates may hold
+FEW_STRAYS, _VALUES_PER_STRAY = 2, 5  # a short one may hold a bad cell and a totals row too
+_PROBE_ROWS = 50  # words give themselves away at once
 
 
 @cache
@@ -32,41 +50,38 @@ def kind_of(dtype: pa.DataType) -> Kind:
     return "number" if any(test(dtype) for test in numeric) else "other"
 
 
-def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without dictionary encoding or string views, for which Arrow lacks many kernels."""
-    column = column.cast(plain_type(column.type))
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+def holds_numbers(text: Column) -> bool:
+    """Whether a column of text is one of numbers. Leading zeros mark codes, such as 007, which are not."""
+    if parse_numbers(_probe(text)).strays > _PROBE_ROWS / _VALUES_PER_STRAY:
+        return False
+    values, strays, ambiguous, _ = parse_numbers(text)
+    is_code = pc.any(pc.match_substring_regex(as_text(text), r"^\s*0\d+\s*$")).as_py()
+    return not is_code and _are_few(strays, np.count_nonzero(~np.isnan(values)) + ambiguous)
 
 
-def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return decoded(column).cast(pa.large_string())
+def holds_times(text: Column) -> bool:
+    if parse_times(_probe(text)).strays > _PROBE_ROWS / _VALUES_PER_STRAY:
+        return False
+    times = parse_times(text)
+    return _are_few(times.strays, np.count_nonzero(~np.isnan(times.clock)) + times.ambiguous)
 
 
-def parse_numbers(column: pa.ChunkedArray) -> tuple[np.ndarray, int]:
-    """Text as floats, NaN where it is no number; and how many cells are neither a number nor blank."""
-    text = pc.utf8_trim_whitespace(as_text(column))
-    is_number = pc.match_substring_regex(text, _NUMBER)
-    words = pc.utf8_lower(text.filter(pc.invert(is_number)))
-    strays = len(words) - (pc.sum(pc.is_in(words, _BLANKS)).as_py() or 0)
-    return pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy(), strays
+def _probe(text: Column) -> Column:
+    """Rows from all over, since a sorted column has its strays together."""
+    return decoded(text).take(np.arange(0, len(text), len(text) // _PROBE_ROWS + 1))
 
 
-def parse_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """ISO 8601 text as timestamps, to the minute and as written, whatever the zone; null where it is not."""
-    text = pc.replace_substring(as_text(column), "T", " ")
-    minute, day = (
-        pc.strptime(pc.utf8_slice_codeunits(text, 0, length), layout, "s", error_is_null=True)
-        for length, layout in ((16, "%Y-%m-%d %H:%M"), (10, "%Y-%m-%d"))
-    )
-    return pc.coalesce(minute, day)
+def _are_few(strays: int, n_values: int | np.integer) -> bool:
+    most = max(_STRAY_SHARE * int(n_values), min(FEW_STRAYS, int(n_values) / _VALUES_PER_STRAY))
+    return bool(n_values and strays <= most)
 
 
-def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
+def as_numbers(column: Column, notation: Notation | None = None) -> np.ndarray:
     """Floats with NaN for null; times are in seconds. The result may be a read-only view."""
     column = decoded(column)
     dtype = column.type
     if kind_of(dtype) == "text":
-        return parse_numbers(column)[0]
+        return parse_numbers(column, notation).values
     if pa.types.is_date(dtype):
         return as_numbers(column.cast(pa.timestamp("s"), safe=False))
     if pa.types.is_temporal(dtype):
@@ -74,16 +89,26 @@ def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
         return as_numbers(ticks) / _PER_SECOND[dtype.unit]
     if pa.types.is_decimal(dtype):
         column = as_text(column)  # Arrow's direct cast does not always give the nearest float
-    return column.cast(pa.float64(), safe=False).to_numpy()
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def target_values(table: pa.Table, name: str) -> np.ndarray:
-    if kind_of(table[name].type) != "text":
-        return as_numbers(table[name])
-    values, strays = parse_numbers(table[name])
-    if strays:
+def notation_of(column: Column) -> Notation:
+    if kind_of(column.type) == "text":
+        return parse_numbers(column).notation
+    return Notation.of(as_numbers(column))
+
+
+def target_values(table: pa.Table, name: str, notation: Notation | None = None) -> np.ndarray:
+    """The odd cell that is no number counts as a gap, and its row goes unscored."""
+    column = aligned(table, [name])[name]
+    if kind_of(column.type) != "text":
+        return as_numbers(column)
+    values, strays, ambiguous, _ = parse_numbers(column, notation)
+    if ambiguous:
+        raise InputError(f"The target {name!r} holds {AMBIGUOUS_NUMBERS}. Write them all in one way.")
+    if strays > max(FEW_STRAYS, _STRAY_SHARE * len(values)):
         raise InputError(
-            f"The target {name!r} holds text that is not a number. It must be numeric, or numbers written "
-            "with a decimal point and with no thousands separators, currency signs or units."
+            f"The target {name!r} holds text that is not a number, in {strays:,} of {len(values):,} rows. "
+            "Numbers may have thousands separators and currency or percent signs, but no units or words."
         )
     return values

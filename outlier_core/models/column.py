@@ -8,14 +8,11 @@ import pyarrow as pa
 
 from outlier_core.columns.encoder import Reader
 from outlier_core.columns.features import Features
-from outlier_core.columns.values import kind_of, target_values
-from outlier_core.errors import InputError
 from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards, Tally
 from outlier_core.numerics import drift
 from outlier_core.numerics.threads import in_threads, one_blas_thread
 from outlier_core.settings import FLAG_COLUMNS
-from outlier_core.sources.names import listed
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.scorer import Scorer
 
@@ -43,21 +40,11 @@ class Model:
         return [name for name in self.reader.kinds if name in selected]
 
     def check(self, schema: pa.Schema) -> None:
-        """Refuse a table that lacks one of the model's columns, or has it with another kind of type."""
-        kinds = {field.name: kind_of(field.type) for field in schema}
-        missing = [name for name in self.columns if name not in kinds]
-        faults = [f"it has no column {listed(missing)}"] if missing else []
-        faults += [
-            f"column {name!r} was {was} and is now {schema.field(name).type}"
-            for name, was in self.reader.kinds.items()
-            if kinds.get(name, was) not in (was, "empty")
-        ]
-        if faults:
-            raise InputError(f"The table does not match the model: {'; '.join(faults[:12])}.")
+        self.reader.encoder.check(self.reader.kinds, schema)
 
     def assess(self, table: pa.Table) -> Assessment:
         """Judge rows as new ones."""
-        return self._assess(self.reader.encoder.encode(table), target_values(table, self.reader.target))
+        return self._assess(self.reader.encoder.encode(table), self.reader.y(table))
 
     def _assess(self, features: Features, y: np.ndarray) -> Assessment:
         features = self.safeguards.in_time(features)

@@ -50,6 +50,7 @@ _TAGS = {
 _RENAMED = {"judge": "scorer", "doubts": "uncertainties", "atoms": "point_masses"}
 
 # What format 1 did not store, by tag: the values that its code used.
+_PLAIN_NOTATION = {"tag": "notation", "fields": {"decimal": ".", "percent": 1.0, "typical": 0.0}}
 _NO_COVERAGE = {"tag": "coverage", "fields": {"usual": {"map": []}, "tight": 0.0}}
 _NO_SAFEGUARDS = {
     "tag": "safeguards",
@@ -58,6 +59,9 @@ _NO_SAFEGUARDS = {
 _IMPLIED: dict[str, Fields] = {
     "one_column": {"safeguards": _NO_SAFEGUARDS},
     "reasons": {"usual_decades": []},
+    "number": {"notation": _PLAIN_NOTATION},
+    "reader": {"notation": _PLAIN_NOTATION},
+    "time": {"zone": "", "order": "", "low": {"float": "-inf"}, "high": {"float": "inf"}, "text_step": 60.0},
 }
 
 

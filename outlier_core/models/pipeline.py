@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from outlier_core.columns.encoder import Reader
 from outlier_core.columns.survey import survey
-from outlier_core.columns.values import kind_of, target_values
+from outlier_core.columns.values import kind_of, notation_of, target_values
 from outlier_core.errors import InputError
 from outlier_core.models.column import Fit, Model
 from outlier_core.models.reasons import Explainer
@@ -108,7 +108,9 @@ def begin(sample: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Sch
     names, left_out = _sorted_out(settings, schema)
     encoder, unusable = survey(sample, names, y, settings)
     kinds = {field.name: str(kind_of(field.type)) for field in schema}
-    reader = Reader(settings.target, encoder, kinds, left_out | unusable)
+    reader = Reader(
+        settings.target, encoder, kinds, left_out | unusable, notation_of(sample[settings.target])
+    )
     features = encoder.encode(sample)
     if not usable.all():
         rows, features, y = rows[usable], features.take(usable), y[usable]

@@ -1,8 +1,9 @@
 """Parallel work whose result does not depend on the number of threads."""
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -21,9 +22,42 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Threaded BLAS sums in an order that depends on the cores, and is slower on matrices this small."""
+def _limit() -> AbstractContextManager[Any]:
     return _controller().limit(limits=1, user_api="blas")
+
+
+class _ProcessLimit:
+    """Set when the first fit starts, and undone when the last ends.
+
+    A thread of its own does both: threadpoolctl lets only the thread that set a limit undo it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._keeper, self._held = ThreadPoolExecutor(1), ExitStack()
+                self._keeper.submit(lambda: self._held.enter_context(_limit())).result()
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                with self._keeper:
+                    self._keeper.submit(self._held.close)
+
+
+_PROCESS_LIMIT = _ProcessLimit()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Threaded BLAS sums in an order that depends on the cores, and is slower on matrices this small."""
+    with _PROCESS_LIMIT, _limit():  # some builds have one setting for the process, and others one a thread
+        yield
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -119,7 +119,7 @@ def test_new_rows_must_have_the_models_columns():
     table = Draw()
     detector = OutlierDetector().fit(table.X, table.y)
     with pytest.raises(InputError, match=r"no column 'a'.*'b' was number"):
-        detector.predict(table.X.drop(columns="a").assign(b="text"))
+        detector.predict(table.X.drop(columns="a").assign(b=np.datetime64("2026-01-01")))
 
 
 def test_a_slightly_noisier_night_is_not_a_night_of_errors():

@@ -1,0 +1,140 @@
+"""Numbers written as text: 1,234.50, 1.234,50, 1 234, $(12), 12 %, and a dash for none.
+
+Most cells show by themselves which mark is the decimal one. Only the likes of 1,234 and 1.234 do not,
+and are read as the rest of their column is written.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from outlier_core.columns.text import Column, as_text, distinct, is_gap, matches
+
+AMBIGUOUS_NUMBERS = "numbers such as 1,234, in which the comma or point could mark decimals or thousands"
+
+_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|kr\\.?|zł|Kč"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES})"
+_SPACE = r"[\s\pZ]*"
+_SIGN = r"[-+\x{2212}\x{2013}]?"
+_DRESSED = _SPACE.join(
+    [
+        "^'?",  # with which a spreadsheet keeps a number as text
+        rf"(?P<before>\(?{_SPACE}{_SIGN}{_SPACE}{_CURRENCY}?{_SPACE}\(?{_SIGN})",
+        r"(?P<digits>[.,]?\d(?:[\d.,'\x{2019}\pZ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))",
+        rf"(?P<after>(?:%|{_CURRENCY})?{_SPACE}[-)]?{_SPACE}{_CURRENCY}?)",
+        "$",
+    ]
+)
+_NEGATIVE = r"[-(\x{2212}\x{2013}]"
+_MIXED_SHARE = 0.1  # when this share of a column's telling cells disagree, it is written in two ways
+_PROBE_ROWS = 1000
+_COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_NEAR_A_THOUSAND = r"^[1-9]\d\d$"  # beside 1.234, a bare 987 suggests that the point marks thousands
+_FRACTION_SHARE = 0.95  # of a column's values within -1..1, for 12% to mean 0.12 in it
+
+
+def _written_with(decimal: str, thousands: str) -> str:
+    mark = rf"[{thousands}'\x{{2019}}\pZ]"
+    whole = rf"\d+|[1-9]\d{{0,2}}({mark}\d{{3}})+|[1-9]\d?({mark}\d\d)+{mark}\d{{3}}"  # the last is Indian
+    return rf"(?i)^((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
+
+
+_WITH_POINT, _WITH_COMMA = _written_with(".", ","), _written_with(",", ".")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What a fit saw of a column, by which to read later text that could mean two things."""
+
+    decimal: str = ""  # the mark, if the column was text that showed it
+    percent: float = 1.0  # what 1% is: 0.01 in a column of fractions
+    typical: float = 0.0  # the median size of the values; 0 if unknown
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Notation":
+        """For a column that holds numbers as numbers."""
+        values = values[:: len(values) // _PROBE_ROWS + 1]
+        sizes = np.abs(values[np.isfinite(values)])
+        if not len(sizes):
+            return cls()
+        are_fractions = np.mean(sizes <= 1) >= _FRACTION_SHARE and (sizes % 1).any()
+        return cls("", 0.01 if are_fractions else 1.0, float(np.median(sizes)))
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray  # NaN for a gap, a stray or an ambiguous cell
+    strays: int  # cells that are neither a value nor a gap
+    ambiguous: int
+    notation: Notation
+
+
+def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
+    text = as_text(column)
+    with suppress(pa.ArrowInvalid):  # plain numbers are read ten times as fast
+        values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        pointed = text.filter(pc.match_substring(text, "."))[:_PROBE_ROWS]
+        if not len(pointed) or matches(pointed, _COULD_BE_THOUSANDS).mean() < 1 - _MIXED_SHARE:
+            notation = known or replace(Notation.of(values), decimal="." if len(pointed) else "")
+            return Parsed(values, 0, 0, notation)
+    cells, places = distinct(text)
+    counts = np.bincount(places, minlength=len(cells))
+    parts = pc.extract_regex(cells, _DRESSED)
+    before, digits, after = (pc.struct_field(parts, name) for name in ("before", "digits", "after"))
+    values, is_number, decimal = _unsigned(digits, counts, known or Notation())
+    values[matches(before, _NEGATIVE) | matches(after, "-")] *= -1
+    is_percent = matches(after, "%")
+    percent = (known or Notation.of(values[~is_percent])).percent
+    values[is_percent] *= percent
+    strays = counts[~is_number][~is_gap(cells.filter(~is_number))].sum()
+    ambiguous = counts[is_number & np.isnan(values)].sum()
+    values = values[places]
+    notation = known or Notation(decimal, percent, Notation.of(values).typical)
+    return Parsed(values, int(strays), int(ambiguous), notation)
+
+
+def _unsigned(digits: pa.Array, counts: np.ndarray, known: Notation) -> tuple[np.ndarray, np.ndarray, str]:
+    """The values, which cells are numbers, and the column's decimal mark if it shows one."""
+    readings = {".": _read(digits, _WITH_POINT, "."), ",": _read(digits, _WITH_COMMA, ",")}
+    point, comma = readings.values()
+    values = np.where(np.isnan(point), comma, point)
+    is_number = ~np.isnan(values)
+    shows = {".": is_number & np.isnan(comma), ",": is_number & np.isnan(point)}
+    either = is_number & ~shows["."] & ~shows[","] & (point != comma)
+    for mark, other in (".,", ",."):
+        has_mark = matches(digits, f"[{mark}]")
+        if not (rows := either & has_mark).any():
+            continue
+        as_decimal, as_thousands = counts[shows[mark]].sum(), counts[shows[other] & has_mark].sum()
+        if min(as_decimal, as_thousands) > _MIXED_SHARE * (as_decimal + as_thousands):
+            values[rows] = np.nan
+            continue
+        if as_decimal < _MIXED_SHARE * counts[rows].sum():  # too few to outweigh a hint
+            as_thousands += counts[shows[other]].sum()
+            as_thousands += 0 if known.decimal else counts[matches(digits, _NEAR_A_THOUSAND)].sum()
+        if as_decimal == as_thousands:
+            is_decimal = _was_decimal(mark, float(np.median(readings[mark][rows])), known)
+        else:
+            is_decimal = as_decimal > as_thousands
+        values[rows] = readings[mark if is_decimal else other][rows]
+    fitting = {mark: counts[values == reading].sum() for mark, reading in readings.items()}
+    return values, is_number, "" if fitting["."] == fitting[","] else max(fitting, key=fitting.__getitem__)
+
+
+def _was_decimal(mark: str, size: float, known: Notation) -> bool:
+    """With no other cell to go by, the two readings differ by a factor of 1,000 in every row."""
+    if known.decimal:
+        return mark == known.decimal
+    if known.typical:
+        return known.typical < size * 1000**0.5
+    return mark == "."
+
+
+def _read(digits: pa.Array, pattern: str, decimal: str) -> np.ndarray:
+    values, fits = np.full(len(digits), np.nan), matches(digits, pattern)
+    bare = pc.replace_substring_regex(digits.filter(fits), rf"[^\w+\-{decimal}]", "")
+    values[fits] = pc.replace_substring(bare, decimal, ".").cast(pa.float64()).to_numpy()
+    return values

@@ -1,0 +1,94 @@
+"""Columns as text: as written, and in the one spelling by which levels and keys are matched."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from outlier_core.sources.names import folded
+from outlier_core.sources.plain import plain_type
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+EXACT_INTEGERS = 2**53  # a float holds every whole number below this
+
+# What people, spreadsheets and databases write in a column of numbers or dates that has no value.
+_GAPS = r"(?i)^([\s\pZ\p{Pd}\x{2212}\p{Sc}.?%]*|n/?a|n\.a\.|nan|nat|null|none|nil|<na>|\\n|#[a-z/0]+[!?]?)$"
+
+
+def decoded(column: Column) -> Column:
+    """Without dictionary encoding or string views, for which Arrow lacks many kernels."""
+    column = column.cast(plain_type(column.type))
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def as_text(column: Column) -> Column:
+    """The values as they are written, to show to people."""
+    return decoded(column).cast(pa.large_string())
+
+
+def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
+    """The different values, null among them, and each row's place in those. Text is slow, and repeats."""
+    column = column.cast(plain_type(column.type))
+    if pa.types.is_null(column.type) or pa.types.is_float16(column.type):
+        column = column.cast(pa.float64())
+    encoded = column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    values = pa.concat_arrays([encoded.dictionary, pa.nulls(1, encoded.dictionary.type)])
+    return values, encoded.indices.fill_null(len(values) - 1).to_numpy()
+
+
+def as_levels(column: Column) -> pa.ChunkedArray:
+    """Text that is equal wherever people would call the values equal. Empty text and NaN are null.
+
+    Letter case, stray spaces and the form of accents do not count, nor does a whole number's being a float.
+    """
+    values, places = distinct(column)
+    return pa.chunked_array([canonical(values).take(places)])
+
+
+def canonical(values: pa.Array) -> pa.Array:
+    """`as_levels`, for values that do not repeat."""
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values.cast(pa.float64()))
+    text = as_text(values)
+    if pa.types.is_integer(values.type):
+        return text
+    text = _replace(text, ~_mask(pc.string_is_ascii(text)), _fold)
+    text = pc.ascii_lower(pc.ascii_trim_whitespace(text))
+    text = _replace(text, matches(text, r"\s\s|[\t\r\n]"), _squeeze)
+    text = _replace(text, matches(text, r"^-?\d(\.\d+)?e\+\d\d?$"), _without_exponent)
+    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return _mask(pc.match_substring_regex(text, pattern))
+
+
+def is_gap(text: pa.Array) -> np.ndarray:
+    return _mask(pc.match_substring_regex(pc.utf8_trim_whitespace(text), _GAPS).fill_null(True))
+
+
+def _mask(booleans: pa.Array) -> np.ndarray:
+    return booleans.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _replace(text: pa.Array, rows: np.ndarray, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    return pc.replace_with_mask(text, rows, change(text.filter(rows))) if rows.any() else text
+
+
+def _fold(text: pa.Array) -> pa.Array:
+    return pa.array([each and folded(each) for each in text.to_pylist()], text.type)
+
+
+def _squeeze(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, r"\s+", " ")
+
+
+def _without_exponent(text: pa.Array) -> pa.Array:
+    return pa.array([f"{Decimal(each):f}" for each in text.to_pylist()], text.type)

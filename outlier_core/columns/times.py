@@ -1,0 +1,126 @@
+"""Dates and times written as text: 2027-01-31T08:00Z, 31/01/2027, 1/31/27 8:00 PM, 31 Jan 2027."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from outlier_core.columns.text import Column, as_text, distinct, is_gap, matches
+
+DAY_FIRST, MONTH_FIRST = "day first", "month first"
+AMBIGUOUS_DATES = "dates that could be day first or month first"
+DAY = 86_400
+
+_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = pa.array([*_NAMES, *(name[:3] for name in _NAMES), *(name[:4] for name in _NAMES)])
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
+_CLOCK = (
+    r"(?:(?:t|,? (?:at )?)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?)?"
+    r" ?(?P<half>[ap]\.?m\.?)?)? ?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?(?: [a-z]{3,4}|\[[\w/+-]+\])?"
+)
+_EITHER_ORDER = rf"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/]{_YEAR}"
+_LAYOUTS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    _EITHER_ORDER,
+    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",  # with points, the day comes first everywhere
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+    rf"{_DAY}\.?(?: of |[-/ ])?{_MONTH},?[-/ ]?{_YEAR}",
+    rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+    rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+)
+_FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
+_MIXED_SHARE = 0.1  # when this share of a column's telling dates disagree, it is written in both orders
+
+
+class Times(NamedTuple):
+    clock: np.ndarray  # seconds since 1970 by the clock as written; NaN for a gap, stray or ambiguous cell
+    offset: np.ndarray  # the seconds by which that clock is ahead of UTC; NaN where the text does not say
+    strays: int  # cells that are neither a date nor a gap
+    ambiguous: int
+    order: str  # DAY_FIRST or MONTH_FIRST, if any date showed it or it was known
+
+
+def parse_times(column: Column, order: str = "") -> Times:
+    """The column's own dates decide between 01/02 and 02/01, and `order` does where they do not."""
+    cells, places = distinct(as_text(column))
+    counts = np.bincount(places, minlength=len(cells))
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r"[\s\pZ]+", " ")))
+    clock, offset = np.full((2, len(cells)), np.nan)
+    unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
+    for layout in _LAYOUTS:
+        parts = pc.extract_regex(text.take(unread), f"^{_WEEKDAY}{layout}{_CLOCK}$")
+        fits = parts.is_valid().to_numpy(zero_copy_only=False)
+        parts, rows, unread = parts.filter(fits), unread[fits], unread[~fits]
+        year, month, day = _year(parts), _month(parts), _number(parts, "day")
+        days = _days(year, month, day)
+        if layout == _EITHER_ORDER:
+            days, either[rows], order = _in_order(days, _days(year, day, month), counts[rows], order)
+        clock[rows], offset[rows] = days * DAY + _time_of_day(parts), _offset(parts)
+    lost = np.isnan(clock) & ~either
+    strays = counts[lost][~is_gap(cells.filter(lost))].sum()
+    return Times(clock[places], offset[places], int(strays), int(counts[either].sum()), order)
+
+
+def _in_order(
+    day_first: np.ndarray, month_first: np.ndarray, counts: np.ndarray, order: str
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """The days, which of them remain ambiguous, and the order."""
+    no_day_first, no_month_first = np.isnan(day_first), np.isnan(month_first)
+    either = ~no_day_first & ~no_month_first & (day_first != month_first)
+    for_day, for_month = (
+        counts[no_month_first & ~no_day_first].sum(),
+        counts[no_day_first & ~no_month_first].sum(),
+    )
+    if min(for_day, for_month) > _MIXED_SHARE * (for_day + for_month):
+        order = ""
+    elif for_day != for_month:
+        order = DAY_FIRST if for_day > for_month else MONTH_FIRST
+    days = np.where(no_day_first, month_first, day_first)
+    days[either] = {DAY_FIRST: day_first[either], MONTH_FIRST: month_first[either], "": np.nan}[order]
+    return days, either & (not order), order
+
+
+def _number(parts: pa.StructArray, name: str) -> np.ndarray:
+    """0 where the part is absent."""
+    return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
+
+
+def _year(parts: pa.StructArray) -> np.ndarray:
+    year = _number(parts, "year")
+    century = np.where(year < _FIRST_SHORT_YEAR, 2000, 1900)
+    return year + century * (pc.binary_length(parts.field("year")).to_numpy() == 2)
+
+
+def _month(parts: pa.StructArray) -> np.ndarray:
+    if matches(parts.field("month")[:1], r"\d").all():
+        return _number(parts, "month")
+    return (
+        pc.index_in(parts.field("month"), _MONTHS).cast(pa.float64()).to_numpy(zero_copy_only=False) % 12 + 1
+    )
+
+
+def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """Since 1970; NaN where the calendar has no such date."""
+    months = ((year - 1970) * 12 + np.nan_to_num(month) - 1).astype(np.int64).astype("datetime64[M]")
+    first, following = (
+        each.astype("datetime64[D]").astype(np.int64) for each in (months, months + np.timedelta64(1, "M"))
+    )
+    exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    return np.where(exists, first + day - 1, np.nan)
+
+
+def _time_of_day(parts: pa.StructArray) -> np.ndarray:
+    hour, minute, second = (_number(parts, name) for name in ("hour", "minute", "second"))
+    half = parts.field("half")
+    hour = np.where(matches(half, "m"), hour % 12 + 12 * matches(half, "p"), hour)
+    return np.where((hour <= 24) & (minute < 60) & (second < 61), hour * 3600 + minute * 60 + second, np.nan)
+
+
+def _offset(parts: pa.StructArray) -> np.ndarray:
+    size = _number(parts, "zone_hour") * 3600 + _number(parts, "zone_minute") * 60
+    is_given = matches(parts.field("sign"), ".") | matches(parts.field("utc"), ".")
+    return np.where(is_given, np.where(matches(parts.field("sign"), "-"), -size, size), np.nan)
