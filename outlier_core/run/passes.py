@@ -96,7 +96,9 @@ class Writing:
                 tables = self.layout.tables(batch.table.slice(start, n_rows), flags.slice(start, n_rows))
                 for output, table in tables.items():
                     if output not in writers:
-                        writers[output] = files.enter_context(PartWriter(self.draft, self.layout.int96))
+                        writers[output] = files.enter_context(
+                            PartWriter(self.draft, self.layout.writer_options)
+                        )
                         schemas[output] = table.schema
                     if table.num_rows:
                         folder = self.layout.folder(output, partition)

@@ -27,7 +27,9 @@ _DATED = "{date} stands for the run's date."
 class Request:
     """One run. Give `settings` to fit a model, or `model` to judge the rows by an earlier run's."""
 
-    source: str = option(MISSING, f"A Parquet file, folder, glob or URL. {_DATED}", form=True, path=True)
+    source: str = option(
+        MISSING, f"A Parquet, CSV or Delta file, folder, glob or URL. {_DATED}", form=True, path=True
+    )
     out: str = option(
         MISSING,
         f"The folder or URL for the results; a rerun replaces them. {_DATED}",

@@ -1,1 +1,1 @@
-"""Find a table's Parquet files, and read them as one table in bounded batches."""
+"""Find a table's Parquet, Delta or CSV files, and read them as one table in bounded batches."""

@@ -1,67 +1,103 @@
-"""What each Parquet file says about itself, and what to say when it cannot be read."""
+"""What each Parquet file says about itself."""
 
 from __future__ import annotations
 
 import hashlib
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from outlier_core.errors import InputError
-from outlier_core.sources.location import Location
+from outlier_core.sources.files import DataFile
 
-_PARQUET_SUFFIXES = {".parquet", ".parq", ".pq", ".pqt"}
+
+class RowGroup(NamedTuple):
+    number: int
+    n_rows: int  # that are part of the table
+    n_bytes: int  # before compression
+    keep: pa.BooleanArray | None = None  # which rows those are, if not all
+
+    def only(self, keep: np.ndarray) -> RowGroup:
+        """With those of its rows that are kept here too."""
+        if keep.all():
+            return self
+        mask = np.ones(self.n_rows, bool) if self.keep is None else self.keep.to_numpy(zero_copy_only=False)
+        mask[mask] = keep
+        return self._replace(n_rows=int(keep.sum()), keep=pa.array(mask))
 
 
 @dataclass(frozen=True)
 class Part:
-    file: Location
-    partition: str  # its key=value folders
+    file: DataFile
     schema: pa.Schema
-    row_groups: tuple[tuple[int, int], ...]  # rows, and bytes before compression
-    int96: tuple[str, ...]  # the columns that hold INT96 timestamps
+    row_groups: tuple[RowGroup, ...]
+    int96: tuple[str, ...]  # the columns that hold INT96 timestamps, as the file calls them
     only_int96: bool  # it has such columns, and no other timestamps
+    times_in_utc: Mapping[str, bool]  # of the columns that hold times of day
+    retyped: Mapping[str, str]  # column -> what becomes of a type that pyarrow lacks
     digest: bytes  # of the footer
 
     @property
     def n_rows(self) -> int:
-        return sum(rows for rows, _ in self.row_groups)
+        return sum(group.n_rows for group in self.row_groups)
+
+    def only(self, keep: np.ndarray) -> Part:
+        masks = np.split(keep, np.cumsum([group.n_rows for group in self.row_groups])[:-1])
+        return replace(self, row_groups=tuple(map(RowGroup.only, self.row_groups, masks)))
+
+    def renamed(self, names: Mapping[str, str]) -> Part:
+        if not names:
+            return self
+        stored = {new: self.file.stored_names.get(old, old) for old, new in names.items()}
+        fields = [field.with_name(names.get(field.name, field.name)) for field in self.schema]
+        file = replace(self.file, stored_names={**self.file.stored_names, **stored})
+        return replace(self, file=file, schema=pa.schema(fields, self.schema.metadata))
 
 
-def is_parquet(file: Location) -> bool:
-    """By name or else by content: Hive and Athena give their parts no suffix."""
-    if PurePosixPath(file.last.lower()).suffix in _PARQUET_SUFFIXES:
-        return True
-    with reading(file), file.open() as stream:
-        return stream.read(4) == b"PAR1"
-
-
-def read_part(file: Location, partition: str, int96_unit: str = "ns") -> Part:
-    with reading(file), file.open() as stream:
-        try:
-            parquet = pq.ParquetFile(stream, coerce_int96_timestamp_unit=int96_unit)
-        except pa.ArrowInvalid:
-            _refuse_other_formats(file, stream.read_at(512, 0))
-            raise
+def read_part(file: DataFile, int96_unit: str = "ns") -> Part:
+    with file.open(coerce_int96_timestamp_unit=int96_unit) as parquet:
         footer, schema = parquet.metadata, parquet.schema_arrow
         printed = pa.BufferOutputStream()
         footer.write_metadata_file(printed)
         # Not footer.schema: that makes a reference cycle, and thousands of footers would pile up.
-        leaves = list(zip(_leaf_owners(schema), pq.ParquetSchema(footer), strict=True))
+        leaves = list(zip(leaf_owners(schema), pq.ParquetSchema(footer), strict=True))
         int96 = {name: None for name, leaf in leaves if leaf.physical_type == "INT96"}
-    only_int96 = bool(int96) and all(leaf.logical_type.type != "TIMESTAMP" for _, leaf in leaves)
-    groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
-    sizes = tuple((group.num_rows, group.total_byte_size) for group in groups)
-    digest = hashlib.sha256(printed.getvalue()).digest()
-    return Part(file, partition, schema, sizes, tuple(int96), only_int96, digest)
+    times = {name: leaf.logical_type for name, leaf in leaves if leaf.logical_type.type == "TIME"}
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    return Part(
+        file,
+        schema,
+        tuple(RowGroup(number, each.num_rows, each.total_byte_size) for number, each in enumerate(groups)),
+        tuple(int96),
+        bool(int96) and all(leaf.logical_type.type != "TIMESTAMP" for _, leaf in leaves),
+        {name: json.loads(kind.to_json())["isAdjustedToUTC"] for name, kind in times.items()},
+        {name: what for name, leaf in leaves if (what := _lost_type(leaf, schema, name))},
+        hashlib.sha256(printed.getvalue()).digest(),
+    )
 
 
-def _leaf_owners(schema: pa.Schema) -> list[str]:
+def _lost_type(leaf: pq.ColumnSchema, schema: pa.Schema, name: str) -> str:
+    if leaf.physical_type == "FIXED_LEN_BYTE_ARRAY":
+        if leaf.converted_type == "INTERVAL":
+            return "INTERVAL, written as its 12 bytes"
+        if (
+            leaf.length == 16
+            and leaf.logical_type.type == "NONE"
+            and b"arrow:schema" in (schema.metadata or {})
+        ):
+            return "Int128, written as its 16 bytes"
+    if leaf.path == f"{name}.metadata" and leaf.max_repetition_level == 0:
+        members = {member.name: member for member in schema.field(name).type}
+        if members.keys() <= {"metadata", "value", "typed_value"} and members["metadata"].type == pa.binary():
+            return "VARIANT, written as a struct of its encoded parts"
+    return ""
+
+
+def leaf_owners(schema: pa.Schema) -> list[str]:
     """The column of each of Parquet's leaves. A leaf's own path would not do: a name may hold a dot."""
     return [field.name for field in schema for _ in range(_count_leaves(field.type))]
 
@@ -73,49 +109,7 @@ def _count_leaves(kind: pa.DataType) -> int:
 
 
 def holds_only_nulls(part: Part, column: str) -> bool:
-    with reading(part.file), part.file.open() as stream:
-        batches = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20).iter_batches(
-            8192, columns=[column], use_threads=False
-        )
+    column = part.file.stored_names.get(column, column)
+    with part.file.open() as parquet:
+        batches = parquet.iter_batches(8192, columns=[column], use_threads=False)
         return all(batch[column].null_count == batch.num_rows for batch in batches)
-
-
-@contextmanager
-def reading(file: Location) -> Iterator[None]:
-    """Turn bad bytes into an InputError, and let a failing disk or network through, to be retried."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except PermissionError as error:
-        raise InputError(f"Cannot read {file}: permission is denied.") from error
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        if isinstance(error, OSError) and _is_failed_transfer(error):
-            raise
-        # Arrow's own message can quote cells.
-        raise InputError(
-            f"{file} is truncated, damaged or encrypted, and cannot be read as Parquet. "
-            "If it is still being written, run again when it is complete."
-        ) from None
-
-
-def _is_failed_transfer(error: OSError) -> bool:
-    """Arrow raises a bare OSError for a bad page too; disks and stores give an errno or their own name."""
-    stores = ("AWS Error", "google::cloud", "Azure Error", "HDFS")
-    return type(error) is not OSError or error.errno is not None or any(s in str(error) for s in stores)
-
-
-def _refuse_other_formats(file: Location, start: bytes) -> None:
-    if not start:
-        raise InputError(f"{file} has no bytes in it. Write it again, or delete it.") from None
-    if not start.startswith((b"PAR1", b"PARE")):
-        raise InputError(f"{file} is not a Parquet file. {how_to_convert(file)}") from None
-
-
-def how_to_convert(file: Location) -> str:
-    converted = PurePosixPath(file.last).stem + (".new.parquet" if ".parquet" in file.last else ".parquet")
-    code = (
-        "import sys; from pyarrow import csv, parquet; "
-        "parquet.write_table(csv.read_csv(sys.argv[1]), sys.argv[2])"
-    )
-    return f"If it is a CSV, convert it with: {shlex.join(['python', '-c', code, str(file), converted])}"

@@ -1,14 +1,14 @@
 """Spark's INT96 timestamps hold nanoseconds and the year 9999; Arrow's cannot hold both."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyarrow import types
 
 from outlier_core.errors import InputError
-from outlier_core.sources.footers import Part, reading
+from outlier_core.sources.footers import Part
 
 _LAST_MICROSECOND = (2**63 - 1) // 1000  # that nanoseconds can reach, in 2262
 
@@ -16,11 +16,11 @@ _LAST_MICROSECOND = (2**63 - 1) // 1000  # that nanoseconds can reach, in 2262
 def extent(part: Part) -> tuple[set[str], set[str]]:
     """The INT96 columns that go beyond the years 1677-2262, and those that use their nanoseconds."""
     far, fine = set(), set()
-    with reading(part.file), part.file.open() as stream:
+    with ExitStack() as files:
         micro, nano = (
-            pq.ParquetFile(
-                stream, coerce_int96_timestamp_unit=unit, pre_buffer=False, buffer_size=1 << 20
-            ).iter_batches(columns=list(part.int96), use_threads=False)
+            files.enter_context(part.file.open(coerce_int96_timestamp_unit=unit)).iter_batches(
+                columns=list(part.int96), use_threads=False
+            )
             for unit in ("us", "ns")
         )
         for coarse, exact in zip(micro, nano, strict=True):

@@ -1,31 +1,31 @@
-"""Which files a source names, in what order, and what their folders say about their rows."""
+"""Which files a source names, and in what order."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
-from urllib.parse import unquote
-
-from pyarrow import fs
 
 from outlier_core.errors import InputError, MissingDataError
+from outlier_core.sources.layouts import delta_tables
 from outlier_core.sources.location import Location
+from outlier_core.sources.walking import Entry, Stamp, entry_of, is_side_file, walk
 
-RUN_MARKER = ".prefect-outliers.json"  # at the top of every folder that a run published
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# What editors, uploaders and careful people call a copy, or a file that is not yet complete.
+_LEFTOVER = re.compile(
+    r"(?i)(\.(bak|backup|old|orig|tmp|temp|swp|partial|inprogress|crdownload|_copying_)\d*(\.\w+)*|\.part|~)$"
+)
+_NO_DATA = {".md", ".txt", ".json", ".log", ".html", ".yaml", ".yml", ".crc"}
 
 
-class Stamp(NamedTuple):
-    """Changes whenever the file does."""
-
-    size: int
-    modified: int
-    changed: int  # on a disk: the inode's time, which no tool can set back
+class Listing(NamedTuple):
+    files: dict[str, Stamp]  # by relative path ("" if the source is one file), in row order
+    leftovers: list[str]  # backups and unfinished files
+    delta_tables: list[Location]  # that hold any of the files, or all of the source
 
 
 @dataclass(frozen=True)
@@ -65,39 +65,58 @@ class Pattern:
                 return False
         return True
 
-    def files(self) -> dict[str, Stamp]:
-        """Relative path ("" if the source is one file) -> stamp, in row order: part-2 before part-10."""
-        info = self.base.info()
+    def matches(self, path: Sequence[str]) -> bool:
+        """Whether a file at these steps below the base would be part of this source."""
+        return _matches(tuple(path), self.steps)
+
+    def listing(self) -> Listing:
+        seen: list[str] = []
         try:
-            found = {"": info} if info.is_file else dict(self._match("", self.steps))
+            found = (
+                dict(self._match("", self.steps, seen))
+                if self.base.is_folder()
+                else {"": entry_of(self.base)}
+            )
         except PermissionError as error:
             raise InputError(f"Cannot list {self}: {error}") from error
-        return {name: self._stamp(found[name]) for name in sorted(found, key=_natural_order)}
+        tables = delta_tables(self.base, seen, found)
+        leftovers = {name for name in found if self._is_leftover(name, found)}
+        names = sorted(found.keys() - leftovers, key=natural_order)
+        for name in names:
+            if found[name].stamp is None and PurePosixPath(name).suffix.lower() not in _NO_DATA:
+                raise InputError(
+                    f"{self.base / name} is a link to nothing. Restore what it led to, or delete it."
+                )
+        # A file that links lead to is read once: under its own name if that is in the source.
+        by_place = {found[name].real: name for name in reversed(names)}
+        by_place |= {found[name].real: name for name in names if found[name].real == (self.base / name).path}
+        once = (name for name in names if by_place[found[name].real] == name)
+        return Listing(
+            {name: stamp for name in once if (stamp := found[name].stamp)}, sorted(leftovers), tables
+        )
 
-    def _match(self, prefix: str, steps: tuple[str, ...]) -> Iterator[tuple[str, fs.FileInfo]]:
-        folder = self.base / prefix.rstrip("/")
-        if not steps or steps == ("**",):
-            files = folder.files()
-            _refuse_other_layouts(folder, list(files))
-            for name, info in files.items():
-                if not any(map(_is_side_file, name.split("/"))):
-                    yield prefix + name, info
-            return
-        step, rest = steps[0], steps[1:]
-        if step == "**":
-            yield from self._match(prefix, rest)
-            rest = steps
-        for name, info in folder.entries().items():
-            if name != step and (_is_side_file(name) or not fnmatchcase(name, step)):
+    def _match(self, prefix: str, steps: tuple[str, ...], seen: list[str]) -> Iterator[tuple[str, Entry]]:
+        is_deep = not steps or steps[0] == "**"
+        entries = walk(self.base / prefix.rstrip("/"), recursive=is_deep)
+        seen.extend(prefix + name for name in entries)
+        for name, entry in entries.items():
+            if is_deep:
+                if not entry.is_folder and _matches(tuple(name.split("/")), steps):
+                    yield prefix + name, entry
+            elif not _fits(name, steps[0]):
                 continue
-            if info.type == fs.FileType.Directory:
-                yield from self._match(f"{prefix}{name}/", rest)
-            elif info.is_file and not rest:
-                yield prefix + name, info
+            elif entry.is_folder:
+                yield from self._match(f"{prefix}{name}/", steps[1:], seen)
+            elif len(steps) == 1 or entry.stamp is None:
+                yield prefix + name, entry
 
-    def _stamp(self, info: fs.FileInfo) -> Stamp:
-        changed = os.stat(info.path).st_ctime_ns if self.base.is_local else 0  # noqa: PTH116
-        return Stamp(info.size, info.mtime_ns, changed)
+    def _is_leftover(self, name: str, found: dict[str, Entry]) -> bool:
+        if self.steps and _LEFTOVER.search(self.steps[-1]):  # asked for by name
+            return False
+        original = name.rpartition(".")[0]
+        if original in found and "." in original.rpartition("/")[2]:  # a.parquet.2027
+            return True
+        return any(_LEFTOVER.search(step) for step in name.split("/") if "=" not in step)
 
     def overlaps(self, folder: Location, names: list[str]) -> bool:
         """Whether any of the named files lies in `folder`, or is a link into it."""
@@ -109,38 +128,23 @@ class Pattern:
         return any(place.below(folder) is not None for place in places)
 
 
-def partition_of(name: str) -> str:
-    """The key=value folders of a relative path, spelled as they are there."""
-    return "/".join(step for step in name.split("/")[:-1] if "=" in step[1:])
+def _fits(name: str, step: str) -> bool:
+    return name == step or (fnmatchcase(name, step) and not is_side_file(name))
 
 
-def keys_of(partition: str) -> dict[str, str | None]:
-    """Keys stay text: as numbers, 007 and 7 would be one."""
-    pairs = (step.split("=", 1) for step in partition.split("/") if step)
-    return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
+def _matches(path: tuple[str, ...], steps: tuple[str, ...]) -> bool:
+    if not steps or steps == ("**",):
+        return not any(map(is_side_file, path))
+    if not path:
+        return False
+    if steps[0] == "**":
+        return _matches(path, steps[1:]) or (not is_side_file(path[0]) and _matches(path[1:], steps))
+    return _fits(path[0], steps[0]) and _matches(path[1:], steps[1:])
 
 
-def _is_side_file(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("_$folder$")
-
-
-def _natural_order(name: str) -> list[tuple[list[str | int], str]]:
+def natural_order(name: str) -> list[tuple[list[str | int], str]]:
+    """part-2 comes before part-10."""
     return [
         ([int(run) if odd % 2 else run for odd, run in enumerate(re.split(r"([0-9]+)", step))], step)
         for step in name.split("/")
     ]
-
-
-def _refuse_other_layouts(folder: Location, names: list[str]) -> None:
-    """Read file by file, these would give some rows twice."""
-    for name in names:
-        if name == RUN_MARKER or (name.endswith("/" + RUN_MARKER) and not _is_side_file(name)):
-            run = (folder / name).parent
-            raise InputError(
-                f"{run} is the output of an earlier run. To read its rows, give {run / 'flags'}."
-            )
-        if name.startswith(("_delta_log/", ".hoodie/")) or re.fullmatch(r"metadata/.*\.metadata\.json", name):
-            raise InputError(
-                f"{folder} is a Delta, Hudi or Iceberg table, whose folder also holds rows that were "
-                "replaced or deleted. Export its current rows to plain Parquet."
-            )

@@ -14,6 +14,9 @@ from pyarrow import fs
 from outlier_core.errors import InputError
 
 _URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]+)://(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>\?.*)?", re.S)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_AZURE = ("abfs", "abfss")  # whose URLs name the container before an @
+_HAVE_FOLDERS = ("local", "hdfs")  # an object store has only names with slashes in them
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class Location:
             path = Path(unquote(url["path"]) if url else text).expanduser()
             return cls(fs.LocalFileSystem(), Path(os.path.realpath(path)).as_posix(), str(path.absolute()))
         scheme, inside = url["scheme"].lower(), url["path"].rstrip("/")
-        name = f"{scheme}://{url['host'].rpartition('@')[2]}{inside}"
+        login, _, host = url["host"].rpartition("@")
+        container = login.partition(":")[0] if scheme in _AZURE else ""
+        name = f"{scheme}://{container}{'@' if container else ''}{host}{inside}"
         try:
             uri = f"{scheme}://{url['host']}{quote(inside)}{url['query'] or ''}"
             filesystem, inside = fs.FileSystem.from_uri(uri)
@@ -55,7 +60,9 @@ class Location:
         )
 
     def __str__(self) -> str:
-        return self.name
+        """Bytes that are not UTF-8, and control characters, are spelled out."""
+        text = os.fsencode(self.name).decode(errors="backslashreplace")
+        return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
     @property
     def is_local(self) -> bool:
@@ -69,6 +76,12 @@ class Location:
     def parent(self) -> Location:
         return replace(self, path=str(PurePosixPath(self.path).parent), name=self.name.rpartition("/")[0])
 
+    def at(self, path: str) -> Location:
+        """Another place in the same filesystem."""
+        if (steps := replace(self, path=path).below(self)) is not None:
+            return self / "/".join(steps)
+        return replace(self, path=path, name=path) if self.is_local else self.parent.at(path)
+
     def below(self, folder: Location) -> tuple[str, ...] | None:
         """The steps that lead from `folder` to here, or None if this is not inside it."""
         here, there = f"{self.path}/", f"{folder.path.rstrip('/')}/"
@@ -76,8 +89,12 @@ class Location:
             return None
         return tuple(here.removeprefix(there).split("/")[:-1])
 
+    @property
+    def _raw_path(self) -> str | bytes:
+        return os.fsencode(self.path) if self.is_local else self.path
+
     def info(self) -> fs.FileInfo:
-        return self.filesystem.get_file_info(self.path)
+        return self.filesystem.get_file_info(self._raw_path)
 
     def exists(self) -> bool:
         return self.info().type != fs.FileType.NotFound
@@ -96,23 +113,39 @@ class Location:
         return {name: info for name, info in self.entries(recursive=True).items() if info.is_file}
 
     def open(self) -> pa.NativeFile:
-        return self.filesystem.open_input_file(self.path)
+        return self.filesystem.open_input_file(self._raw_path)
+
+    def make_folder(self) -> None:
+        """Not in an object store, where Arrow would write a marker for every folder above this one too."""
+        if self.filesystem.type_name in _HAVE_FOLDERS:
+            self.filesystem.create_dir(self.path)
 
     def create(self) -> pa.NativeFile:
-        self.filesystem.create_dir(self.parent.path)
+        self.parent.make_folder()
         return self.filesystem.open_output_stream(self.path, compression=None)
 
     def read(self) -> bytes:
         with self.open() as file:
             return file.read()
 
+    def copy_to(self, path: Path) -> None:
+        """For a library that reads only from a disk."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self.open() as stream, path.open("wb") as copy:
+            stream.download(copy)
+
     def write(self, content: bytes) -> None:
         with self.create() as file:
             file.write(content)
 
     def move(self, to: Location) -> None:
-        self.filesystem.create_dir(to.parent.path)
-        self.filesystem.move(self.path, to.path)
+        """In an object store, only a file. Azure's own move needs a hierarchical namespace."""
+        to.parent.make_folder()
+        if self.filesystem.type_name in _HAVE_FOLDERS:
+            self.filesystem.move(self.path, to.path)
+        else:
+            self.filesystem.copy_file(self.path, to.path)
+            self.filesystem.delete_file(self.path)
 
     def remove(self) -> None:
         """Delete this file, or this folder and all in it, if it is there."""

@@ -10,13 +10,24 @@ from pyarrow import types
 
 from outlier_core.errors import InputError
 from outlier_core.sources.footers import Part, holds_only_nulls
-from outlier_core.sources.listing import keys_of
 from outlier_core.sources.metadata import after_widening
+from outlier_core.sources.names import spellings
+from outlier_core.sources.partitions import keys_of
 from outlier_core.sources.plain import plain_type
 
 
 class _NoCommonTypeError(Exception):
     pass
+
+
+def with_common_names(parts: Sequence[Part]) -> list[Part]:
+    """A column whose name differs between parts by letter case or spaces takes its first spelling."""
+    known: dict[str, None] = {}
+    renames: dict[tuple[str, ...], dict[str, str]] = {}
+    for names in dict.fromkeys(tuple(part.schema.names) for part in parts):
+        renames[names] = {own: first for first, own in spellings(list(known), names).items() if own != first}
+        known |= dict.fromkeys(renames[names].get(name, name) for name in names)
+    return [part.renamed(renames[tuple(part.schema.names)]) for part in parts]
 
 
 def merge_schemas(parts: Sequence[Part]) -> pa.Schema:
@@ -34,7 +45,7 @@ def merge_schemas(parts: Sequence[Part]) -> pa.Schema:
     for name, seen in versions.items():
         nullable = len(seen) < len(alike) or any(field.nullable for field, _ in seen)
         fields[name] = seen[0][0].with_type(_column_type(name, seen)).with_nullable(nullable)
-    for partition in dict.fromkeys(part.partition for part in parts):
+    for partition in dict.fromkeys(part.file.partition for part in parts):
         for key in keys_of(partition):
             if key not in fields or types.is_null(fields[key].type):
                 fields[key] = pa.field(key, pa.string())
@@ -60,6 +71,8 @@ def _column_type(name: str, seen: list[tuple[pa.Field, list[Part]]]) -> pa.DataT
         try:
             merged = _widen(merged, field.type)
         except _NoCommonTypeError:
+            if all(part.file.converted for _, group in seen for part in group):  # CSV, which was all text
+                return pa.string()
             other, others = next(each for each in reversed(seen[:position]) if each[0].type != field.type)
             raise InputError(
                 f"Column {name!r} is {other.type} in {others[0].file} but {field.type} in {parts[0].file}, "

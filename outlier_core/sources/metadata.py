@@ -7,7 +7,12 @@ from typing import Any
 import pyarrow as pa
 
 # Each is a second copy of the column list, and its reader would trust it and hide the flag columns.
-_FOREIGN_SCHEMAS = (b"org.apache.spark.sql.parquet.row.metadata", b"parquet.avro.schema", b"avro.schema")
+_FOREIGN_SCHEMAS = (
+    b"arrow:schema",
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"parquet.avro.schema",
+    b"avro.schema",
+)
 
 
 def stored_index(schema: pa.Schema) -> list[str]:

@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 
 from outlier_core import job
 from outlier_core.settings import FLAG_COLUMNS, Settings
+from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
+from outlier_core.sources.source import open_source
 from outlier_core.validation import Checks
 
 N_ROWS = 300
@@ -83,6 +85,13 @@ def read(folder):
     """The files' own columns, in input order; no library's guess at the folders' keys."""
     files = sorted(Path(folder).rglob("*.parquet"), key=lambda file: file.name)
     return pa.concat_tables(pq.ParquetFile(file).read() for file in files)
+
+
+def rows_of(path):
+    source = open_source(Pattern.parse(str(path)))
+    return pa.concat_tables(
+        batch.table for piece in source.pieces for batch in piece.batches(source.schema.names)
+    )
 
 
 def inputs_of(flags):

@@ -5,11 +5,13 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock, call
 
 import boto3
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from moto.server import ThreadedMotoServer
 from tables.support import (
     PLANTED,
@@ -20,6 +22,7 @@ from tables.support import (
     failing,
     flagged,
     inputs_of,
+    rows_of,
     score,
     thirds,
 )
@@ -27,6 +30,7 @@ from tables.support import (
 from outlier_core import job
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run.outputs import folder, locks
+from outlier_core.sources import location
 from outlier_core.sources.location import Location
 
 
@@ -66,6 +70,9 @@ class Bucket:
             pq.write_table(content, sink := pa.BufferOutputStream())
             content = sink.getvalue().to_pybytes()
         self._s3.put_object(Bucket=self.name, Key=key, Body=content)
+
+    def keys(self):
+        return [each["Key"] for each in self._s3.list_objects_v2(Bucket=self.name)["Contents"]]
 
     def objects(self, prefix):
         listed = self._s3.list_objects_v2(Bucket=self.name, Prefix=prefix).get("Contents", [])
@@ -206,3 +213,31 @@ def test_a_run_that_lost_its_lease_does_not_publish(bucket, source):
     with pytest.raises(job.StorageError, match="took over"):
         detect(source, bucket.url("out"), hook=before("publish", lose))
     assert not bucket.objects("out/flags/")
+
+
+def test_nothing_is_written_above_the_output(bucket, source):
+    detect(source, bucket.url("team/checked/out"))
+    assert all(key.startswith("team/checked/out/") for key in bucket.keys())  # noqa: SIM118
+
+
+def test_delta_and_csv(bucket, table, tmp_path):
+    for rows in (table[:10], table[:20], table):
+        write_deltalake(tmp_path, rows, mode="overwrite", partition_by=["kind"])
+        if len(rows) == 20:
+            DeltaTable(tmp_path).create_checkpoint()
+    for file in tmp_path.rglob("*"):
+        if file.is_file():
+            bucket.put(f"delta/{file.relative_to(tmp_path)}", file.read_bytes())
+    bucket.put("csv/a.csv", table.to_pandas().to_csv(index=False).encode())
+    assert rows_of(bucket.url("csv")) == table
+    assert len(rows_of(bucket.url("delta"))) == len(table)
+    assert len(rows_of(bucket.url("delta/kind=a"))) == table["kind"].to_pylist().count("a")
+
+
+def test_azure_keeps_its_container_and_is_never_asked_to_move(monkeypatch):
+    store = Mock(type_name="abfs")
+    monkeypatch.setattr(location, "fs", Mock(**{"FileSystem.from_uri.return_value": (store, "sales/a")}))
+    file = Location.parse("abfss://sales:secret@shop.example/a")
+    assert str(file) == "abfss://sales@shop.example/a"
+    file.move(file.parent / "b")
+    assert store.method_calls == [call.copy_file("sales/a", "sales/b"), call.delete_file("sales/a")]

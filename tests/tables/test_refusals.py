@@ -2,10 +2,7 @@
 
 import json
 import os
-import shlex
 import shutil
-import subprocess
-import sys
 from decimal import Decimal
 from functools import partial
 
@@ -13,12 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 from tables.support import (
-    assert_same_flags,
     before,
     detect,
     in_child,
     make_table,
-    read,
     score,
     snapshot,
     thirds,
@@ -66,25 +61,9 @@ class TestBadFiles:
         part.write_bytes(content[:4] + b"\xff" * 200 + content[204:])
         refused(folder, part, "damaged")
 
-    @pytest.mark.parametrize(
-        ("name", "given"), [("it's a.csv", "it's a.csv"), ("a.parquet", "a.parquet"), ("a.csv", "")]
-    )
-    def test_a_csv_is_refused_with_a_command_that_converts_it(
-        self, name, given, table, tmp_path, refused, clean_flags
-    ):
-        (tmp_path / "in").mkdir()
-        pyarrow.csv.write_csv(table, tmp_path / "in" / name)
-        _, *command = shlex.split(
-            str(refused(tmp_path / "in" / given, name)).partition("convert it with: ")[2]
-        )
-        subprocess.run([sys.executable, *command], cwd=tmp_path, check=True)
-        detect(tmp_path / command[-1], tmp_path / "converted")
-        assert_same_flags(read(tmp_path / "converted" / "flags"), clean_flags)
-
-    def test_a_delta_table(self, folder, refused):
-        (folder / "_delta_log").mkdir()
-        (folder / "_delta_log" / "0.json").touch()
-        refused(folder, folder, "Delta")
+    def test_a_csv_named_as_parquet(self, table, tmp_path, refused):
+        pyarrow.csv.write_csv(table, tmp_path / "a.parquet")
+        refused(tmp_path / "a.parquet", "a.parquet", "ends in .csv")
 
     def test_a_whole_earlier_run_whose_folders_repeat_each_row(self, clean_run, refused):
         refused(clean_run, clean_run / "flags")

@@ -21,7 +21,8 @@ from pathlib import Path
 from outlier_core.errors import InputError
 from outlier_core.run.outputs import manifest
 from outlier_core.run.outputs.locks import DiskLock, Lease, Lock, wait_for
-from outlier_core.sources.listing import RUN_MARKER, Pattern
+from outlier_core.sources.layouts import RUN_MARKER
+from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
 
 SUMMARY = "summary.json"
@@ -78,7 +79,7 @@ class OutputFolder:
             self._tidy()
             manifest.inventory(self.out)
             for folder in (self._run, self.draft):
-                folder.filesystem.create_dir(folder.path)
+                folder.make_folder()
                 if self._beside and self.out.exists():
                     _copy_access(self.out, folder)
         return self._claimed

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,7 +31,7 @@ class Layout:
     whole: list[str]  # those in the files of clean/ and quarantine/; empty without a split
     renamed: dict[str, str]  # input columns that are named like a flag column
     metadata: dict[bytes, bytes]  # of the files that hold flag columns
-    int96: bool
+    writer_options: dict[str, Any]
 
     @classmethod
     def of(cls, source: Source, keep: Sequence[str], split: bool) -> Layout:
@@ -43,7 +44,7 @@ class Layout:
             whole=stored if split else [],
             renamed=renamed,
             metadata=after_renaming(source.schema, renamed),
-            int96=source.int96,
+            writer_options=source.writer_options,
         )
 
     @property

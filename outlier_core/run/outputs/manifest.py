@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from outlier_core.errors import InputError
-from outlier_core.sources.listing import RUN_MARKER
+from outlier_core.sources.layouts import RUN_MARKER
 from outlier_core.sources.location import Location
 
 FORMAT = 1  # of the folder's layout and of summary.json

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,10 +19,10 @@ _FILE_BYTES = 1 << 30  # publishing on S3 copies each file in one request, which
 class PartWriter(ExitStack):
     """Holds one file open, and starts another when the folder changes or the file is large."""
 
-    def __init__(self, root: Location, int96: bool) -> None:
+    def __init__(self, root: Location, options: dict[str, Any]) -> None:
         super().__init__()
         self.names: list[str] = []  # of the files written, relative to root
-        self._root, self._int96 = root, int96
+        self._root, self._options = root, options
         self._folder: str | None = None
 
     def write(self, table: pa.Table, folder: str, first_row: int) -> None:
@@ -41,8 +42,8 @@ class PartWriter(ExitStack):
             self._stream,
             schema,
             use_dictionary=repetitive,
-            use_deprecated_int96_timestamps=self._int96,
             max_rows_per_page=1 << 17,  # a third faster than the default's 20,000
+            **self._options,
         )
         self._writer = self.enter_context(writer)
 

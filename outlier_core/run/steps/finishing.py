@@ -81,6 +81,7 @@ def _summary(draft: Draft) -> Notes:
             "bytes": sum(stamp.size for stamp in source.stamps.values()),
             "skipped": source.skipped[:100],
             "renamed": plan.layout.renamed,
+            "retyped": source.retyped,
         },
         "timings": plan.session.timings,
         "outputs": sorted({*plan.folder.draft.entries(), SUMMARY}),

@@ -60,7 +60,7 @@ def write(scores: Scores) -> Draft:
         raise StorageError(f"{min(unseen)} was written for {folder.out}, but cannot be seen from here.")
     # Readers fail on a folder with no file in it.
     for output in schemas.keys() - {name.split("/")[0] for name in files}:
-        with PartWriter(folder.draft, plan.layout.int96) as writer:
+        with PartWriter(folder.draft, plan.layout.writer_options) as writer:
             writer.write(schemas[output].empty_table(), output, 0)
     counts = {
         "rows": evidence.rows,

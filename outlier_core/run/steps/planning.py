@@ -64,7 +64,7 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
     if replacing.is_dated(request.out) and not request.replace:
         replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned))
-    workers.check(folder.draft)
+    workers.check(folder.draft if folder.out.is_local else folder.out)  # a store has no empty folders
     return planned
 
 
