@@ -1,0 +1,127 @@
+"""Figures of one column in each group of rows, where a group is a night or one level in a night."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outlier_core.findings.nights.stack import Levels, Stack
+
+LEAST_ROWS = 8  # of a part of tonight: fewer wrong rows are single flags, not an incident
+_MOST_LEVELS = 500
+_MOST_PARTITIONS = 8  # each costs time, and a chance of a false alarm
+_USUAL_SHARE = 0.5  # of the nights that a level must appear in
+_SLICES = np.array([[0.1, 0.4], [0.35, 0.65], [0.6, 0.9]])  # of the sorted values: low, middle and high
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Figures come as (nights, parts) arrays, NaN for an empty group."""
+
+    index: np.ndarray  # each row's group, or the count of groups if it is in none
+    shape: tuple[int, int]
+    column: str = ""  # the category whose levels are the parts
+    levels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, stack: Stack, part: np.ndarray, n_parts: int = 1, **named: object) -> "Groups":
+        """`part` is -1 for rows in no part."""
+        size = len(stack.nights) * n_parts
+        index = np.where(part < 0, size, stack.night * n_parts + part)
+        return cls(index, (len(stack.nights), n_parts), **named)  # type: ignore[arg-type]
+
+    @classmethod
+    def nights(cls, stack: Stack) -> "Groups":
+        return cls(stack.night, (len(stack.nights), 1))
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @cached_property
+    def _narrow(self) -> np.ndarray:
+        return self.index.astype(np.min_scalar_type(self.size))  # up to 16 bits, NumPy sorts by radix
+
+    def rows(self, part: int) -> np.ndarray:
+        return (self.index < self.size) & (self.index % self.shape[1] == part)
+
+    def sums(self, values: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.index, values, self.size + 1)[:-1].reshape(self.shape)
+
+    def shares(self, marked: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The share of the rows `among` that are `marked`, and their count."""
+        counts = self.sums(among)
+        return self.sums(marked & among) / counts, counts
+
+    def regrouped(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of `order` group by group, each in that order still; and the count in each group."""
+        index = self._narrow[order]
+        counts = np.bincount(index, minlength=self.size + 1)[:-1]
+        return order[np.argsort(index, kind="stable")[: counts.sum()]], counts
+
+    def slices(self, values: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(3, nights, parts) means of the low, middle and high values, and the counts.
+
+        Unlike quartiles, these move smoothly in a column of few values. `order` is by `ordering`.
+        """
+        rows, counts = self.regrouped(order)
+        ordered = np.append(values[rows], 0)
+        running = np.concatenate([[0], np.cumsum(ordered)])
+        edges = np.cumsum(counts) - counts + _SLICES[..., None] * counts
+        whole = edges.astype(int)
+        below = running[whole] + (edges - whole) * ordered[whole]
+        means = (below[:, 1] - below[:, 0]) / (edges[:, 1] - edges[:, 0])
+        return means.reshape(3, *self.shape), counts.reshape(self.shape)
+
+    def commonest(self, values: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The share of each group's commonest value, and the counts."""
+        rows, counts = self.regrouped(order)
+        ordered, index = values[rows], self._narrow[rows]
+        starts = np.flatnonzero(
+            np.r_[len(rows) > 0, (ordered[1:] != ordered[:-1]) | (index[1:] != index[:-1])]
+        )
+        most = np.zeros(self.size, np.intp)
+        np.maximum.at(most, index[starts], np.diff(starts, append=len(rows)))
+        return (most / counts).reshape(self.shape), counts.reshape(self.shape)
+
+    def correlations(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pearson's, from `moments_of` two vectors; and the counts."""
+        n, a, b, aa, bb, ab = map(self.sums, moments)
+        spreads = (aa - a * a / n) * (bb - b * b / n)
+        return np.where(spreads > 1e-12 * aa * bb, (ab - a * b / n) / np.sqrt(spreads), np.nan), n
+
+
+def ordering(values: np.ndarray) -> np.ndarray:
+    """The rows that hold a number, from the least value to the greatest."""
+    rows = np.flatnonzero(np.isfinite(values))
+    return rows[np.argsort(values[rows])]
+
+
+def moments_of(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    both = np.isfinite(a + b)
+    a, b = np.where(both, a, 0), np.where(both, b, 0)
+    return np.array([both, a, b, a * a, b * b, a * b])
+
+
+def level_counts(stack: Stack, levels: Levels) -> np.ndarray:
+    """(nights, levels) rows in the samples."""
+    return Groups.of(stack, levels.codes, levels.size).sums()
+
+
+def partitions(stack: Stack) -> list[Groups]:
+    """The categories whose levels could each be a source: those that recur, with enough rows tonight."""
+    found = []
+    for levels in (*stack.categories.values(), *stack.codes.values()):
+        counts = level_counts(stack, levels)
+        recurs = (counts[:-1] >= LEAST_ROWS / 2).mean(axis=0) >= _USUAL_SHARE
+        chosen = np.flatnonzero(recurs & (counts[-1] >= LEAST_ROWS))
+        chosen = chosen[np.argsort(-counts[-1, chosen], kind="stable")[:_MOST_LEVELS]]
+        shares = counts[-1, chosen] / counts[-1].sum()
+        if len(chosen) and shares[0] < 1:
+            part = np.full(levels.size + 1, -1)
+            part[chosen] = np.arange(len(chosen))
+            names = tuple(levels.names.take(chosen).to_pylist())
+            groups = Groups.of(stack, part[levels.codes], len(chosen), column=levels.column, levels=names)
+            # Text comes before numbers, and then whatever sets the most rows apart from its largest level.
+            found.append(((levels.column in stack.codes, -shares[1:].sum()), groups))
+    return [groups for _, groups in sorted(found, key=lambda pair: pair[0])[:_MOST_PARTITIONS]]

@@ -1,0 +1,71 @@
+"""A signal is one figure of one column that has stepped in one part of the night. One fault raises many."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, partitions
+from outlier_core.findings.nights.relations import View
+from outlier_core.findings.nights.stack import Stack
+from outlier_core.findings.nights.steps import Limits, Step, phases, steps
+from outlier_core.findings.nights.stretches import Ordering, orderings
+from outlier_core.findings.nights.where import Where
+
+Figure = Literal["null", "stuck", "sign", "level", "fit", "match"]
+_GROSS = 2  # times the least step that counts: an earlier night so unlike tonight teaches nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    column: str
+    figure: Figure
+    where: Where
+    rows: np.ndarray  # the part's, in every night
+    step: Step
+    view: View | None = None
+    marked: np.ndarray | None = None  # the rows that show it, if the figure is a share
+    predictors: frozenset[str] = frozenset()  # the other columns whose faults would raise it too
+
+    def rests_on(self, name: str) -> bool:
+        return name in (self.column, self.where.column, *self.predictors)
+
+
+class Scope:
+    """The ways in which the nights are divided, and the search of each for steps."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
+        self.nights = Groups.nights(stack)
+        self.phase = phases(stack.dates)
+        self.odd: dict[str, np.ndarray] = {}  # column -> earlier rows that are grossly unlike tonight
+
+    @cached_property
+    def partitions(self) -> list[Groups]:
+        return partitions(self.stack)
+
+    @cached_property
+    def orderings(self) -> list[Ordering]:
+        return orderings(self.stack)
+
+    def groupings(self, column: str) -> list[Groups]:
+        return [self.nights, *(groups for groups in self.partitions if groups.column != column)]
+
+    def steps(
+        self, groups: Groups, figures: np.ndarray, noise: np.ndarray, counts: np.ndarray, limits: Limits
+    ) -> Iterator[tuple[int, Step]]:
+        enough = counts >= LEAST_ROWS / 2
+        enough[-1] = counts[-1] >= LEAST_ROWS
+        return steps(np.where(enough, figures, np.nan), noise, self.phase, limits)
+
+    def part(self, groups: Groups, at: int) -> tuple[Where, np.ndarray]:
+        where = Where("level", groups.column, (groups.levels[at],)) if groups.column else Where()
+        return where, groups.rows(at)
+
+    def note_odd(self, column: str, groups: Groups, excess: np.ndarray, counts: np.ndarray) -> None:
+        """`excess` is how far each group's figure lies from tonight's, in least steps that count."""
+        odd = (excess > _GROSS) & (counts >= LEAST_ROWS) & (counts[-1] >= LEAST_ROWS)
+        if odd.any():
+            self.odd[column] = self.odd.get(column, False) | np.append(odd, False)[groups.index]

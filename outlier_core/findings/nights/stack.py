@@ -1,0 +1,157 @@
+"""The nights' samples as one set of arrays, oldest first and tonight last."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from outlier_core.columns.encoder import Category, Number
+from outlier_core.columns.moments import Moment
+from outlier_core.columns.survey import column_of
+from outlier_core.columns.text import canonical, distinct
+from outlier_core.columns.times import DAY
+from outlier_core.columns.values import as_numbers, as_text, kind_of
+from outlier_core.findings.nights.night import Night
+from outlier_core.numerics.robust import thinned
+from outlier_core.settings import FLAG_COLUMNS, Settings
+
+_SURVEY_ROWS = 4000
+_MOST_CODES = 60  # a whole number with no more values may be a code, as a store's number is
+_CALENDAR_SHARE = 0.8  # of nights with a single value, in a column that only says which night it is
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A category: a code for each row, -1 where it is missing."""
+
+    column: str
+    codes: np.ndarray
+    names: pa.Array
+
+    @classmethod
+    def of(cls, name: str, column: pa.ChunkedArray) -> "Levels":
+        spellings, places = distinct(column)
+        codes = canonical(spellings).dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.intp)
+        levels, firsts = np.unique(codes, return_index=True)
+        return cls(name, codes[places], as_text(spellings).take(firsts[levels >= 0]))
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+
+@dataclass(frozen=True)
+class Stack:
+    nights: tuple[Night, ...]
+    table: pa.Table
+    night: np.ndarray  # each row's, from 0
+    numbers: dict[str, np.ndarray]
+    categories: dict[str, Levels]
+    codes: dict[str, Levels]  # whole numbers with few values, read as levels too
+    times: dict[str, np.ndarray]  # in seconds
+    known: dict[str, np.ndarray]  # column -> the rows to go by; a column that is not here has all
+
+    @classmethod
+    def of(cls, nights: Sequence[Night], table: pa.Table, settings: Settings) -> "Stack":
+        """`table` is the nights' samples, by `joined`."""
+        night = np.repeat(np.arange(len(nights)), [len(one.positions) for one in nights])
+        stack = cls(tuple(nights), table, night, {}, {}, {}, {}, {})
+        earlier = table.take(thinned(np.arange(stack.tonight.start), _SURVEY_ROWS))
+        for name in _readable(table.column_names, settings):
+            if not isinstance(column := column_of(name, earlier), str):
+                stack._add(column)
+        return stack
+
+    def _add(self, column: Number | Moment | Category) -> None:
+        name, values = column.name, self.table[column.name]
+        if isinstance(column, Moment):
+            self.times[name] = column.read(values)[0]
+        elif isinstance(column, Category) or pa.types.is_boolean(values.type):
+            levels = Levels.of(name, values)
+            if not self._names_the_night(levels.codes):
+                self.categories[name] = levels
+        elif not self._names_the_night(numbers := as_numbers(values, column.notation)):
+            self.numbers[name] = np.where(np.isinf(numbers), np.nan, numbers)
+            seen = np.unique(thinned(numbers[: self.tonight.start], _SURVEY_ROWS))
+            if len(seen) <= _MOST_CODES and not (seen[np.isfinite(seen)] % 1).any():
+                self.codes[name] = Levels.of(name, values)
+
+    def _names_the_night(self, values: np.ndarray) -> bool:
+        """As a year, a weekday or a batch's number does, by having one value a night."""
+        lowest, highest = (extreme.reduceat(values, self.starts) for extreme in (np.fmin, np.fmax))
+        single = lowest == highest
+        early = single[: max(1, len(single) // 4)]  # or else it may be a column that has got stuck
+        return bool(single.mean() >= _CALENDAR_SHARE and early.mean() >= 0.5)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.searchsorted(self.night, np.arange(len(self.nights)))
+
+    @cached_property
+    def tonight(self) -> slice:
+        return slice(int(self.starts[-1]), len(self.night))
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return np.concatenate([night.positions for night in self.nights])
+
+    @cached_property
+    def dates(self) -> list[dt.date | None]:
+        """As given; or else by a time column that moves on from night to night."""
+        given = [night.date for night in self.nights]
+        if all(given):
+            return given
+        for times in self.times.values():
+            parts = [part[np.isfinite(part)] for part in np.split(times, self.starts[1:])]
+            days = np.array([np.median(part) // DAY if len(part) else np.nan for part in parts])
+            if (np.diff(days[:-1]) > 0).all() and days[-1] >= days[-2] and (np.abs(days) < 100_000).all():
+                return [dt.date(1970, 1, 1) + dt.timedelta(day) for day in days]
+        return given
+
+    def usable(self, name: str) -> np.ndarray:
+        return self.known.get(name, np.ones(len(self.night), bool))
+
+
+def joined(nights: Sequence[Night]) -> pa.Table:
+    """The samples in tonight's columns, with nulls where a night lacks one."""
+    columns = {}
+    for name in nights[-1].kinds:
+        parts = [night.sample[name] if name in night.kinds else None for night in nights]
+        types = {part.type for part in parts if part is not None} - {pa.null()}
+        if len(types) > 1:
+            parts = _alike(parts, types, nights[-1].sample[name].type)
+        dtype = next((part.type for part in parts if part is not None and part.type != pa.null()), pa.null())
+        chunks: list[pa.Array] = []
+        for night, part in zip(nights, parts, strict=True):
+            absent = part is None or part.type == pa.null()
+            chunks += [pa.nulls(len(night.positions), dtype)] if absent else part.chunks  # type: ignore[union-attr]
+        columns[name] = pa.chunked_array(chunks, dtype).combine_chunks()
+    return pa.table(columns)
+
+
+def _alike(parts: list, types: set[pa.DataType], tonights: pa.DataType) -> list:
+    kinds = set(map(kind_of, types))
+
+    def converted(part: pa.ChunkedArray) -> pa.ChunkedArray:
+        if kinds == {"number"}:
+            return pa.chunked_array([pa.array(as_numbers(part), from_pandas=True)])
+        if kinds == {"time"}:
+            return pc.cast(part, pa.timestamp("us", getattr(tonights, "tz", None)), safe=False)
+        return as_text(part)
+
+    return [None if part is None else converted(part) for part in parts]
+
+
+def _readable(names: Sequence[str], settings: Settings) -> list[str]:
+    """Excluded columns and keys take no part, nor do those outside the features that were named."""
+    named = {*targets_of(settings), *settings.features, *settings.group_by}
+    left_out = {*settings.exclude, *getattr(settings, "key", ()), *FLAG_COLUMNS}
+    return sorted(name for name in names if name not in left_out and (name in named or not settings.features))
+
+
+def targets_of(settings: Settings) -> tuple[str, ...]:
+    return (settings.target,) if isinstance(settings.target, str) else settings.target

@@ -1,0 +1,157 @@
+"""Whether a figure has stepped away from its earlier values, and on which night.
+
+The night is the unit of chance: its rows share weather and trade, so a figure is judged by how much it has
+moved from night to night, and sampling noise is only a floor under that.
+"""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from outlier_core.findings.nights.window import LEAST_NIGHTS
+from outlier_core.numerics.robust import median
+
+_RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
+_ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
+_ABRUPT_SHARE = 0.5  # of a step that must come within two nights; a season takes longer
+_SEASONAL_GAIN = 0.8
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How far a figure must move to count."""
+
+    z: float  # in its usual errors
+    least: float  # whatever those are
+    sign: int = 0  # the direction that is a fault, or 0 for both
+    nights: int = LEAST_NIGHTS  # that must come before the step
+
+
+@dataclass(frozen=True)
+class Step:
+    onset: int  # the first night that shows it
+    usual: float  # what tonight should have had
+    observed: float
+    scale: float  # of the forecast's error
+
+    @property
+    def change(self) -> float:
+        return self.observed - self.usual
+
+    @property
+    def z(self) -> float:
+        return abs(self.change) / self.scale
+
+
+def phases(dates: Sequence[dt.date | None]) -> np.ndarray:
+    """Each night's place in its cycle: the weekday, or the month in a monthly feed."""
+    known = [date for date in dates if date]
+    if len(known) < len(dates):
+        return np.arange(len(dates)) % 7
+    gap = np.median(np.diff([date.toordinal() for date in known]))
+    return np.array([date.month if gap > 20 else date.weekday() * (gap < 5) for date in known])
+
+
+def steps(
+    figures: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: Limits
+) -> Iterator[tuple[int, Step]]:
+    """The parts whose figure has stepped, of (nights, parts) figures with their sampling errors."""
+    ordered = np.sort(figures[:-1], axis=0)
+    counts = np.isfinite(ordered).sum(axis=0)
+    lowest, highest = ordered[0], ordered[np.maximum(counts - 1, 0), np.arange(len(counts))]
+    moves = {1: figures[-1] - lowest, -1: highest - figures[-1]}
+    furthest = moves[limits.sign] if limits.sign else np.maximum(*moves.values())
+    jitter = np.sort(np.abs(np.diff(figures[:-1], axis=0)), axis=0)[counts // 3, np.arange(len(counts))]
+    needed = np.maximum(limits.least, limits.z * np.fmax(noise[-1], jitter * (counts > 14) / 2))
+    for part in np.flatnonzero((furthest >= needed) & (counts >= limits.nights)):
+        if step := find_step(figures[:, part], noise[:, part], phase, limits):
+            yield int(part), step
+
+
+def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: Limits) -> Step | None:
+    """The earliest step that tonight still shows. The nights since it are no part of the baseline."""
+    nights = np.flatnonzero(np.isfinite(figure))
+    if len(nights) <= limits.nights or nights[-1] != len(figure) - 1:
+        return None
+    figure, noise, phase = figure[nights], noise[nights], phase[nights]
+    for onset in _onsets(figure, limits):
+        usual, scale = forecast(figure, noise, phase, onset)
+        moves = figure[onset:] - usual
+        sign = limits.sign or np.sign(moves[-1])
+        needed = np.maximum(limits.least, limits.z * scale)
+        excess = sign * moves / needed
+        around = sign * figure[onset - 2 : onset + 2]
+        is_abrupt = onset == len(figure) - 1 or (around[2:] - around[:2]).max() >= _ABRUPT_SHARE * median(
+            sign * moves
+        )
+        if excess[-1] >= 1 and excess[:2].max() >= 1 and median(excess) >= 1 and is_abrupt:
+            return Step(int(nights[onset]), float(usual[-1]), float(figure[-1]), float(scale[-1]))
+    return None
+
+
+def latest(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int) -> Step | None:
+    """Tonight beside the nights before `onset`, however little it differs."""
+    nights = np.append(np.flatnonzero(np.isfinite(figure[:onset])), len(figure) - 1)
+    if len(nights) < 3 or not np.isfinite(figure[-1]):
+        return None
+    usual, scale = forecast(figure[nights], noise[nights], phase[nights], len(nights) - 1)
+    return Step(onset, float(usual[-1]), float(figure[-1]), float(scale[-1]))
+
+
+def _onsets(figure: np.ndarray, limits: Limits) -> list[int]:
+    """Where the run of nights like tonight begins, as against the oldest nights or the typical one."""
+    onsets = set()
+    for reference in (median(figure[: limits.nights]), median(figure[:-1]), median(figure[-8:-1])):
+        change = figure[-1] - reference
+        if abs(change) >= limits.least / 2 and limits.sign * change >= 0:
+            unlike = np.flatnonzero((figure - reference) / change < 0.5)
+            onsets.add(unlike[-1] + 1 if len(unlike) else 0)
+    if onsets or limits.sign:
+        onsets.add(len(figure) - 1)
+    return sorted(onset for onset in onsets if onset >= limits.nights)
+
+
+def forecast(
+    figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the nights from `onset` on should have had, by those before; and the scale of the error."""
+    before = figure[:onset]
+    level, error = _level(before)
+    usual = np.full(len(figure) - onset, level)
+    same = phase[:, None] == phase[:onset]
+    if np.ptp(phase) and same[-1].any():
+        effects = _medians(np.where(same, before - median(before), np.nan))
+        np.fill_diagonal(same, False)
+        held_out = _medians(np.where(same[:onset], before - median(before), np.nan))
+        seasonal_level, _ = _level(before - effects[:onset])
+        seasonal_error = _level(before - np.nan_to_num(held_out))[1]
+        seasonal = seasonal_level + np.nan_to_num(effects[onset:])
+        if seasonal_error < _SEASONAL_GAIN * error:
+            usual, error = seasonal, seasonal_error
+        elif same[-1].sum() > 1 or onset < 14:  # one quiet day a week hardly shows in the errors
+            nearer = np.abs(figure[onset:] - seasonal) < np.abs(figure[onset:] - usual)
+            usual = np.where(nearer, seasonal, usual)
+    usual_noise = median(noise[:onset])
+    error = np.sqrt(max(error**2 - usual_noise**2, 0) + np.maximum(noise[onset:], usual_noise) ** 2)
+    return usual, np.maximum(error * (1 + 2 / onset), 1e-12)  # few nights tell their spread less surely
+
+
+def _level(before: np.ndarray) -> tuple[float, float]:
+    """The best forecast by a median of recent nights, and the scale of its errors so far."""
+    n = len(before)
+    ago = np.arange(1, n + 1)[:, None] - np.arange(n)
+    recent = np.array(_RECENT)[:, None, None]
+    forecasts = _medians(np.where((ago > 0) & (ago <= recent), before, np.nan))
+    errors = np.sort(np.abs(forecasts[:, :-1] - before[1:]))
+    scales = errors[:, int(_ERROR_QUANTILE * (n - 1.5))] / _ITS_Z
+    best = np.argmin(scales + errors[:, : int(0.9 * n)].mean(axis=1))
+    return float(forecasts[best, -1]), float(scales[best])
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, without the NaNs, at a fraction of the cost of `np.nanmedian`."""
+    ordered = np.sort(values).reshape(-1, values.shape[-1])
+    counts, rows = np.isfinite(ordered).sum(axis=1), np.arange(len(ordered))
+    return ((ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2).reshape(values.shape[:-1])

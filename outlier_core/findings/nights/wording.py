@@ -1,0 +1,69 @@
+"""An incident as a sentence, with its cell values or without."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from outlier_core.findings.nights.incident import Incident
+
+
+def sentence(incident: Incident, safe: bool) -> str:
+    if incident.kind == "column_gone":
+        return f"{incident.column} is gone{_since(incident)}"
+    if incident.kind == "source_missing":
+        return f"No rows{_place(incident, safe)}: about {incident.usual:,.0f} are usual{_since(incident)}"
+    if incident.kind == "too_few_rows":
+        counts = f"{incident.observed:,.0f}, against about {incident.usual:,.0f}"
+        return f"Too few rows{_place(incident, safe)}: {counts}{_since(incident)}"
+    rows = f"{incident.rows:,} row{'s' * (incident.rows != 1)}"
+    return f"{_fault(incident, safe)}{_place(incident, safe)}: {rows}{_since(incident)}"
+
+
+def _fault(incident: Incident, safe: bool) -> str:
+    column = incident.column
+    if incident.factor is not None:
+        return f"{column} {_scaled(incident.factor)}"
+    if incident.offset is not None:
+        amount = "" if safe else f" {_number(abs(incident.offset))}"
+        return f"{column} is{amount} {'above' if incident.offset > 0 else 'below'} its usual value"
+    if incident.kind == "stuck":
+        value = incident.value if isinstance(incident.value, str) else f"{incident.value:.10g}"
+        return f"{column} is stuck at {'one value' if safe else value}"
+    return {
+        "zeroed": f"{column} is zero",
+        "null": f"{column} is missing",
+        "swapped": f"{column} and {incident.other} are swapped",
+        "unrelated": f"{column} no longer fits the rest of its row",
+        "flagged": f"{column} is flagged in nearly every row",
+        "loaded_twice": "Rows are loaded twice",
+    }[incident.kind]
+
+
+def _scaled(factor: float) -> str:
+    if factor == -1:
+        return "has the opposite of its usual sign"
+    if 0 < factor < 0.5:
+        return f"is 1/{_number(1 / factor)} of its usual value"
+    return f"is {_number(factor)} times its usual value"
+
+
+def _number(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.12g}"
+
+
+def _place(incident: Incident, safe: bool) -> str:
+    where = incident.where
+    if where.by == "night":
+        return ""
+    if safe or where.by in ("file", "rows"):
+        return f" in {where.safe if safe else where}"
+    return f" where {where}"
+
+
+def _since(incident: Incident) -> str:
+    since, date = incident.since, incident.date
+    if since is None:
+        return ", since tonight" if incident.nights == 1 else f", for {incident.nights} nights"
+    year = "" if date and date.year == since.year else f" {since.year}"
+    return f", since {since.day} {since:%B}{year}"
