@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from outlier_core.validation import default
-from outlier_core.validation.checks import Checks, Counts, OnFailure, Outcome, Validation, WhichRows
-from outlier_core.validation.suite import Check, default_checks
+from outlier_core.validation.checks import Checks, Counts, OnFailure, Outcome, Subject, Validation, WhichRows
+from outlier_core.validation.suite import Check, default_checks, incident_checks
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -22,9 +22,11 @@ __all__ = [
     "Counts",
     "OnFailure",
     "Outcome",
+    "Subject",
     "Validation",
     "WhichRows",
     "default_checks",
+    "incident_checks",
     "preflight",
     "validate",
     "warm_up",
@@ -48,12 +50,16 @@ def preflight(checks: Checks, n_rows: int) -> None:
 
 
 def validate(
-    checks: Checks, counts: Counts, flags: Iterable[pa.Table] = (), found: Iterable[Check] = ()
+    checks: Checks,
+    counts: Counts,
+    flags: Iterable[pa.Table] = (),
+    found: Iterable[Check] = (),
+    subject: Subject = Subject(),  # noqa: B008 (immutable)
 ) -> Validation:
     """Run the default suite, then the user's. Failed checks are returned, not raised.
 
-    `flags` yields the written flags/ table piece by piece. Only a user's suite reads it: pass a generator.
-    `found` is as for `default_checks`.
+    `flags` yields the written flags/ table piece by piece, in the input's order. Only a user's suite reads
+    it: pass a generator. `found` is as for `default_checks`.
     """
     outcomes, result = default.run(default_checks(checks, counts, found))
     results, data_docs = [result], ""
@@ -61,7 +67,7 @@ def validate(
         with _turn, _quiet():
             from outlier_core.validation import project
 
-            own_outcomes, own_results, data_docs = project.run(checks, flags)
+            own_outcomes, own_results, data_docs = project.run(checks, flags, subject)
         outcomes += own_outcomes
         results += own_results
     success = all(outcome.status == "passed" for outcome in outcomes)

@@ -65,6 +65,14 @@ class Counts(NamedTuple):
         return self.outliers / max(self.scored, 1)
 
 
+class Subject(NamedTuple):
+    """The run whose rows are checked."""
+
+    source: str = ""
+    out: str = ""
+    key: tuple[str, ...] = ()
+
+
 class Outcome(NamedTuple):
     """One Expectation's result. `broken` means that the check raised, and says nothing of the data."""
 

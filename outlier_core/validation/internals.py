@@ -14,7 +14,7 @@ def keeping_current_project() -> Iterator[None]:
     """Opening a context makes it the current project, which is the caller's to choose."""
     earlier = None
     with suppress(DataContextRequiredError):
-        earlier = project_manager.get_current_project()
+        earlier = project_manager._project  # get_current_project() is only in the latest releases
     try:
         yield
     finally:
@@ -38,9 +38,11 @@ def saved_types(context: Any, suite: str) -> list[str]:
     return [each["type"] for each in store.get(store.get_key(suite))["expectations"]]
 
 
-def store_result(context: Any, result: Any, batch_id: str) -> Any:
-    """Returns its key. The public way, a validation definition, would add a data source to the project."""
+def result_key(result: Any, batch_id: str) -> Any:
     suite = ids.ExpectationSuiteIdentifier(result.suite_name)
-    key = ids.ValidationResultIdentifier(suite, result.meta["run_id"], batch_id)
+    return ids.ValidationResultIdentifier(suite, result.meta["run_id"], batch_id)
+
+
+def store_result(context: Any, key: Any, result: Any) -> None:
+    """The public way, a validation definition, would add a data source to the project."""
     context.validation_results_store.set(key, result)
-    return key

@@ -11,8 +11,7 @@ _COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
 def outcome_of(result: Any, suite: str, available: Container[str]) -> Outcome:
     """`result` is an ExpectationValidationResult; `available` holds the names of the columns it was given."""
     arguments = result.expectation_config.kwargs
-    columns = [arguments[key] for key in _COLUMN_ARGUMENTS if key in arguments]
-    columns += arguments.get("column_list") or []
+    columns = columns_of(result)
     on = f" on {', '.join(map(repr, columns))}" if columns else ""
     subject = f"In suite {suite!r}, {result.expectation_config.type}{on}"
 
@@ -25,6 +24,12 @@ def outcome_of(result: Any, suite: str, available: Container[str]) -> Outcome:
     unexpected, among = result.result.get("unexpected_count"), result.result.get("element_count")
     extent = f" on {unexpected:,} of {among:,} rows" if unexpected and among else ""
     return Outcome(suite, "failed", f"{subject} failed{extent}.")
+
+
+def columns_of(result: Any) -> list[str]:
+    arguments = result.expectation_config.kwargs
+    single = [arguments[name] for name in _COLUMN_ARGUMENTS if name in arguments]
+    return [*single, *(arguments.get("column_list") or [])]
 
 
 def _raised(info: dict[str, Any]) -> bool:

@@ -18,8 +18,9 @@ from great_expectations.datasource.fluent.pandas_datasource import DataFrameAsse
 
 from outlier_core.errors import InputError
 from outlier_core.validation import default, expectation, internals, rows  # noqa: F401  # registers ours
-from outlier_core.validation.checks import Checks, Outcome
+from outlier_core.validation.checks import Checks, Outcome, Subject
 from outlier_core.validation.outcomes import outcome_of
+from outlier_core.validation.results import list_keys_in_docs, name_rows, name_run
 
 
 def preflight(checks: Checks, n_rows: int) -> None:
@@ -28,21 +29,30 @@ def preflight(checks: Checks, n_rows: int) -> None:
         _load(context, checks)
 
 
-def run(checks: Checks, flags: Iterable[pa.Table]) -> tuple[list[Outcome], list[dict[str, Any]], str]:
+def run(
+    checks: Checks, flags: Iterable[pa.Table], subject: Subject
+) -> tuple[list[Outcome], list[dict[str, Any]], str]:
     """The outcomes, Great Expectations' own results, and the address of the Data Docs."""
-    frame = rows.select(flags, checks.gx_rows)
+    table, positions = rows.select(flags, checks.gx_rows)
     name = checks.gx_suite or checks.gx_checkpoint
     with _opened(checks.gx_project) as context:
         loaded = _load(context, checks)
         outcomes: list[Outcome] = []
         documents: list[dict[str, Any]] = []
         try:
+            frame = rows.as_frame(table, positions)
             if checks.gx_suite:
-                results = _run_suite(context, loaded, frame, checks.gx_rows)
+                results = _run_suite(loaded, frame, checks.gx_rows)
             else:
                 results = loaded.run(batch_parameters={"dataframe": frame}).run_results
-            for result in results.values():
+            for key, result in results.items():
+                name_run(result, subject)
+                for each in result.results:
+                    name_rows(each, frame, subject.key)
                 documents.append(result.to_json_dict())
+                for each in result.results:
+                    list_keys_in_docs(each)
+                internals.store_result(context, key, result)
                 outcomes += [outcome_of(each, result.suite_name, frame.columns) for each in result.results]
             pages = [*results, *(key.expectation_suite_identifier for key in results)]
             sites = context.build_data_docs(resource_identifiers=pages)
@@ -130,8 +140,8 @@ def _whole(context: Any, suite: Any) -> Any:
     return suite
 
 
-def _run_suite(context: Any, suite: Any, frame: pd.DataFrame, which: str) -> dict[Any, Any]:
-    """Only the result is added to the user's project: the data source lives in a throwaway one."""
+def _run_suite(suite: Any, frame: pd.DataFrame, which: str) -> dict[Any, Any]:
+    """The data source lives in a throwaway project, so that the user's is not changed."""
     throwaway = internals.without_progress_bars(gx.get_context(mode="ephemeral"))
     source = throwaway.data_sources.add_pandas(default.SUITE)
     definition = source.add_dataframe_asset(f"{which}_rows").add_batch_definition_whole_dataframe(which)
@@ -139,4 +149,4 @@ def _run_suite(context: Any, suite: Any, frame: pd.DataFrame, which: str) -> dic
     result = batch.validate(suite)
     run_id = gx.RunIdentifier(run_name=default.SUITE, run_time=datetime.now(UTC))
     result.meta.update(run_id=run_id, validation_time=run_id.run_time)
-    return {internals.store_result(context, result, batch.id): result}
+    return {internals.result_key(result, batch.id): result}

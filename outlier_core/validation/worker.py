@@ -26,7 +26,10 @@ def _validate(suite: str, checks: list[dict[str, Any]]) -> dict[str, Any]:
     batch = _batch_definition().get_batch({"dataframe": totals})
     expectations = [
         gx.expectations.ExpectColumnMaxToBeBetween(
-            column=check["name"], min_value=check["low"], max_value=check["high"]
+            column=check["name"],
+            min_value=check["low"],
+            max_value=check["high"],
+            meta={"message": check["message"]},
         )
         for check in checks
     ]

@@ -1,11 +1,12 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from outlier_core.errors import InputError
-from outlier_core.validation import Check, Checks, Counts, default, default_checks, validate
+from outlier_core.validation import Check, Checks, Counts, default, default_checks, incident_checks, validate
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,8 @@ from outlier_core.validation import Check, Checks, Counts, default, default_chec
         (Counts(1000, 600, 31), "passed passed failed"),
         (Counts(1000, 499, 0), "passed failed passed"),
         (Counts(1000, 0, 0), "passed failed passed"),
+        (Counts(20, 20, 2), "passed passed passed"),
+        (Counts(20, 20, 3), "passed passed failed"),
         (Counts(0, 0, 0), "failed failed passed"),
         (Counts(10**12, 10**12, 5 * 10**10 + 1), "passed passed failed"),
     ],
@@ -35,6 +38,14 @@ def test_a_limit_of_zero_is_a_limit():
     assert validate(Checks(max_outlier_rate=0), Counts(100, 100, 1)).failures == [
         "1 of 100 scored rows (1.00%) are outliers; the limit is 0%."
     ]
+
+
+def test_each_incident_is_a_failed_check_of_its_own():
+    incidents = [SimpleNamespace(kind="unit", safe_message=f"{name} is in another unit.") for name in "ab"]
+    result = validate(Checks(max_outlier_rate=1), Counts(100, 100, 0), found=incident_checks(incidents))
+    assert result.failures == ["Incident 1: a is in another unit.", "Incident 2: b is in another unit."]
+    failed = [each for each in result.document["results"][0]["results"] if not each["success"]]
+    assert [each["expectation_config"]["meta"]["message"] for each in failed] == result.failures
 
 
 def test_the_result_is_great_expectations_own_and_the_table_is_never_read():

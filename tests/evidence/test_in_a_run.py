@@ -38,6 +38,22 @@ def test_a_users_failed_suite_fails_the_run_and_is_told_in_the_report(detect, tm
     ]
 
 
+def test_positions_follow_the_input_when_its_partitions_sort_another_way(sales, tmp_path):
+    for folder, start in (("a/day=2", 0), ("b/day=1", 300)):
+        (tmp_path / "in" / folder).mkdir(parents=True)
+        pq.write_table(sales().slice(start, 300), tmp_path / "in" / folder / "part.parquet")
+    given = gx.expectations.ExpectColumnValuesToNotBeNull(column="price")
+    gx.get_context(mode="file", project_root_dir=tmp_path).suites.add(gx.ExpectationSuite("mine", [given]))
+    checks = Checks(gx_project=str(tmp_path), gx_suite="mine")
+
+    job.run(
+        job.Request(f"{tmp_path}/in", f"{tmp_path}/out", Settings("price", learner="linear"), checks=checks)
+    )
+
+    (found,) = json.loads((tmp_path / "out/validation.json").read_text())["results"][1]["results"]
+    assert found["result"]["partial_unexpected_index_list"] == [3]
+
+
 def test_an_absent_project_stops_the_run_before_any_output(detect, tmp_path):
     with pytest.raises(InputError, match="not a Great Expectations project"):
         detect(Settings("price"), checks=Checks(gx_project=str(tmp_path), gx_suite="mine"))

@@ -11,9 +11,10 @@ import pytest
 from great_expectations.data_context.data_context.context_factory import project_manager
 
 from outlier_core.errors import InputError
-from outlier_core.validation import Checks, Counts, preflight, rows, validate
+from outlier_core.validation import Checks, Counts, Subject, preflight, rows, validate
 
 COUNTS = Counts(600, 599, 12)
+SOURCE, OUT = "/data/<b>sales/monday", "/data/checked/monday"
 
 
 @pytest.fixture
@@ -23,11 +24,13 @@ def context(tmp_path):
 
 @pytest.fixture
 def check(context, tmp_path, run):
-    def check(*expectations, table=None, **options):
+    def check(*expectations, table=None, key=(), **options):
         context.suites.add_or_update(gx.ExpectationSuite("mine", expectations=list(expectations)))
         table = run.written() if table is None else table
         checks = Checks(gx_project=str(tmp_path), gx_suite="mine", **options)
-        return validate(checks, COUNTS, [table.slice(0, 100), table.slice(100)])
+        return validate(
+            checks, COUNTS, [table.slice(0, 100), table.slice(100)], subject=Subject(SOURCE, OUT, key)
+        )
 
     return check
 
@@ -46,6 +49,19 @@ def in_memory(context):
         .add_dataframe_asset("a")
         .add_batch_definition_whole_dataframe("b")
     )
+
+
+def unexpected_rows(result):
+    return [
+        each["result"]["partial_unexpected_index_list"] for each in result.document["results"][1]["results"]
+    ]
+
+
+def data_docs(result):
+    """The index, and the page of the one result."""
+    index = Path(url2pathname(urlparse(result.data_docs).path))
+    (page,) = (index.parent / "validations").rglob("*.html")
+    return index.read_text(), page.read_text()
 
 
 def save_as(tmp_path, kind):
@@ -77,9 +93,54 @@ def test_a_failure_gives_data_docs_and_quotes_cells_in_the_document_alone(check,
     assert "west" in json.dumps(result.document)
     assert "west" not in json.dumps(result.summary()) + repr(result) + caplog.text
     assert capfd.readouterr() == ("", "")
-    index = Path(url2pathname(urlparse(result.data_docs).path))
-    (page,) = (index.parent / "validations").rglob("*.html")
-    assert "west" in page.read_text() and "mine" in index.read_text()
+    index, page = data_docs(result)
+    assert "west" in page and "mine" in index
+    for text in (index, page):
+        assert "sales/monday" in text and OUT in text and SOURCE not in text
+
+
+@pytest.mark.parametrize(("which", "positions"), [("clean", [149, 151]), ("flagged", [150])])
+def test_unexpected_rows_are_given_by_their_position_in_the_input(check, run, which, positions):
+    table = run.written().append_column("fine", pa.array([not 149 <= i <= 151 for i in range(600)]))
+    result = check(
+        gxe.ExpectColumnValuesToBeInSet(column="fine", value_set=[True]), table=table, gx_rows=which
+    )
+    assert unexpected_rows(result) == [positions]
+
+
+def test_unexpected_rows_are_given_by_their_key(context, tmp_path, run):
+    add_checkpoint(
+        context,
+        in_memory(context),
+        gxe.ExpectColumnValuesToNotBeNull(column="price"),
+        gxe.ExpectColumnValuesToNotBeInSet(column="order_id", value_set=[2**60 + 7]),
+    )
+    checks = Checks(gx_project=str(tmp_path), gx_checkpoint="nightly")
+    result = validate(checks, COUNTS, [run.written()], subject=Subject(SOURCE, OUT, ("order_id",)))
+    assert unexpected_rows(result) == [
+        [{"position": 3, "order_id": 2**60 + 3, "price": None}],
+        [{"position": 7, "order_id": 2**60 + 7}],
+    ]
+    _, page = data_docs(result)
+    assert str(2**60 + 3) in page and OUT in page
+    assert str(2**60 + 3) not in json.dumps(result.summary())
+
+
+def test_infinite_dates_lie_beyond_every_bound(check, run):
+    kinds = {
+        "day": pa.date32(),
+        "moment": pa.timestamp("us"),
+        "zoned": pa.timestamp("us", "Pacific/Auckland"),
+    }
+    table, expectations = run.written(), []
+    for name, kind in kinds.items():
+        infinity = 2 ** (kind.bit_width - 1) - 1
+        column = pa.array([0, infinity, -infinity, None, *[0] * 596], kind)
+        table = table.append_column(name, column)
+        usual = column[0].as_py()
+        expectations.append(gxe.ExpectColumnValuesToBeBetween(column=name, min_value=usual, max_value=usual))
+    result = check(*expectations, table=table)
+    assert unexpected_rows(result) == [[1, 2]] * 3
 
 
 def test_the_users_configuration_and_current_project_are_left_alone(check, context, tmp_path):
@@ -87,7 +148,7 @@ def test_the_users_configuration_and_current_project_are_left_alone(check, conte
     before = configuration.read_bytes()
     assert check(gxe.ExpectColumnToExist(column="price")).success
     assert configuration.read_bytes() == before
-    assert project_manager.get_current_project() is context
+    assert project_manager._project is context
 
 
 def test_a_broken_check_differs_from_bad_data(check):

@@ -1,7 +1,7 @@
 """From written flags to a published folder."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 
 import pyarrow as pa
@@ -24,7 +24,8 @@ def validate(draft: Draft) -> Draft:
     """Run the checks. A failure withholds clean/, and is recorded in the summary, not raised."""
     evidence, checks, folder = draft.evidence, draft.plan.request.checks, draft.plan.folder.draft
     counts = validation.Counts(evidence.rows, evidence.scored, evidence.outliers)
-    result = validation.validate(checks, counts, _read_back(folder / "flags"), draft.checks)
+    subject = validation.Subject(str(draft.plan.source.pattern), str(draft.plan.folder.out))
+    result = validation.validate(checks, counts, _read_back(folder / "flags"), draft.checks, subject)
     documents.write_json(folder / "validation.json", {"format": manifest.FORMAT, **result.document})
     verdict = "passed" if result.success else "failed"
     if verdict == "failed" and checks.on_failure == "warn":
@@ -93,7 +94,9 @@ def _model_source(request: Request) -> str:
 
 
 def _read_back(flags: Location) -> Iterator[pa.Table]:
+    """In the input's order: whatever its folder, a file is named after its first row."""
     source = open_source(Pattern(flags, ()))
-    for piece in source.pieces:
-        for batch in piece.batches(source.schema.names):
-            yield batch.table
+    stretches = [stretch for piece in source.pieces for stretch in piece.stretches]
+    stretches.sort(key=lambda stretch: stretch.file.location.last)
+    for batch in replace(source.pieces[0], stretches=tuple(stretches)).batches(source.schema.names):
+        yield batch.table
