@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Any
 
 import duckdb
 import pyarrow as pa
@@ -81,9 +81,9 @@ def _grids(path: str) -> Iterator[pa.Table]:
         config={"autoinstall_known_extensions": False, "threads": pa.cpu_count()}
     ) as database:
         database.execute("SET enable_progress_bar = false")
-        reader: pa.RecordBatchReader = database.execute(_QUERY, [glob.escape(path)]).to_arrow_reader(
-            _READ_ROWS
-        )
+        result: Any = database.execute(_QUERY, [glob.escape(path)])
+        read = getattr(result, "to_arrow_reader", None) or result.arrow  # its name before DuckDB 1.5
+        reader = read(_READ_ROWS)
         held: list[pa.RecordBatch] = []
         rows = size = 0
         for batch in reader:

@@ -49,6 +49,8 @@ def current_files(root: Location, pattern: Pattern) -> dict[str, LoggedFile]:
             table = DeltaTable(folder)
             actions = pa.table(table.get_add_actions(flatten=True))
             has_deletions = "deletionVectors" in (table.protocol().reader_features or ())
+            if has_deletions and not hasattr(table, "deletion_vectors"):
+                raise InputError(f"The Delta table {root} has deletion vectors. Install deltalake>=1.4.2.")
             deletions = pa.table(table.deletion_vectors()) if has_deletions and len(actions) else None
             fields, keys = json.loads(table.schema().to_json())["fields"], table.metadata().partition_columns
     except DeltaError as error:

@@ -1,5 +1,6 @@
 """One run at a time in an output folder."""
 
+import os
 import threading
 import time
 import uuid
@@ -44,8 +45,11 @@ class DiskLock:
         self._lock = FileLock(self._path, blocking=False, thread_local=False)
 
     def acquire(self) -> bool:
-        with suppress(Timeout):
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._path.open("a") as file, suppress(Timeout):
             self._lock.acquire()
+            if os.fstat(file.fileno()).st_nlink == 0:  # its last holder deleted it meanwhile
+                self._lock.release()
         return self.held()
 
     def held(self) -> bool:
@@ -54,7 +58,7 @@ class DiskLock:
     def release(self) -> None:
         if self.held():
             with suppress(OSError):
-                self._path.unlink()  # filelock tries again if the file that it locked has lost its name
+                self._path.unlink()
             self._lock.release()
 
 

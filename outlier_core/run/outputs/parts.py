@@ -14,6 +14,8 @@ from pyarrow import types
 from outlier_core.sources.location import Location
 
 _FILE_BYTES = 1 << 30  # publishing on S3 copies each file in one request, which takes at most 5 GB
+# A third faster than the 20,000 rows to which pyarrow, from release 23, limits a page.
+_PAGES = {"max_rows_per_page": 1 << 17} if pa.cpp_version_info.major >= 23 else {}
 
 
 class PartWriter(ExitStack):
@@ -42,8 +44,8 @@ class PartWriter(ExitStack):
             self._stream,
             schema,
             use_dictionary=repetitive,
-            max_rows_per_page=1 << 17,  # a third faster than the default's 20,000
             **self._options,
+            **_PAGES,
         )
         self._writer = self.enter_context(writer)
 
