@@ -16,6 +16,7 @@ from outlier_core.run.request import OPTIONS, build_request
 from prefect_outliers.flows import server
 from prefect_outliers.flows.console import Display
 from prefect_outliers.flows.outliers import detect_outliers, score_outliers
+from prefect_outliers.flows.served_block import update_block
 from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.watching import WATCHER
 from prefect_outliers.tasks.wording import slug
@@ -26,6 +27,8 @@ _PATHS = [name for name, declared in OPTIONS.items() if "path" in declared.metad
 def run_flow(options: dict[str, Any], display: Display) -> None:
     """Run the flow in this process. The result, or the error with its own message, is left on `display`."""
     embedded = not server.is_configured()
+    if embedded and "settings" in options:
+        raise InputError("--settings names a block on a Prefect server, and none is configured.")
     if embedded:
         display.say("No Prefect server is configured: starting an embedded one. --no-prefect skips this.")
     else:
@@ -36,6 +39,7 @@ def run_flow(options: dict[str, Any], display: Display) -> None:
         state = flow(**parameters, settings=settings, return_state=True)
         if embedded:
             server.await_history(state.state_details.flow_run_id, display.steps_begun)
+            display.say(f"To see the run in Prefect's UI: {server.how_to_open_ui()}")
     if not (state.is_completed() or display.error):
         state.result()  # Prefect itself ended the run
 
@@ -56,9 +60,12 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
     name = slug(name) or slug(f"{options.get('target', 'score')}-{digest}")
     flow, parameters, settings = _split(options)
     block = options.get("settings")
-    if options.keys() & OutlierSettings.model_fields.keys():
-        block = f"served-{name}"
-        settings.save(block, overwrite=True)
+    has_rarer = bool(options.keys() & OutlierSettings.model_fields.keys())
+    if has_rarer or not block:
+        exists, edited = update_block(f"served-{name}", settings, has_rarer)
+        block = f"served-{name}" if exists else None
+        if edited:
+            print(f"Keeping the edits to {', '.join(edited)} in the block {block}.", flush=True)
     if block:  # a reference, so that the run form shows it and edits to it apply
         with get_client(sync_client=True) as client:
             saved = client.read_block_document_by_name(block, settings.get_block_type_slug())

@@ -4,18 +4,25 @@ Only this module goes beyond Prefect's public API: for its temporary server, and
 """
 
 import os
+import shlex
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 from uuid import UUID
 
-from prefect import get_client
+import httpx
+import prefect
+from filelock import FileLock
+from prefect import get_client, settings
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from outlier_core.errors import InputError, OutlierError
+from outlier_core.run.cache import cache_home
 
 _START_SECONDS = 120  # the first start also creates the database
 _RECORD_SECONDS = 15
@@ -26,30 +33,66 @@ _HOW_TO_START = """To start one, run this in another terminal and leave it open:
 Then point this terminal at it, and try again:
 
     prefect config set PREFECT_API_URL=http://127.0.0.1:4200/api"""
+_HOW_TO_LOG_IN = "Set PREFECT_API_AUTH_STRING to its user:password or, for Prefect Cloud, PREFECT_API_KEY."
 
 
 def is_configured() -> bool:
-    return bool(get_current_settings().api.url)
+    return bool(settings.get_current_settings().api.url)
 
 
 def require_server() -> None:
     if not is_configured():
         raise InputError(f"A schedule needs a Prefect server, and none is configured. {_HOW_TO_START}")
     with get_client(sync_client=True) as client:
+        address = client.api_url.copy_with(userinfo=b"")
         if error := client.api_healthcheck():
-            address = client.api_url.copy_with(userinfo=b"")
             raise OutlierError(f"No Prefect server answers at {address} ({error}). {_HOW_TO_START}")
+        try:
+            client.read_flows(limit=1)  # the health check needs no password
+        except httpx.HTTPStatusError as error:
+            status = error.response.status_code
+            advice = _HOW_TO_LOG_IN if status in (401, 403) else "Check PREFECT_API_URL."
+            raise OutlierError(
+                f"The Prefect server at {address} refused us (HTTP {status}). {advice}"
+            ) from None
+
+
+def embedded_home() -> Path:
+    """Not the user's own: a server migrates its database, which an older Prefect then cannot open.
+
+    For the same reason, each release of Prefect has a folder to itself.
+    """
+    return cache_home() / f"server-{prefect.__version__}"
+
+
+def how_to_open_ui() -> str:
+    home, python = shlex.quote(str(embedded_home())), shlex.quote(sys.executable)
+    return f"PREFECT_HOME={home} {python} -m prefect server start"
 
 
 @contextmanager
 def embedded_server() -> Iterator[None]:
-    """On 127.0.0.1, over the database in PREFECT_HOME: `prefect server start` shows the run later."""
-    os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+    """On 127.0.0.1, over the database in `embedded_home`."""
     from prefect.server.api.server import SubprocessASGIServer
 
+    home = embedded_home()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"The embedded server cannot keep its database: {error}. Set XDG_CACHE_HOME to a folder."
+        ) from None
+    os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+    own: dict[Any, Any] = {
+        settings.PREFECT_HOME: home,
+        # These two follow the home only where the user's profile does not set them.
+        settings.PREFECT_SERVER_DATABASE_CONNECTION_URL: f"sqlite+aiosqlite:///{home / 'prefect.db'}",
+        settings.PREFECT_SERVER_MEMO_STORE_PATH: home / "memo_store.toml",
+    }
     server = SubprocessASGIServer()
-    server.start(timeout=_START_SECONDS)
-    with server, temporary_settings({PREFECT_API_URL: server.api_url}):
+    with FileLock(home / "start.lock"), settings.temporary_settings(own):  # one creates the database
+        server.start(timeout=_START_SECONDS)
+    with server, settings.temporary_settings({settings.PREFECT_API_URL: server.api_url}):
         try:
             yield
         finally:

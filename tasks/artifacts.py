@@ -1,66 +1,53 @@
-"""What a run shows in the Prefect UI. Everything comes from its summary, which holds no cell values."""
+"""What a run shows in the Prefect UI."""
 
 import re
-from collections.abc import Sequence
+from functools import cache
+from uuid import UUID
 
+from prefect import get_client, runtime
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId
 
-from outlier_core.errors import printable
 from outlier_core.job import Notes
-from outlier_core.report import score_plot
-from prefect_outliers.tasks.wording import choices, headline, slug
+from prefect_outliers.tasks import naming
+from prefect_outliers.tasks.verdict import reason_in_words, verdict_markdown
+from prefect_outliers.tasks.wording import headline
 
-MOST_LISTED = 50
-
-
-def publish_artifacts(summary: Notes) -> None:
-    """Keyed by the target, so that the Artifacts page keeps each one's history."""
-    key = slug(f"outliers {summary['model']['target'][:80]}")
-    if summary["worst_rows"]:
-        create_table_artifact(
-            [row | {"score": float(f"{row['score']:.4g}")} for row in summary["worst_rows"]],
-            key=f"{key}-worst-rows",
-            description="The worst rows by position, counting from 1. Their values are in report.html.",
-        )
-    create_markdown_artifact(verdict_markdown(summary), key=f"{key}-verdict", description=headline(summary))
+PREFIX = "outliers"  # of each key, and of the description of a progress bar, which has none
 
 
-def verdict_markdown(summary: Notes) -> str:
-    model = summary["model"]
-    counts = {name.capitalize(): summary[name] for name in ("rows", "scored", "unscored", "outliers")}
-    sections = [
-        f"## {headline(summary)}",
-        f"Target {_literal(model['target'])} of {_literal(summary['source'])}. "
-        f"The flags and report.html are in {_literal(summary['out'])}.",
-        _bullets("Failed checks", [_literal(failure) for failure in summary["validation"]["failures"]]),
-        _count_table("Counts", counts),
-        _count_table("Reasons", summary["reasons"]),
-        f"### Scores\n\n![The outlier scores, and the cut-off]({score_plot(summary['histogram'])})",
-        f"### Model\n\n{_literal(choices(model))}",
-        _bullets("Variables selected", [_literal(name) for name in model["selected_features"]]),
-        _bullets(
-            "Left out", [f"{_literal(name)}: {_literal(why)}" for name, why in model["left_out"].items()]
-        ),
-        _bullets(
-            "Rounds of the ensemble",
-            [f"Round {number}: {aside:,} rows set aside" for number, aside in enumerate(model["rounds"], 1)],
-        ),
+def publish_artifacts(summary: Notes, base_url: str = "") -> None:
+    """Keyed by the table and its targets, so that the Artifacts page keeps each one's history."""
+    key = f"{PREFIX}-{naming.key(summary)}"
+    worst = [
+        row | {"score": float(f"{row['score']:.4g}"), "reason": reason_in_words(row["reason"])}
+        for row in summary["worst_rows"]
     ]
-    return "\n\n".join(filter(None, sections))
+    if worst:
+        about = "The worst rows by position, counting from 1. Their values are in report.html."
+        create_table_artifact(worst, key=f"{key}-worst-rows", description=about)
+    markdown = verdict_markdown(summary, base_url)
+    create_markdown_artifact(markdown, key=f"{key}-verdict", description=headline(summary))
 
 
-def _literal(text: str) -> str:
-    """A code span, in which no Markdown, HTML or bare link applies. Never put one in a table: | would."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {printable(text)} {fence}"
+def clear_earlier_attempts() -> None:
+    """A retry is the same flow run, and would show its failed attempts' artifacts beside its own."""
+    if not runtime.flow_run.id:
+        return
+    with get_client(sync_client=True) as client:  # the run's own context misses a retry in this process
+        flow_run = client.read_flow_run(UUID(runtime.flow_run.id))
+    if flow_run.run_count > 1:
+        _clear(flow_run.id, flow_run.run_count)
 
 
-def _bullets(title: str, items: Sequence[str]) -> str:
-    rest = [f"and {len(items) - MOST_LISTED:,} more, in summary.json"] if len(items) > MOST_LISTED else []
-    lines = "\n".join(f"- {item}" for item in [*items[:MOST_LISTED], *rest])
-    return lines and f"### {title}\n\n{lines}"
+@cache  # once in each attempt, which may check several tables
+def _clear(flow_run_id: UUID, attempt: int) -> None:
+    this_run = ArtifactFilter(flow_run_id=ArtifactFilterFlowRunId(any_=[flow_run_id]))
+    with get_client(sync_client=True) as client:
+        for artifact in client.read_artifacts(artifact_filter=this_run):
+            if _is_ours(artifact.key or artifact.description or ""):
+                client.delete_artifact(artifact.id)
 
 
-def _count_table(title: str, counts: dict[str, int]) -> str:
-    rows = (counts, ["---"] * len(counts), [f"{count:,}" for count in counts.values()])
-    return f"### {title}\n\n" + "\n".join(f"| {' | '.join(row)} |" for row in rows) if counts else ""
+def _is_ours(name: str) -> bool:
+    return bool(re.fullmatch(rf"{PREFIX}(-.*[0-9a-f]{{8}}-(verdict|worst-rows)|: \w+)", name))

@@ -11,6 +11,7 @@ from prefect import get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.context import TaskRunContext
 
+from prefect_outliers.tasks.artifacts import PREFIX
 from prefect_outliers.tasks.watching import WATCHER, Watcher
 
 PROGRESS_SECONDS = 2.0  # a step gets a bar once it has run this long, and the bar moves no more often
@@ -43,5 +44,5 @@ class Bars:
             if self._bar:
                 update_progress_artifact(self._bar, percent)
             else:
-                self._bar = cast(UUID, create_progress_artifact(percent, description=step))
+                self._bar = cast(UUID, create_progress_artifact(percent, description=f"{PREFIX}: {step}"))
         self._shown_at = time.monotonic()

@@ -14,7 +14,7 @@ from outlier_core.run import steps
 from outlier_core.run.request import Notes, build_request, failure_message
 from outlier_core.run.steps import Draft, Plan, Study
 from outlier_core.settings import Settings
-from prefect_outliers.tasks.artifacts import publish_artifacts
+from prefect_outliers.tasks.artifacts import clear_earlier_attempts, publish_artifacts
 from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.dates import scheduled_date
 from prefect_outliers.tasks.events import emit_counts
@@ -30,6 +30,7 @@ def plan(
     source: str | Path, out: str | Path, settings: OutlierSettings | None = None, **options: Any
 ) -> Plan:
     """Open the source and claim the output, for a `with` block. `options` override those of `settings`."""
+    clear_earlier_attempts()
     options = (settings.options() if settings else {}) | {"source": source, "out": out, **options}
     request = build_request(on_date(options, scheduled_date()) if is_dated(options) else options)
     refuse_passing_output(request.out)
@@ -95,6 +96,7 @@ def publish(draft: Draft) -> Notes:
     """Put the output in place and show it in Prefect. A failed validation is raised as the `with` ends."""
     result = WATCHER.get(Watcher()).result = steps.publish(draft)
     draft.plan.session.callback(result.raise_if_failed)
-    emit_counts(result.summary)
-    publish_artifacts(result.summary)
+    base_url = draft.plan.request.base_url
+    emit_counts(result.summary, base_url)
+    publish_artifacts(result.summary, base_url)
     return result.summary

@@ -22,14 +22,18 @@ from outlier_core.stages.state import FitState
 MOST_ENTRIES, MOST_BYTES, MOST_SECONDS = 16, 2 << 30, 7 * 86400
 
 
+def cache_home() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
+    return Path(home) / "prefect-outliers"
+
+
 class Cache:
     """A cache that cannot be read or written costs time, and never the run."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
         identity = (version("prefect-outliers"), source.pattern.base.path, source.fingerprint, source.stamps)
         key = hashlib.sha256(repr((identity, settings)).encode()).hexdigest()
-        self._folder = Path(home) / "prefect-outliers" / "steps"
+        self._folder = cache_home() / "steps"
         self._file = self._folder / f"{key}.pickle"
 
     def load(self) -> tuple[list[str], FitState | None]:

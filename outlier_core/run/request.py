@@ -57,6 +57,12 @@ class Request:
     replace: bool = option(
         False, "Replace a dated output even if it is that of another source or target.", "output", form=True
     )
+    base_url: str = option(
+        "",
+        "The web address of DIR, or of the folder above its date. Prefect then links to the report.",
+        "output",
+        metavar="URL",
+    )
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -64,6 +70,8 @@ class Request:
             raise InputError("Give either a target to fit or an earlier run's model, and not both.")
         if self.settings and not isinstance(self.settings.learner, str):
             raise InputError("A run saves its model, so its learner must be given by name.")
+        if self.base_url and not self.base_url.startswith(("https://", "http://")):
+            raise InputError("base_url must start with https:// or http://.")
         for name in ("source", "out"):
             if not getattr(self, name):
                 raise InputError(f"{name} must be a path or a URL, and is empty.")

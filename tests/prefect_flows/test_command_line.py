@@ -4,12 +4,15 @@ import json
 import os
 import re
 import socket
+import threading
 from dataclasses import fields
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from outlier_core.job import Request
 from outlier_core.models import pipeline
@@ -23,7 +26,8 @@ from prefect_outliers.tasks import OutlierSettings
 
 EVERY_OPTION = """
     --features a,b --features "c,d" --exclude e --group-by f --method elo --learner pls
-    --sensitivity 0.2 --seed 4 --keep g --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
+    --sensitivity 0.2 --seed 4 --keep g
+    --base-url https://example.invalid --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
     --on-failure warn --gx-project p --gx-suite s --gx-rows all --candidate-share 0.1 --penalty 2
     --l1-ratio 0.5 --n-submodels 7 --max-components 3 --max-rounds 2 --check-features --dask
     scheduler
@@ -172,6 +176,26 @@ def test_a_server_that_is_down_is_named_without_a_traceback(detect):
     assert f"No Prefect server answers at {address}" in done.stderr
     assert "prefect server start" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_server_that_wants_a_password_says_how_to_give_one(detect, capsys):
+    class Guarded(BaseHTTPRequestHandler):
+        """As Prefect's server does, it answers the health check to anyone."""
+
+        def do_GET(self):
+            self.send_response(200 if self.path.endswith("/health") else 401)
+            self.end_headers()
+
+        do_POST = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Guarded) as guarded:
+        threading.Thread(target=guarded.serve_forever, daemon=True).start()
+        with temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{guarded.server_port}/api"}):
+            assert main(detect) == 3
+        guarded.shutdown()
+
+    said = capsys.readouterr().err
+    assert "PREFECT_API_AUTH_STRING" in said and "Traceback" not in said and "Fault" not in said
 
 
 def test_the_demo_finds_its_planted_errors(server, detect, out, capsys):

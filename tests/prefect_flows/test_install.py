@@ -73,10 +73,16 @@ def test_a_wheel_runs_on_an_embedded_server_that_keeps_the_history(wheel, source
     # Prefect itself would refuse to start a server under any profile but its default one.
     (home / "profiles.toml").write_text('active = "mine"\n[profiles.mine]\n')
 
-    (said,) = detect_with(wheel, source, out, os.environ | {"PREFECT_HOME": str(home)}, tmp_path)
+    (home / "prefect.db").write_bytes(b"the user's own")
+    own = {"PREFECT_HOME": str(home), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    own["PREFECT_API_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{home}/prefect.db"
 
-    assert "embedded" in said
-    with closing(sqlite3.connect(home / "prefect.db")) as database:
+    starting, showing = detect_with(wheel, source, out, os.environ | own, tmp_path)
+
+    assert "embedded" in starting
+    assert (home / "prefect.db").read_bytes() == b"the user's own"
+    embedded_home = re.search(r"PREFECT_HOME=(\S+) .* prefect server start", showing)[1]
+    with closing(sqlite3.connect(f"{embedded_home}/prefect.db")) as database:
         tasks = dict(database.execute("select name, state_name from task_run"))
         events = [name for (name,) in database.execute("select event from events")]
     assert [tasks[name] for name in (*STAGES, "publish")] == ["Completed"] * 5
