@@ -20,8 +20,15 @@ from outlier_core.sources.text_types import common_type, typed
 
 # Every line, as text. Left to guess, DuckDB reads 01/02/2027 and 1.234 one way without a word, and takes all
 # the lines above a longer one for a title. It can pad lines that hold quoted line breaks only on one thread.
-_QUERY = """FROM read_csv(?, all_varchar = true, header = false, null_padding = true, parallel = false,
-    quote = '"', comment = '', hive_partitioning = false)"""
+_OPTIONS: dict[str, Any] = {
+    "all_varchar": True,
+    "header": False,
+    "null_padding": True,
+    "parallel": False,
+    "quotechar": '"',
+    "comment": "",
+    "hive_partitioning": False,
+}
 _READ_ROWS, _GROUP_ROWS, _GROUP_BYTES = 4096, 1 << 17, 32 << 20
 
 
@@ -81,8 +88,9 @@ def _grids(path: str) -> Iterator[pa.Table]:
         config={"autoinstall_known_extensions": False, "threads": pa.cpu_count()}
     ) as database:
         database.execute("SET enable_progress_bar = false")
-        result: Any = database.execute(_QUERY, [glob.escape(path)])
-        read = getattr(result, "to_arrow_reader", None) or result.arrow  # its name before DuckDB 1.5
+        rows_of_text = database.read_csv(glob.escape(path), **_OPTIONS)
+        # Its name before DuckDB 1.5.
+        read = getattr(rows_of_text, "to_arrow_reader", None) or rows_of_text.fetch_arrow_reader
         reader = read(_READ_ROWS)
         held: list[pa.RecordBatch] = []
         rows = size = 0
