@@ -86,7 +86,7 @@ def parser() -> argparse.ArgumentParser:
     score = command(
         "score", "Judge new rows by a saved model.", "SOURCE --model EARLIER_DIR --out DIR ", "model", "out"
     )
-    _add_groups(score, "output", "validation", "running")
+    _add_groups(score, "history", "output", "validation", "running")
 
     serve = command(
         "serve",

@@ -7,17 +7,16 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from outlier_core import job, validation
 from outlier_core.errors import InputError, OutlierError, printable
+from outlier_core.run.dates import filled, is_dated, today
 from outlier_core.run.request import build, build_request
 from outlier_core.settings import METHODS, Settings
 from prefect_outliers.flows.arguments import parser
 from prefect_outliers.tasks.failures import explain
-from prefect_outliers.tasks.options import on_date
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(no_prefect: bool = False, **options: Any) -> None:
     """detect and score."""
     if "settings" not in options:
-        request = build_request(_today(options))  # a wrong option is refused before any server starts
+        request = build_request(options)  # a wrong option is refused before any server starts
     elif no_prefect:
         raise InputError("--settings names a block on a Prefect server, so it cannot go with --no-prefect.")
     validation.warm_up()
@@ -68,6 +67,10 @@ def _run(no_prefect: bool = False, **options: Any) -> None:
 def _serve(cron: str, timezone: str, name: str, **options: Any) -> None:
     if "model" in options and (unused := [field.name for field in fields(Settings) if field.name in options]):
         raise InputError(f"--model fits nothing, so it cannot go with --{unused[0].replace('_', '-')}.")
+    if options.get("date") and not is_dated(options["date"]):
+        raise InputError(
+            "A schedule with a fixed --date would check one night for ever. Give {date-1}, or none."
+        )
     if "settings" not in options:
         build_request(options)
     from prefect_outliers.flows.launch import serve
@@ -81,7 +84,7 @@ def _compare(methods: Sequence[str] = METHODS, **options: Any) -> None:
     from outlier_core.compare import compare_methods
     from prefect_outliers.flows.console import print_comparison
 
-    sample, settings, n_rows = job.read_sample(_today(options)["source"], build(Settings, options))
+    sample, settings, n_rows = job.read_sample(filled(options["source"], today()), build(Settings, options))
     print_comparison(compare_methods(sample, settings, methods), sample.num_rows, n_rows)
 
 
@@ -92,11 +95,6 @@ def _demo(out: str, no_prefect: bool = False) -> None:
     planted = demo.write_deliveries(source)
     _run(no_prefect, source=str(source), target=demo.TARGET, out=str(checked))
     print(f"\n{demo.marks(checked / 'flags', planted)}")
-
-
-def _today(options: dict[str, Any]) -> dict[str, Any]:
-    """With no schedule, {date} is today in UTC, as it is for a flow run that has none."""
-    return on_date(options, datetime.now(UTC).date())
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {

@@ -12,7 +12,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from outlier_core.errors import InputError
-from outlier_core.run.request import OPTIONS, build_request
+from outlier_core.run.request import OPTIONS, build_request, history_source
 from prefect_outliers.flows import server
 from prefect_outliers.flows.console import Display
 from prefect_outliers.flows.outliers import detect_outliers, score_outliers
@@ -55,6 +55,8 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
     server.require_server()
 
     options = {key: _absolute(value) if key in _PATHS else value for key, value in options.items()}
+    if archive := history_source(options.get("history", "")):
+        options["history"] = _absolute(archive)
     # The digest keeps two tables with the same target from taking over each other's deployment.
     digest = hashlib.sha256(options["out"].encode()).hexdigest()[:6]
     name = slug(name) or slug(f"{options.get('target', 'score')}-{digest}")

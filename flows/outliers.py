@@ -6,7 +6,7 @@ from typing import Annotated, Any, ParamSpec
 
 from prefect import flow
 from prefect.states import Completed
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from outlier_core.job import Notes
 from outlier_core.settings import LearnerName, MethodName, Settings
@@ -15,6 +15,7 @@ from prefect_outliers.tasks.blocks import PATH, OutlierSettings, form_field
 from prefect_outliers.tasks.options import BLOCK_HELP
 from prefect_outliers.tasks.states import failed
 from prefect_outliers.tasks.steps import (
+    compare_nights,
     fit_penalized,
     plan,
     publish,
@@ -31,12 +32,17 @@ from prefect_outliers.tasks.wording import headline
 
 P = ParamSpec("P")
 
+_AS_TEXT = BeforeValidator(str)  # from Python, a date, a number or a Path
+
 Source = Annotated[str, form_field("source", min_length=1), PATH]
 Out = Annotated[str, form_field("out", min_length=1), PATH]
 MaxOutlierRate = Annotated[float, form_field("max_outlier_rate")]
 WhenFailed = Annotated[OnFailure, form_field("on_failure")]
 Split = Annotated[bool, form_field("split")]
 Replace = Annotated[bool, form_field("replace")]
+Date = Annotated[str, form_field("date"), _AS_TEXT]
+History = Annotated[str, form_field("history"), _AS_TEXT]
+DateColumn = Annotated[str, form_field("date_column")]
 Rarer = Annotated[OutlierSettings, Field(description=BLOCK_HELP)]
 
 # Defaults that are a Block and empty lists, not None: the run form draws these as a drop-down and a list.
@@ -74,10 +80,15 @@ def detect_outliers(
     split: Split = False,
     settings: Rarer = _DEFAULTS,
     replace: Replace = False,
+    date: Date = "",
+    history: History = "",
+    date_column: DateColumn = "",
 ) -> Notes:
     """Flag the rows of a Parquet table whose target does not fit the other columns."""
     options = locals()  # the parameters above
     with plan(**options) as run:
+        if run.request.n_nights:
+            run = compare_nights(run)
         study = sample(run)
         study = screen_candidates(study)
         study = repeat_ensemble(study)
@@ -101,10 +112,15 @@ def score_outliers(
     split: Split = False,
     settings: Rarer = _DEFAULTS,
     replace: Replace = False,
+    date: Date = "",
+    history: History = "",
+    date_column: DateColumn = "",
 ) -> Notes:
     """Judge the rows of a Parquet table by the model that an earlier run saved."""
     options = locals()
     with plan(**options) as run:
+        if run.request.n_nights:
+            run = compare_nights(run)
         scores = score(run)
         draft = write(scores)
         draft = validate(draft)

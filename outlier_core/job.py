@@ -23,6 +23,8 @@ def run(request: Request, hook: StepHook | None = None, progress: Progress | Non
     from outlier_core.run import steps
 
     with steps.plan(request, hook, progress) as plan:
+        if request.n_nights:
+            plan = steps.compare_nights(plan)
         study = None
         if request.settings:
             study = steps.sample(plan)

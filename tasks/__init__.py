@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from prefect_outliers.tasks.blocks import OutlierSettings
     from prefect_outliers.tasks.in_memory import drop_outliers, flag_rows
     from prefect_outliers.tasks.steps import (
+        compare_nights,
         fit_penalized,
         plan,
         publish,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "OutlierSettings",
+    "compare_nights",
     "drop_outliers",
     "fit_penalized",
     "flag_rows",

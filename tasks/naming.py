@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote
 
 from outlier_core.job import Notes
-from prefect_outliers.tasks.options import DATE
+from outlier_core.run.dates import DATE
 from prefect_outliers.tasks.wording import slug
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")

@@ -19,7 +19,6 @@ from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.dates import scheduled_date
 from prefect_outliers.tasks.events import emit_counts
 from prefect_outliers.tasks.lasting import refuse_passing_output
-from prefect_outliers.tasks.options import is_dated, on_date
 from prefect_outliers.tasks.progress import Bars
 from prefect_outliers.tasks.states import Setback, step_task
 from prefect_outliers.tasks.watching import WATCHER, Watcher
@@ -32,13 +31,15 @@ def plan(
     """Open the source and claim the output, for a `with` block. `options` override those of `settings`."""
     clear_earlier_attempts()
     options = (settings.options() if settings else {}) | {"source": source, "out": out, **options}
-    request = build_request(on_date(options, scheduled_date()) if is_dated(options) else options)
-    refuse_passing_output(request.out)
+    request = build_request(options)
+    request = request.on(scheduled_date()) if request.is_dated else request
+    refuse_passing_output(request.filled(request.out))
     validation.warm_up()
     bars = Bars()
     return steps.plan(request, bars.step, bars.progress)
 
 
+compare_nights = step_task(steps.compare_nights)
 sample = step_task(steps.sample)
 
 

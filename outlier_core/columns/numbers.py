@@ -82,7 +82,7 @@ def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
             return Parsed(values, 0, 0, notation)
     cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
-    parts = pc.extract_regex(cells, _DRESSED)
+    parts = pc.extract_regex(pc.utf8_normalize(cells, "NFKC"), _DRESSED)
     before, digits, after = (pc.struct_field(parts, name) for name in ("before", "digits", "after"))
     values, is_number, decimal = _unsigned(digits, counts, known or Notation())
     values[matches(before, _NEGATIVE) | matches(after, "-")] *= -1

@@ -32,9 +32,13 @@ class Cache:
 
     def __init__(self, source: Source, settings: Settings) -> None:
         identity = (version("prefect-outliers"), source.pattern.base.path, source.fingerprint, source.stamps)
-        key = hashlib.sha256(repr((identity, settings)).encode()).hexdigest()
+        self._key = hashlib.sha256(repr((identity, settings)).encode()).hexdigest()
         self._folder = cache_home() / "steps"
-        self._file = self._folder / f"{key}.pickle"
+        self._file = self._folder / f"{self._key}.pickle"
+
+    def depend_on(self, history: str) -> None:
+        """What was learned with other earlier nights is of no use."""
+        self._file = self._folder / f"{hashlib.sha256((self._key + history).encode()).hexdigest()}.pickle"
 
     def load(self) -> tuple[list[str], FitState | None]:
         """The names of the finished steps, and what the last of them gave."""

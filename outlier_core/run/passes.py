@@ -18,6 +18,7 @@ import pyarrow as pa
 from outlier_core import report
 from outlier_core.models.column import Fit, Model
 from outlier_core.models.safeguards import Tally
+from outlier_core.run.history.watch import Seen, Watch
 from outlier_core.run.outputs.layout import Layout
 from outlier_core.run.outputs.parts import PartWriter
 from outlier_core.sources.location import Location
@@ -36,6 +37,7 @@ class Written(NamedTuple):
     evidence: report.Evidence
     files: list[str]
     schemas: dict[str, pa.Schema]  # of each output folder
+    seen: list[Seen]  # in each batch, if the run has a history
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,6 +82,7 @@ class Writing:
     layout: Layout
     scratch: Location
     draft: Location
+    watch: Watch | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -88,6 +91,7 @@ class Writing:
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Written:
         writers: dict[str, PartWriter] = {}
         schemas: dict[str, pa.Schema] = {}
+        seen: list[Seen] = []
         model, features = self.model, self.model.selected_features
 
         def write(batch: Batch, flags: pa.Table) -> None:
@@ -108,6 +112,10 @@ class Writing:
         def evidence(batch: Batch) -> report.Evidence:
             flags = model.flags(spill.read(batch.table.num_rows), self.cutoff)
             write(batch, flags)
+            if self.watch:
+                seen.append(
+                    self.watch.see(plain_table(batch.table), flags, batch.first_row, model.reader.target)
+                )
             return report.gather(
                 plain_table(batch.table),
                 flags,
@@ -120,7 +128,7 @@ class Writing:
         with ExitStack() as files:
             spill = _Spill(files.enter_context(_spill_file(self.scratch, piece).open()))
             merged = report.merge(map(evidence, batches))
-        return Written(merged, [name for writer in writers.values() for name in writer.names], schemas)
+        return Written(merged, [name for writer in writers.values() for name in writer.names], schemas, seen)
 
 
 def _spill_file(scratch: Location, piece: Piece) -> Location:

@@ -1,14 +1,18 @@
 """What a run is asked to do, and what it hands back. Standard library only."""
 
+import datetime as dt
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from outlier_core.errors import InputError, ValidationFailedError
+from outlier_core.run import dates
 from outlier_core.settings import Names, Settings, check_options, option
 from outlier_core.validation import Checks
 
 if TYPE_CHECKING:
+    from outlier_core.findings.nights import Comparison
     from outlier_core.models.column import Model
     from outlier_core.report import Evidence
 
@@ -20,7 +24,10 @@ StepHook = Callable[[str, Callable[[], Any]], Any]
 # (step, rows done, rows in all), on the thread that does the step's work. "wait" means another run has `out`.
 Progress = Callable[[str, int, int], None]
 
-_DATED = "{date} stands for the run's date."
+DEFAULT_NIGHTS = 28  # four of each weekday
+MOST_NIGHTS = 400  # a year and more; each is held in memory
+
+_DATED = "{date} stands for the run's date, and {date-1} for the day before."
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,34 @@ class Request:
         metavar="URL",
     )
 
+    date: str = option(
+        "",
+        "The run's date, or {date-1} for the day before. Empty means the scheduled day, or today.",
+        "history",
+        metavar="YYYY-MM-DD",
+        form=True,
+    )
+    history: str = option(
+        "",
+        "How many earlier nights to compare this one with, or a source that holds them. "
+        f"Empty means {DEFAULT_NIGHTS} if the run is dated, and 0 means none.",
+        "history",
+        metavar="N|SOURCE",
+        form=True,
+    )
+    date_column: str = option(
+        "",
+        "The source is one growing table, and the night is its rows with the run's date in this column.",
+        "history",
+        metavar="COLUMN",
+        form=True,
+    )
+
     def __post_init__(self) -> None:
         check_options(self)
+        for name in ("date", "history"):  # a date, a number or a Path, from Python
+            object.__setattr__(self, name, str(getattr(self, name)).strip())
+        self._check_history()
         if (self.settings is None) == (not self.model):
             raise InputError("Give either a target to fit or an earlier run's model, and not both.")
         if self.settings and not isinstance(self.settings.learner, str):
@@ -75,6 +108,51 @@ class Request:
         for name in ("source", "out"):
             if not getattr(self, name):
                 raise InputError(f"{name} must be a path or a URL, and is empty.")
+
+    def _check_history(self) -> None:
+        dates.run_date(self.date, dates.today())
+        if not self.history_source and not 0 <= self.n_nights <= MOST_NIGHTS:
+            raise InputError(
+                f"history must be from 0 to {MOST_NIGHTS} nights, or a source, not {self.history}."
+            )
+        if self.n_nights and not (self.history_source or self._has_nights):
+            raise InputError("history needs {date} in the source or the output, or a date_column.")
+
+    @property
+    def day(self) -> dt.date:
+        return dates.run_date(self.date, dates.today())
+
+    def on(self, scheduled: dt.date | None = None) -> "Request":
+        """With its date fixed, so that a run that passes midnight keeps it."""
+        return replace(self, date=str(dates.run_date(self.date, scheduled or dates.today())))
+
+    def filled(self, path: str) -> str:
+        return dates.filled(path, self.day)
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the run's date matters."""
+        return self._has_nights or bool(self.history_source) or dates.is_dated(self.model)
+
+    @property
+    def history_source(self) -> str:
+        return history_source(self.history)
+
+    @property
+    def n_nights(self) -> int:
+        """Of history; 0 for none."""
+        if self.history and not self.history_source:
+            return int(self.history)
+        return DEFAULT_NIGHTS if self.history or self._has_nights else 0
+
+    @property
+    def _has_nights(self) -> bool:
+        return dates.is_dated(self.source) or dates.is_dated(self.out) or bool(self.date_column)
+
+
+def history_source(option: str) -> str:
+    """The source that the option `history` names; empty if it is a number of nights."""
+    return "" if re.fullmatch(r"(-?\d+)?", option) else option
 
 
 # Every option, by name. The command line, the run form and the block are all made from this.
@@ -101,6 +179,7 @@ class Result:
     summary: Notes  # as in summary.json
     evidence: "Evidence" = field(repr=False)  # holds cell values: never hand it to Prefect
     model: "Model" = field(repr=False)  # likewise
+    comparison: "Comparison | None" = field(default=None, repr=False)  # likewise; None without a history
 
     def raise_if_failed(self) -> None:
         """Raise if validation failed and the run was not asked merely to warn."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -30,6 +30,11 @@ class DataFile:
 
     def __str__(self) -> str:
         return str(self.location)
+
+    @property
+    def label(self) -> str:
+        """Its name, fit to show."""
+        return str(replace(self.location, name=self.name))
 
     @contextmanager
     def open(self, **options: Any) -> Iterator[pq.ParquetFile]:

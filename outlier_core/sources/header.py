@@ -63,8 +63,9 @@ class Header:
                     "Put quotes around a cell that holds the separator."
                 )
         table = grid.select(range(len(self.names))).rename_columns(self.names)
-        if self.names and all(column.null_count for column in table.columns):
-            table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
+        if self.names and all(column.null_count for column in table.columns[1:]):
+            first = pc.not_equal(pc.utf8_trim_whitespace(table[0]), "").fill_null(False)
+            table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns[1:]), first))
         named = [(column, cell) for column, cell in zip(table.columns, self.cells, strict=True) if cell]
         if len(named) > 1 and pc.any(pc.equal(*named[0])).as_py():  # files were joined, headers and all
             repeats = reduce(pc.and_, (pc.equal(column, cell) for column, cell in named))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote
@@ -15,8 +17,33 @@ from outlier_core.errors import InputError
 
 _URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]+)://(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>\?.*)?", re.S)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_DENIED = re.compile("ACCESS_DENIED|PERMISSION_DENIED|AuthorizationPermissionMismatch")
 _AZURE = ("abfs", "abfss")  # whose URLs name the container before an @
 _HAVE_FOLDERS = ("local", "hdfs")  # an object store has only names with slashes in them
+
+
+def is_denied(error: OSError) -> bool:
+    return isinstance(error, PermissionError) or bool(_DENIED.search(str(error)))
+
+
+@contextmanager
+def unless_denied() -> Iterator[None]:
+    """For a look that the run can do without: a role may be limited to the paths that it was given."""
+    try:
+        yield
+    except OSError as error:
+        if not is_denied(error):
+            raise
+
+
+def _shown(text: str) -> str:
+    """A path in full, or a URL without its password and options."""
+    url = _URL.fullmatch(text)
+    if url is None or url["scheme"] == "file":
+        return str(Path(unquote(url["path"]) if url else text).expanduser().absolute())
+    scheme, (login, _, host) = url["scheme"].lower(), url["host"].rpartition("@")
+    container = login.partition(":")[0] if scheme in _AZURE else ""
+    return f"{scheme}://{container}{'@' if container else ''}{host}{url['path'].rstrip('/')}"
 
 
 @dataclass(frozen=True)
@@ -29,14 +56,10 @@ class Location:
     def parse(cls, text: str | os.PathLike[str]) -> Location:
         """A URL's path is taken as typed, as the stores' own tools take it."""
         text = os.fspath(text)
-        url = _URL.fullmatch(text)
+        url, name = _URL.fullmatch(text), _shown(text)
         if url is None or url["scheme"] == "file":
-            path = Path(unquote(url["path"]) if url else text).expanduser()
-            return cls(fs.LocalFileSystem(), Path(os.path.realpath(path)).as_posix(), str(path.absolute()))
+            return cls(fs.LocalFileSystem(), Path(os.path.realpath(name)).as_posix(), name)
         scheme, inside = url["scheme"].lower(), url["path"].rstrip("/")
-        login, _, host = url["host"].rpartition("@")
-        container = login.partition(":")[0] if scheme in _AZURE else ""
-        name = f"{scheme}://{container}{'@' if container else ''}{host}{inside}"
         try:
             uri = f"{scheme}://{url['host']}{quote(inside)}{url['query'] or ''}"
             filesystem, inside = fs.FileSystem.from_uri(uri)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -74,7 +74,7 @@ class Source:
     def files_of(self, positions: np.ndarray) -> pa.Array:
         """The file that each of these rows lies in, by its path within the source."""
         ends = np.cumsum([part.n_rows for part in self.parts])
-        names = [str(replace(part.file.location, name=part.file.name)) for part in self.parts]
+        names = [part.file.label for part in self.parts]
         return pa.array(names, pa.string()).take(np.searchsorted(ends, positions, "right"))
 
     def only(self, parts: Sequence[Part], label: str) -> Source:
@@ -100,7 +100,8 @@ class Source:
                 )
 
 
-def open_source(pattern: Pattern, spread: Spread = map) -> Source:
+def open_source(pattern: Pattern, spread: Spread = map, only: Collection[str] | None = None) -> Source:
+    """`only` names those of the pattern's files to read, if not all."""
     listing, base = pattern.listing(), pattern.base
     logged = {
         name: file
@@ -120,7 +121,7 @@ def open_source(pattern: Pattern, spread: Spread = map) -> Source:
     with ThreadPoolExecutor(1 if base.is_local else 16) as pool:
         found = {name: DataFile(base / name, name, file.partition) for name, file in logged.items()}
         found |= _plain_files(pattern, plain, pool.map, may_be_csv=not logged)
-        files = [found[name] for name in listing.files if name in found]
+        files = [found[name] for name in listing.files if name in found and (only is None or name in only)]
         if not files:
             raise _nothing_to_read(pattern, listing)
         every = list(pool.map(read, files))

@@ -23,7 +23,7 @@ FORMS = {
     "tabs.TSV": lambda table: as_csv(table, sep="\t"),
     "windows.txt": lambda table: "\N{BYTE ORDER MARK}" + as_csv(table, lineterminator="\r\n", quoting=1),
     "spreadsheet.csv": lambda table: "Sales, 2026\n\n" + as_csv(table, sep=";", decimal=","),
-    "padded title.csv": lambda table: "Sales,,,\n,,,\n" + as_csv(table) + ",,,\n",
+    "padded title.csv": lambda table: "Sales,,,\n,,,\n" + as_csv(table) + ",,,\n  \n",
     "joined.csv": lambda table: "".join(map(as_csv, thirds(table))),
     "packed.csv.gz": as_csv,
 }

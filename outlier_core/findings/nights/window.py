@@ -10,7 +10,7 @@ from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night
 
 LEAST_NIGHTS = 5  # fewer say too little of how much nights differ
-_EARLIER_ROWS = 2000  # of each earlier night: together they hold far more than tonight's sample
+EARLIER_ROWS = 2000  # of each earlier night: together they hold far more than tonight's sample
 _KEPT_NIGHTS, _KEPT_ROWS = 14, 1000  # two of each weekday
 
 
@@ -35,7 +35,7 @@ class Window:
         kept = [night.spelled_as(tonight.columns) for night in _kept_by(nights)]
         kept = [night for night in kept if not _unfit(night, usual, tonight)]
         return cls(
-            tuple(_cleared(night, accepted).thinned(_EARLIER_ROWS) for night in kept + nights), tuple(notes)
+            tuple(_cleared(night, accepted).thinned(EARLIER_ROWS) for night in kept + nights), tuple(notes)
         )
 
     def to_keep(self, incidents: Sequence[Incident]) -> tuple[bytes, ...]:

@@ -1,5 +1,6 @@
 """The steps of a run, in order. Each is a plain function from one frozen reference to the next."""
 
+from outlier_core.run.steps.comparing import compare_nights
 from outlier_core.run.steps.finishing import publish, report, validate
 from outlier_core.run.steps.flagging import score, write
 from outlier_core.run.steps.learning import sample, stage
@@ -11,6 +12,7 @@ __all__ = [
     "Plan",
     "Scores",
     "Study",
+    "compare_nights",
     "plan",
     "publish",
     "report",

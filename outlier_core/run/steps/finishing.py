@@ -25,8 +25,12 @@ def validate(draft: Draft) -> Draft:
     evidence, checks, folder = draft.evidence, draft.plan.request.checks, draft.plan.folder.draft
     counts = validation.Counts(evidence.rows, evidence.scored, evidence.outliers)
     subject = validation.Subject(str(draft.plan.source.pattern), str(draft.plan.folder.out))
-    result = validation.validate(checks, counts, _read_back(folder / "flags"), draft.checks, subject)
+    tonight = draft.plan.tonight
+    found = [*draft.checks, *validation.incident_checks(tonight.incidents if tonight else ())]
+    result = validation.validate(checks, counts, _read_back(folder / "flags"), found, subject)
     documents.write_json(folder / "validation.json", {"format": manifest.FORMAT, **result.document})
+    if tonight:
+        tonight.write(folder, result.success)
     verdict = "passed" if result.success else "failed"
     if verdict == "failed" and checks.on_failure == "warn":
         verdict = "warned"
@@ -61,7 +65,7 @@ def publish(draft: Draft) -> Result:
     documents.write_json(folder.draft / SUMMARY, summary)
     # Tried again by itself: once the draft is partly moved, the lines above would see only the rest.
     retrying(f"publish {folder.out}", folder.publish)
-    return Result(summary, draft.evidence, draft.model)
+    return Result(summary, draft.evidence, draft.model, draft.comparison)
 
 
 def _summary(draft: Draft) -> Notes:
@@ -74,6 +78,7 @@ def _summary(draft: Draft) -> Notes:
         "command": "detect" if request.settings else "score",
         "source": str(source.pattern),
         "out": str(plan.folder.out),
+        **({"date": request.date} if request.is_dated else {}),
         **draft.summary,
         "settings": settings | {"keep": request.keep, "split": request.split, **asdict(request.checks)},
         "input": {
@@ -90,7 +95,7 @@ def _summary(draft: Draft) -> Notes:
 
 
 def _model_source(request: Request) -> str:
-    return str(Location.parse(request.model)) if request.model else ""
+    return str(Location.parse(request.filled(request.model))) if request.model else ""
 
 
 def _read_back(flags: Location) -> Iterator[pa.Table]:

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
+from attrs import evolve
 
 from outlier_core import report
 from outlier_core.errors import InputError
+from outlier_core.run.history.watch import Seen
 from outlier_core.run.outputs import documents
 from outlier_core.run.outputs.parts import PartWriter
 from outlier_core.run.passes import Scoring, Writing
 from outlier_core.run.retries import StorageError
+from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Draft, Plan, Scores, Study, step
 from outlier_core.settings import STAGES
 from outlier_core.validation.sight import sight_checks
@@ -21,6 +24,7 @@ def score(given: Study | Plan) -> Scores:
     study = given if isinstance(given, Study) else None
     plan, fit = given.plan, study.fit if study else None
     assert plan
+    plan = compared(plan)
     model = fit.model if fit else plan.saved
     if model is None:
         raise InputError(f"This run has no saved model, so score takes the result of {STAGES[-1]}.")
@@ -47,12 +51,14 @@ def write(scores: Scores) -> Draft:
     files, schemas = set(), {}
     documents.write_model(model, folder.draft)
     group_by = tuple(scores.summary["model"].get("group_by", ()))
-    work = Writing(model, scores.cutoff, group_by, plan.layout, folder.scratch, folder.draft)
+    watch, seen = plan.tonight.watch if plan.tonight else None, list[Seen]()
+    work = Writing(model, scores.cutoff, group_by, plan.layout, folder.scratch, folder.draft, watch)
 
     def each_piece() -> Iterator[report.Evidence]:
         for written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
             files.update(written.files)
             schemas.update(written.schemas)
+            seen.extend(written.seen)
             yield written.evidence
 
     evidence = report.merge(each_piece())
@@ -70,4 +76,7 @@ def write(scores: Scores) -> Draft:
         "outlier_rate": evidence.outliers / max(evidence.scored, 1),
     }
     summary = counts | scores.summary | evidence.digest(scores.cutoff)
+    if plan.tonight:
+        tonight = plan.tonight.after(sum(seen, Seen()))
+        plan, summary = evolve(plan, tonight=tonight), summary | tonight.summary()
     return Draft(plan, model, scores.cutoff, evidence, summary, scores.checks)

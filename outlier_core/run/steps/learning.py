@@ -6,6 +6,7 @@ from attrs import evolve
 
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
+from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Plan, Study, require, step
 from outlier_core.settings import STAGES
 
@@ -15,6 +16,7 @@ _ORDER = ("sample", *STAGES)
 @step("plan")
 def sample(plan: Plan) -> Study:
     """Draw the rows that the stages learn from."""
+    plan = compared(plan)
     if not (plan.draw and plan.cache):
         raise InputError("A run with a saved model learns nothing: pass its plan to score.")
     finished, state = plan.cache.load()

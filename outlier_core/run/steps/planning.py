@@ -7,8 +7,10 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from outlier_core import validation
-from outlier_core.errors import InputError
+from outlier_core.columns.days import Calendar
+from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run.cache import Cache
+from outlier_core.run.history.feed import Feed
 from outlier_core.run.outputs import documents, replacing
 from outlier_core.run.outputs.folder import OutputFolder
 from outlier_core.run.outputs.layout import Layout
@@ -20,19 +22,20 @@ from outlier_core.run.steps.references import Plan
 from outlier_core.settings import Names, Settings, split_names
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
-from outlier_core.sources.source import open_source
+from outlier_core.sources.source import Source, open_source
 
 Options = TypeVar("Options", Request, Settings)
 
 
 def plan(request: Request, hook: StepHook | None = None, progress: Progress | None = None) -> Plan:
     """Use the result in a `with` statement. Every step of the run is done through `hook`."""
+    request = request.on()
     with ExitStack() as on_failure:
         session = on_failure.enter_context(Session(request.dask, hook, progress))
 
         @cache  # a second try must not wait for the first one's lock
         def folder() -> OutputFolder:
-            opened = OutputFolder(Location.parse(request.out))
+            opened = OutputFolder(Location.parse(request.filled(request.out)))
             session.callback(opened.release)
             return opened
 
@@ -43,22 +46,25 @@ def plan(request: Request, hook: StepHook | None = None, progress: Progress | No
 
 
 def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
-    pattern, workers = Pattern.parse(request.source), session.workers
+    pattern, workers = Pattern.parse(request.filled(request.source)), session.workers
     folder.refuse_overlap(pattern, [])
     workers.check(pattern.base)
     source = open_source(pattern, workers.spread)
     folder.refuse_overlap(pattern, list(source.stamps))
     request = _lists_split(request, source.schema.names)
+    calendar = None
+    if request.date_column:
+        source, calendar = _one_day(source, request)
     layout = Layout.of(source, request.keep, request.split)
     if request.settings:
         draw = Draw.of(source, request.settings)
         finished = Cache(source, draw.settings)
         session.push(partial(_forget_unless_interrupted, finished))
-        planned = Plan(request, session, source, layout, folder, draw, finished)
+        planned = Plan(request, session, source, layout, folder, draw, finished, calendar=calendar)
     else:
-        saved = documents.read_model(Location.parse(request.model))
+        saved = documents.read_model(Location.parse(request.filled(request.model)))
         saved.check(source.schema)
-        planned = Plan(request, session, source, layout, folder, saved=saved)
+        planned = Plan(request, session, source, layout, folder, saved=saved, calendar=calendar)
     validation.preflight(request.checks, source.n_rows)
     if not folder.claim(lambda: session.progress("wait", 0, 0)):
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
@@ -66,6 +72,15 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
         replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned))
     workers.check(folder.draft if folder.out.is_local else folder.out)  # a store has no empty folders
     return planned
+
+
+def _one_day(table: Source, request: Request) -> tuple[Source, Calendar]:
+    night = Feed.of(request).night
+    calendar = Calendar.of(table, request.date_column, night, request.n_nights + 1)
+    if night not in calendar.counts:
+        latest = f" The latest before it is {max(calendar.counts)}." if calendar.counts else ""
+        raise MissingDataError(f"{table.pattern} has no rows with {night} in {calendar.column!r}.{latest}")
+    return calendar.rows_of([night]), calendar
 
 
 def _targets(planned: Plan) -> tuple[str, ...] | None:

@@ -10,10 +10,13 @@ from typing import Any, Literal, Self, TypeVar
 
 from attrs import frozen
 
+from outlier_core.columns.days import Calendar
 from outlier_core.errors import InputError
+from outlier_core.findings.nights import Comparison
 from outlier_core.models.column import Fit, Model
 from outlier_core.report import Evidence
 from outlier_core.run.cache import Cache
+from outlier_core.run.history.tonight import Tonight
 from outlier_core.run.outputs.folder import OutputFolder
 from outlier_core.run.outputs.layout import Layout
 from outlier_core.run.request import Notes, Request
@@ -40,6 +43,8 @@ class Plan:
     draw: Draw | None = None  # with `cache`, when the run fits a model
     cache: Cache | None = None
     saved: Model | None = None  # when it does not
+    calendar: Calendar | None = None  # of the whole table, when the source is one day of it
+    tonight: Tonight | None = None  # once it is compared with earlier nights
     step: str = "plan"
 
     @property
@@ -101,6 +106,10 @@ class Draft:
     summary: Notes
     checks: tuple[Check, ...] = ()
     step: str = "write"
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.plan.tonight.comparison if self.plan.tonight else None
 
     @property
     def path(self) -> str:

@@ -1,0 +1,52 @@
+"""{date}, {date-1} and so on, in paths. Standard library only."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+
+from outlier_core.errors import InputError
+
+DATE = "{date}"
+PLACEHOLDER = re.compile(r"\{date(?:\s*([-+])\s*(\d{1,4}))?\}")  # other braces are part of the path
+_WRITTEN = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
+
+
+def today() -> date:
+    """In UTC, as it is for a flow run that has no schedule."""
+    return datetime.now(UTC).date()
+
+
+def is_dated(path: str) -> bool:
+    return bool(PLACEHOLDER.search(path))
+
+
+def filled(path: str, day: date) -> str:
+    return PLACEHOLDER.sub(lambda found: str(day + _offset(found)), path)
+
+
+def offset_of(*paths: str) -> timedelta:
+    """That of the first placeholder in any of the paths."""
+    found = next(filter(None, map(PLACEHOLDER.search, paths)), None)
+    return _offset(found) if found else timedelta()
+
+
+def _offset(found: re.Match[str]) -> timedelta:
+    return timedelta(int(found[1] + found[2]) if found[1] else 0)
+
+
+def dates_in(text: str) -> list[date]:
+    return [day for written in _WRITTEN.findall(text) if (day := _parsed(written))]
+
+
+def _parsed(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def run_date(option: str, scheduled: date) -> date:
+    """What the option `date` stands for: itself, or else the scheduled day, or a day counted from that."""
+    text = filled(option.strip() or DATE, scheduled)
+    if not (_WRITTEN.fullmatch(text) and (day := _parsed(text))):
+        raise InputError(f"date must be a day such as 2027-01-31, or {{date-1}}, not {option!r}.")
+    return day
