@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from outlier_core.columns.values import target_values
 from outlier_core.errors import InputError
-from outlier_core.models.pipeline import MIN_ROWS, begin, fit_table
+from outlier_core.models.pipeline import MIN_ROWS, begin_column, fit_column
 from outlier_core.numerics.svr import MAX_KERNEL_ROWS
 from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.papers import TAKE_A_LEARNER
@@ -49,10 +49,10 @@ class _Fold:
     @classmethod
     def of(cls, table: pa.Table, held: np.ndarray, settings: Settings) -> "_Fold":
         training, held_out = table.filter(~held), table.filter(held)
-        state = begin(training, np.arange(training.num_rows), settings, table.schema)
+        state = begin_column(training, np.arange(training.num_rows), settings, table.schema)
         problem = submodel_problem(state, MAX_KERNEL_ROWS)
         held_X = problem.design.matrix(state.reader.encoder.encode(held_out))
-        return cls(training, problem, held_X, target_values(held_out, settings.target))
+        return cls(training, problem, held_X, target_values(held_out, settings.only_target))
 
     def errors(self, aside: np.ndarray, settings: Settings) -> np.ndarray:
         with one_blas_thread():
@@ -106,11 +106,11 @@ def compare_methods(
 
 
 def _folds(sample: pa.Table, settings: Settings) -> list[_Fold]:
-    table = sample.filter(np.isfinite(target_values(sample, settings.target)))
+    table = sample.filter(np.isfinite(target_values(sample, settings.only_target)))
     n = table.num_rows
     if n < 2 * MIN_ROWS:
         raise InputError(
-            f"Too few rows to compare methods: {settings.target!r} has a value in {n}, "
+            f"Too few rows to compare methods: {settings.only_target!r} has a value in {n}, "
             f"and at least {2 * MIN_ROWS} are needed."
         )
     fold_of = np.random.default_rng(settings.seed).permutation(n) % _FOLDS
@@ -134,7 +134,7 @@ def _choose_learner(folds: list[_Fold], settings: Settings) -> tuple[Settings, l
 
 def _timed_flags(table: pa.Table, settings: Settings) -> tuple[np.ndarray, float]:
     start = time.perf_counter()
-    fit = fit_table(table, settings).fit
+    fit = fit_column(table, settings).fit
     assert fit is not None
     assessment = fit.assess(table, 0)
     return assessment.score > fit.model.cutoff_of(assessment), time.perf_counter() - start

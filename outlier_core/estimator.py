@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from outlier_core.columns.frames import as_table, as_target, flag_frame, keep_rows, with_target
-from outlier_core.models.pipeline import fit_table
+from outlier_core.models.pipeline import fit_column
 from outlier_core.settings import DEFAULT_SENSITIVITY, Settings
 from outlier_core.stages.assessment import Assessment
 
@@ -77,7 +77,7 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         while target in table.column_names:
             target += "_"
         table = with_target(table, target, as_target(y))
-        state = fit_table(table, self._settings(target))
+        state = fit_column(table, self._settings(target))
         fit = state.fit
         assert fit is not None
         self.model_ = fit.model
@@ -121,7 +121,7 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        return Settings(target=target, seed=int(seed), **given)
+        return Settings(target=(target,), seed=int(seed), **given)
 
     def _table(self, X: Any, reset: bool) -> pa.Table:
         """Tables are matched to the fitted one by column name, arrays by position."""

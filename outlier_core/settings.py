@@ -3,7 +3,7 @@
 import csv
 import operator
 import os
-from dataclasses import MISSING, Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, Literal, get_args
 
 from outlier_core.errors import InputError
@@ -37,6 +37,7 @@ FLAG_COLUMNS = (
     "outlier_high",
     "outlier_reason",
 )
+OUTLIER_COLUMN = "outlier_column"  # one more flag column, unless there is one numeric target
 
 DEFAULT_SENSITIVITY = 0.05
 
@@ -89,8 +90,8 @@ def check_options(options: Any) -> None:
 class Settings:
     """Everything that decides the flags, besides the data."""
 
-    target: str = option(
-        MISSING, "The numeric column to check against the others.", metavar="COLUMN", form=True
+    target: Names = option(
+        (), "The columns to check. Empty means every column that can be.", metavar="A,B", form=True
     )
     features: Names = option(
         (), "The columns that explain the target. Empty means every usable column.", "detection", form=True
@@ -136,6 +137,14 @@ class Settings:
     max_components: int = option(30, "PLS: the most components to try.", "tuning", ge=1)
     max_rounds: int = option(30, "The most rounds of the repeated ensemble.", "tuning", ge=1)
     check_features: bool = option(False, "three-sigma, hampel: also test each numeric feature.", "tuning")
+    key: Names = option((), "The columns that identify a row. They are never features.", "detection")
 
     def __post_init__(self) -> None:
         check_options(self)
+
+    @property
+    def only_target(self) -> str:
+        """For the work that is about one column."""
+        if len(self.target) != 1:
+            raise InputError(f"This needs exactly one target, and {len(self.target)} are named.")
+        return self.target[0]

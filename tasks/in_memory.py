@@ -14,6 +14,7 @@ from outlier_core.columns.frames import as_table, flag_frame, keep_rows
 from outlier_core.columns.values import target_values
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
+from outlier_core.models.protocol import outliers_of
 from outlier_core.run.steps import Study
 from outlier_core.settings import Settings
 from prefect_outliers.tasks.failures import withholding_values
@@ -30,13 +31,10 @@ def drop_outliers(data: Table, target: str, **settings: Any) -> Table:
 
     `settings` are fields of `outlier_core.settings.Settings`, such as exclude=["id"] or seed=1.
     """
-    asked = Settings(str(target), **settings)
+    asked = Settings((str(target),), **settings)
     with withholding_values():
         table = as_table(data)
-        fit = pipeline.fit_table(table, asked).fit
-        assert fit is not None
-        assessment = fit.assess_whole(table)
-        outliers = assessment.score > fit.model.cutoff_of(assessment)
+        outliers = outliers_of(pipeline.fit_table(table, asked).fit, table)
         if TaskRunContext.get():  # not under drop_outliers.fn
             get_run_logger().info("Dropped %d of %d rows.", outliers.sum(), len(outliers))
         return keep_rows(data, ~outliers)
@@ -51,7 +49,7 @@ def flag_rows(study: Study, data: Table) -> Table:
     with withholding_values():
         model, table = study.fit.model, as_table(data)
         model.check(table.schema)
-        y = target_values(table, state.settings.target)
+        y = target_values(table, state.settings.only_target)
         if len(y) <= state.rows[-1] or not np.array_equal(y[state.rows], state.y):
             raise InputError(
                 "This is not the table that screen_candidates was given, or its rows have moved."

@@ -50,7 +50,7 @@ def screen_candidates(data: Any, target: str = "", **settings: Any) -> Study:
     It takes the study that `sample` returns, or a table in memory with the arguments of drop_outliers.
     """
     if not isinstance(data, Study | Plan):
-        data = Study(pipeline.begin_table(as_table(data), Settings(str(target), **settings)))
+        data = Study(pipeline.begin_table(as_table(data), Settings((str(target),), **settings)))  # type: ignore[arg-type]
     elif target or settings:
         raise InputError("screen_candidates takes no options with a study. Give them to plan.")
     return steps.stage("screen_candidates", data)

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from outlier_core.columns.encoder import Reader
 from outlier_core.columns.features import Features
+from outlier_core.models.cells import cells_of, number_texts, observed_texts, unslipped
 from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards, Tally
 from outlier_core.numerics import drift
 from outlier_core.numerics.threads import in_threads, one_blas_thread
 from outlier_core.settings import FLAG_COLUMNS
+from outlier_core.sources.names import aligned
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.scorer import Scorer
 
@@ -29,6 +32,10 @@ class Model:
     typical: Features  # a few normal rows, against which `drivers` measures a column's effect
     notes: dict[str, Any]
     safeguards: Safeguards
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.reader.target,)
 
     @property
     def columns(self) -> list[str]:
@@ -55,6 +62,12 @@ class Model:
             score = np.minimum(self.safeguards.bounded(self.scorer, assessment), _LARGEST_SCORE)
         suspects = np.flatnonzero(score > self.scorer.lowest_cutoff())
         return assessment._replace(score=score, far=self.explainer.far(features, suspects))
+
+    def assessment_from(self, table: pa.Table) -> Assessment:
+        return Assessment(*(column.to_numpy() for column in table.columns))
+
+    def expected(self, table: pa.Table, column: str) -> np.ndarray | None:
+        return self.predict(table) if column == self.reader.target else None
 
     def predict(self, table: pa.Table) -> np.ndarray:
         return self._predict(self.reader.encoder.encode(table))
@@ -100,6 +113,26 @@ class Model:
         ]
         return pa.Table.from_arrays(columns, names=list(FLAG_COLUMNS))
 
+    def cells(self, table: pa.Table, assessment: Assessment, cutoff: float) -> pa.Table:
+        """The flagged cells, as CELL_SCHEMA. Positions count from the start of `table`."""
+        rows, name = np.flatnonzero(assessment.score > cutoff), self.reader.target
+        flags, column = self.flags(assessment.take(rows), cutoff), aligned(table, [name])[name]
+        expected, low, high = (flags[f"outlier_{each}"].to_numpy() for each in ("expected", "low", "high"))
+        y, reasons = assessment.observed[rows], flags["outlier_reason"].cast(pa.string())
+        slipped = pc.equal(reasons, "power_of_ten").to_numpy()
+        return cells_of(
+            position=rows,
+            column=pa.repeat(name, len(rows)),
+            observed=observed_texts(column, rows),
+            suggested=number_texts(np.where(slipped, unslipped(y, expected), expected), column.type),
+            low=low,
+            high=high,
+            score=flags["outlier_score"],
+            reason=reasons,
+            alternative=pa.nulls(len(rows)),
+            certain=slipped,
+        )
+
     def cutoff_of(self, assessment: Assessment) -> float:
         """The cut-off of a table that was assessed in one piece."""
         return self.cutoff(self.tail(assessment), int(np.count_nonzero(~np.isnan(assessment.score))))
@@ -128,6 +161,7 @@ class Model:
     def describe(self) -> dict[str, Any]:
         return {
             "target": self.reader.target,
+            "targets": list(self.targets),
             "learner": None,
             "transform": None,
             "noise": None,

@@ -1,9 +1,8 @@
 """The one path from a table to a fit, which the estimator, the flows and the command line all take."""
 
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,81 +12,33 @@ from outlier_core.columns.survey import survey
 from outlier_core.columns.values import kind_of, notation_of, target_values
 from outlier_core.errors import InputError
 from outlier_core.models.column import Fit, Model
+from outlier_core.models.earlier import with_earlier
+from outlier_core.models.protocol import AnyFit, AnyModel
 from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards
+from outlier_core.models.scope import columns_to_sample, one_column_option, settle, sorted_out
+from outlier_core.models.table import stages as table_stages
+from outlier_core.models.table.stages import Progress
+from outlier_core.models.table.state import TableState, begin_many, is_label
 from outlier_core.numerics.threads import Spread, one_blas_thread
-from outlier_core.settings import FLAG_COLUMNS, STAGES, Settings
-from outlier_core.sources.names import listed, resolve
+from outlier_core.settings import STAGES, Settings
 from outlier_core.stages.default import DEFAULT_STAGES
 from outlier_core.stages.groups.stages import run_grouped
 from outlier_core.stages.state import FitState, Stage
 
-MAX_COLUMNS = 20_000
+__all__ = ["AnyFit", "AnyModel", "Progress", "columns_to_sample", "settle"]
+
+AnyState = FitState | TableState
+State = TypeVar("State", bound=AnyState)
+
 MIN_ROWS = 10
 _SAMPLE_CELLS = 10_000_000
-
-
-def settle(settings: Settings, schema: pa.Schema, ignore: Collection[str] = ()) -> Settings:
-    """The settings with every name as the table spells it. `ignore` names columns that are no features."""
-    names = schema.names
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"More than one column is called {listed(repeated)}. Rename them.")
-
-    def spelled(typed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(resolve(name, names) for name in typed))
-
-    target = resolve(settings.target, names)
-    features, group_by = spelled(settings.features), spelled(settings.group_by)
-    exclude = spelled(
-        (*settings.exclude, *(name for name in ignore if name in names and name not in features))
-    )
-    if kind_of(schema.field(target).type) == "empty":
-        raise InputError(f"The target {target!r} is null in every row.")
-    if kind_of(schema.field(target).type) not in ("number", "text"):
-        raise InputError(f"The target {target!r} must be numeric, and is {schema.field(target).type}.")
-    if target in (*features, *group_by):
-        raise InputError(f"The target {target!r} cannot also be in features or group_by.")
-    for name in (*features, *group_by):
-        if kind_of(schema.field(name).type) == "other":
-            raise InputError(
-                f"Column {name!r} cannot be a feature or a group: it is {schema.field(name).type}."
-            )
-    settled = replace(settings, target=target, features=features, group_by=group_by, exclude=exclude)
-    if (width := len(_sorted_out(settled, schema)[0])) > MAX_COLUMNS:
-        raise InputError(
-            f"There are {width:,} feature columns, and the limit is {MAX_COLUMNS:,}. Name features."
-        )
-    return settled
-
-
-def _sorted_out(settings: Settings, schema: pa.Schema) -> tuple[list[str], dict[str, str]]:
-    """The columns that may be features, and why the others may not, from names and types alone."""
-    names, left_out = [], {}
-    asked, excluded = set(settings.features), set(settings.exclude)
-    for field in schema:
-        if field.name in settings.group_by:
-            names.append(field.name)
-        elif field.name == settings.target or (asked and field.name not in asked):
-            continue
-        elif field.name in excluded:
-            left_out[field.name] = "excluded"
-        elif field.name in FLAG_COLUMNS and not asked:
-            left_out[field.name] = "named like a flag column"
-        elif kind_of(field.type) == "other":
-            left_out[field.name] = "nested or binary"
-        else:
-            names.append(field.name)
-    return names, left_out
-
-
-def columns_to_sample(settings: Settings, schema: pa.Schema) -> list[str]:
-    return [*_sorted_out(settings, schema)[0], settings.target]
 
 
 def rows_to_sample(total_rows: int, n_columns: int, settings: Settings) -> np.ndarray:
     """Ascending positions of the rows that the stages learn from: all of them, or a seeded draw."""
     most = 500_000 if settings.group_by else 20_000 if settings.learner == "linear" else 120_000
-    most = min(most, max(_SAMPLE_CELLS // n_columns, 2000))
+    most = min(most, max(_SAMPLE_CELLS // max(n_columns, 1), 2000))
     if total_rows <= most:
         return np.arange(total_rows)
     return np.sort(
@@ -95,21 +46,38 @@ def rows_to_sample(total_rows: int, n_columns: int, settings: Settings) -> np.nd
     )
 
 
-def begin(sample: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Schema) -> FitState:
-    y = target_values(sample, settings.target)
+def begin(
+    sample: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Schema, earlier: pa.Table | None = None
+) -> AnyState:
+    """`earlier` holds normal rows of earlier nights, which teach and are not judged."""
+    table = with_earlier(sample, earlier, settings.seed)
+    rows = np.r_[np.arange(sample.num_rows - table.num_rows, 0), rows]  # earlier rows count back from -1
+    if len(settings.target) == 1 and (
+        one_column_option(settings) or not is_label(table[settings.only_target])
+    ):
+        return begin_column(table, rows, settings, schema)
+    if table.num_rows < MIN_ROWS:
+        raise InputError(
+            f"Too few rows to fit: there are {table.num_rows}, and at least {MIN_ROWS} are needed."
+        )
+    return begin_many(table, rows, settings, schema)
+
+
+def begin_column(sample: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Schema) -> FitState:
+    y = target_values(sample, settings.only_target)
     usable = np.isfinite(y)
     if len(y) and np.isnan(y).all():
-        raise InputError(f"The target {settings.target!r} is null in every row that was read.")
+        raise InputError(f"The target {settings.only_target!r} is null in every row that was read.")
     if usable.sum() < MIN_ROWS:
         raise InputError(
-            f"Too few rows to fit: {settings.target!r} has a value in {usable.sum()} of the "
+            f"Too few rows to fit: {settings.only_target!r} has a value in {usable.sum()} of the "
             f"{len(y):,} rows read (n_samples = {usable.sum()}), and at least {MIN_ROWS} are needed."
         )
-    names, left_out = _sorted_out(settings, schema)
+    names, left_out = sorted_out(settings, schema)
     encoder, unusable = survey(sample, names, y, settings)
     kinds = {field.name: str(kind_of(field.type)) for field in schema}
     reader = Reader(
-        settings.target, encoder, kinds, left_out | unusable, notation_of(sample[settings.target])
+        settings.only_target, encoder, kinds, left_out | unusable, notation_of(sample[settings.only_target])
     )
     features = encoder.encode(sample)
     if not usable.all():
@@ -136,7 +104,14 @@ def stages_of(settings: Settings) -> tuple[str, ...]:
     return tuple(name for name in STAGES if name in _stages(settings))
 
 
-def run_stage(name: str, state: FitState, spread: Spread = map) -> FitState:
+def run_stage(name: str, state: State, spread: Spread = map, progress: Progress | None = None) -> State:
+    if isinstance(state, TableState):
+        with one_blas_thread(), np.errstate(all="ignore"):
+            return cast(State, table_stages.run_stage(name, state, progress))
+    return cast(State, _run_column(name, state, spread))
+
+
+def _run_column(name: str, state: FitState, spread: Spread) -> FitState:
     stage = partial(_run_plain, name)
     with one_blas_thread(), np.errstate(all="ignore"):
         state = run_grouped(stage, state, spread) if state.settings.group_by else stage(state)
@@ -166,18 +141,32 @@ def _fit(state: FitState) -> Fit:
     return Fit(model, state.rows, model.annotated(verdict, state.features))
 
 
-def begin_table(table: pa.Table, settings: Settings) -> FitState:
-    """`begin`, for a table that is in memory."""
+def _drawn(table: pa.Table, settings: Settings) -> tuple[pa.Table, np.ndarray, Settings, pa.Schema]:
     settings = settle(settings, table.schema)
     columns = columns_to_sample(settings, table.schema)
     rows = rows_to_sample(table.num_rows, len(columns), settings)
     sample = table.select(columns)
-    return begin(sample.take(rows) if len(rows) < table.num_rows else sample, rows, settings, table.schema)
+    return sample.take(rows) if len(rows) < table.num_rows else sample, rows, settings, table.schema
 
 
-def fit_table(table: pa.Table, settings: Settings) -> FitState:
+def begin_table(table: pa.Table, settings: Settings, earlier: pa.Table | None = None) -> AnyState:
+    """`begin`, for a table that is in memory."""
+    return begin(*_drawn(table, settings), earlier)
+
+
+def fit_table(
+    table: pa.Table, settings: Settings, earlier: pa.Table | None = None, progress: Progress | None = None
+) -> AnyState:
     """Run every stage on a table that is in memory."""
-    state = begin_table(table, settings)
-    for name in stages_of(settings):
-        state = run_stage(name, state)
+    return _through_stages(begin_table(table, settings, earlier), progress)
+
+
+def fit_column(table: pa.Table, settings: Settings) -> FitState:
+    """`fit_table` for a regression: the one target is taken as a number, even if it is only ever 0 or 1."""
+    return _through_stages(begin_column(*_drawn(table, settings)), None)
+
+
+def _through_stages(state: State, progress: Progress | None) -> State:
+    for name in stages_of(state.settings):
+        state = run_stage(name, state, progress=progress)
     return state

@@ -8,9 +8,9 @@ import pyarrow as pa
 from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.robust import NINES
 from outlier_core.numerics.slips import Slips
-from outlier_core.stages.assessment import REASONS, Assessment
+from outlier_core.stages.assessment import NUMBER_REASONS, Assessment
 
-_CODE = {reason: code for code, reason in enumerate(REASONS)}
+_CODE = {reason: code for code, reason in enumerate(NUMBER_REASONS)}
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ class Explainer:
             list(first_that_holds.values()), [_CODE[reason] for reason in first_that_holds], _CODE["too_low"]
         )
         codes[np.isnan(assessment.score)] = _CODE["missing_target"]
-        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(list(REASONS)))
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(list(NUMBER_REASONS)))

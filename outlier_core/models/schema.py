@@ -11,6 +11,17 @@ FORMAT = 2
 # By name, so that opening a model imports only the code of its own parts.
 _HOMES = {
     "one_column": "models.column:Model",
+    "many_columns": "models.table.model:TableModel",
+    "network": "models.table.network:Network",
+    "number_relation": "models.table.numbers:NumberRelation",
+    "group_effects": "models.table.numbers:GroupEffects",
+    "noise": "models.table.numbers:Noise",
+    "tails": "models.table.tails:Tails",
+    "relation_term": "models.table.rows:Term",
+    "partition": "models.table.rows:Partition",
+    "label": "models.table.lookups:Label",
+    "lookup": "models.table.lookups:Lookup",
+    "spelling": "models.table.spelling:Spelling",
     "reasons": "models.reasons:Explainer",
     "safeguards": "models.safeguards:Safeguards",
     "coverage": "models.coverage:Coverage",
@@ -54,7 +65,7 @@ _HOMES = {
 _TAGS = {f"outlier_core.{home}": tag for tag, home in _HOMES.items()}
 
 TAGS = tuple(_HOMES)
-MODEL_TAGS = ("one_column",)  # those that a file may start with
+MODEL_TAGS = ("one_column", "many_columns")  # those that a file may start with
 
 
 def class_of(tag: str) -> type:

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from outlier_core.errors import InputError
 from outlier_core.models import migration
-from outlier_core.models.column import Model
+from outlier_core.models.protocol import AnyModel
 from outlier_core.models.schema import FORMAT, MODEL_TAGS, class_of, tag_of
 
 _TREE, _ARRAYS = "model.json", "arrays.npz"
 
 
-def dump_model(model: Model) -> dict[str, bytes]:
+def dump_model(model: AnyModel) -> dict[str, bytes]:
     arrays: dict[str, Any] = {}
     tree = _pack(model, "model", arrays)
     buffer = io.BytesIO()
@@ -27,7 +27,7 @@ def dump_model(model: Model) -> dict[str, bytes]:
     return {_TREE: json.dumps(document, allow_nan=False).encode(), _ARRAYS: buffer.getvalue()}
 
 
-def load_model(read: Callable[[str], bytes]) -> Model:
+def load_model(read: Callable[[str], bytes]) -> Any:
     """`read` gives the content of one of the model's files."""
     try:
         document = json.loads(read(_TREE))

@@ -64,7 +64,9 @@ def repeat_ensemble(state: FitState) -> FitState:
         flags, ensemble = one_round(problem, aside, settings)
         if np.count_nonzero(~flags) < _LEAST_NORMAL_ROWS:
             refuse(
-                state, f"flags nearly every row: the features hardly predict {settings.target!r}", "hampel"
+                state,
+                f"flags nearly every row: the features hardly predict {settings.only_target!r}",
+                "hampel",
             )
         return flags, ensemble
 

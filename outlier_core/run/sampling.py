@@ -43,7 +43,7 @@ class Draw:
         left_out = dict.fromkeys(stored_index(source.schema), "the stored pandas index")
         left_out |= dict.fromkeys(earlier_flags(source.schema), "named like a flag column")
         draw = leaving_out(left_out)
-        named = {draw.settings.target, *draw.settings.features, *draw.settings.group_by}
+        named = {*draw.settings.target, *draw.settings.features, *draw.settings.group_by}
         bulky = long_text(source, [name for name in draw.columns if name not in named], len(draw.rows))
         return leaving_out(left_out | dict.fromkeys(bulky, "long text")) if bulky else draw
 
@@ -58,7 +58,7 @@ class Draw:
         return pa.concat_tables(list(workers.each(self, source.pieces, done)))
 
     def begin(self, sample: pa.Table, schema: pa.Schema) -> FitState:
-        state = pipeline.begin(sample, self.rows, self.settings, schema)
+        state = pipeline.begin_column(sample, self.rows, self.settings, schema)
         left_out = {name: self.left_out.get(name, why) for name, why in state.reader.left_out.items()}
         return replace(state, reader=replace(state.reader, left_out=left_out))
 

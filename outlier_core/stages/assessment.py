@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-REASONS = {
+NUMBER_REASONS = {
     "too_high": "The value is far above what the other columns predict.",
     "too_low": "The value is far below what the other columns predict.",
     "power_of_ten": "The value would fit if its decimal point were moved.",
     "placeholder": "The value looks like a stand-in for a missing one, such as 0 or -9999.",
     "far_features": "The value does not fit, and the row's other columns are far from the rest too.",
     "missing_target": "The row has no target value, so it was not scored.",
+}
+REASONS = NUMBER_REASONS | {  # the model of many columns has these too
+    "mismatch": "The value does not go with the row's other columns.",
+    "misspelling": "The value is rare, and a slip of the keyboard away from a common one.",
+    "swapped": "This value and another of the row would fit in each other's columns.",
 }
 
 
@@ -42,6 +48,9 @@ class Assessment(NamedTuple):
     @classmethod
     def joined(cls, pieces: Sequence["Assessment"]) -> Self:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    def to_arrow(self) -> pa.Table:
+        return pa.table(self._asdict())
 
     def take(self, rows: np.ndarray | slice) -> "Assessment":
         return Assessment(*(field[rows] for field in self))

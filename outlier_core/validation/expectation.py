@@ -55,20 +55,18 @@ class ColumnValuesNotRegressionOutliers(ColumnMapMetricProvider):
 def _outliers(frame: pd.DataFrame, column: str, given: Sequence[str], **options: Any) -> np.ndarray:
     from outlier_core.columns.frames import as_table
     from outlier_core.models.pipeline import fit_table
+    from outlier_core.models.protocol import outliers_of
 
     if frame.empty:
         return np.zeros(0, dtype=bool)
     given = [resolve(name, list(frame.columns)) for name in given]
     others = given or [name for name in frame.columns if name not in (column, *FLAG_COLUMNS)]
     table = as_table(frame[[*others, column]])
-    fit = fit_table(table, Settings(column, features=tuple(given), **options)).fit
-    assert fit is not None
-    assessment = fit.assess_whole(table)
-    return assessment.score > fit.model.cutoff_of(assessment)
+    return outliers_of(fit_table(table, Settings((column,), features=tuple(given), **options)).fit, table)
 
 
 class ExpectColumnValuesToNotBeRegressionOutliers(ColumnMapExpectation):
-    """Expect a numeric column's values to fit the other columns of their rows. For pandas data.
+    """Expect a column's numbers or labels to fit the other columns of their rows. For pandas data.
 
     Args:
         column: The column to check.

@@ -120,7 +120,7 @@ def test_the_input_is_never_changed(table, tmp_path, out):
 
 def test_the_sample_can_be_had_without_a_run(table, tmp_path):
     sample, settings, n_rows = job.read_sample(str(write_parts(thirds(table), tmp_path)), Settings("Y"))
-    assert (sample, settings.target, n_rows) == (table, "y", 300)
+    assert (sample, settings.target, n_rows) == (table, ("y",), 300)
 
 
 class TestHive:

@@ -72,6 +72,8 @@ def _summary(draft: Draft) -> Notes:
     plan = draft.plan
     request, source = plan.request, plan.source
     settings = asdict(plan.draw.settings) if plan.draw else {"model": _model_source(request)}
+    if plan.draw and len(plan.draw.settings.target) == 1:
+        settings["target"] = plan.draw.settings.only_target
     return {
         "format": manifest.FORMAT,
         "version": version("prefect-outliers"),

@@ -84,7 +84,7 @@ def _one_day(table: Source, request: Request) -> tuple[Source, Calendar]:
 
 
 def _targets(planned: Plan) -> tuple[str, ...] | None:
-    return (planned.draw.settings.target,) if planned.draw else None
+    return planned.draw.settings.target if planned.draw else None
 
 
 def _lists_split(options: Options, columns: list[str]) -> Options:

@@ -1,0 +1,119 @@
+"""Checks a table that is in memory: every column, or those that are named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from outlier_core.columns.frames import as_table, flag_frame
+from outlier_core.errors import InputError
+from outlier_core.findings.verdicts import verdicts
+from outlier_core.models import pipeline
+from outlier_core.settings import OUTLIER_COLUMN, Settings
+from outlier_core.sources.plain import plain_table
+from outlier_core.validation import Check, Checks, Counts, default_checks
+
+_INCIDENT_COLUMNS = ["kind", "column", "where", "rows", "observed", "usual", "message"]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What `check_table` found.
+
+    Attributes:
+        flags: The flag columns for each row, with the table's index. `outlier_column` names its worst cell.
+        cells: A row for each flagged cell, with its position (from 0) and a suggested value.
+        incidents: A row for each thing that is wrong beyond single rows.
+        checks: Those of the default validation.
+        summary: How each column was checked, and why the others were not. It holds no cell values.
+    """
+
+    flags: pd.DataFrame = field(repr=False)
+    cells: pd.DataFrame
+    incidents: pd.DataFrame
+    checks: tuple[Check, ...] = field(repr=False)
+    summary: dict[str, Any] = field(repr=False)
+    model: pipeline.AnyModel = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def check_table(
+    table: Any,
+    targets: str | Sequence[str] | None = None,
+    history: Sequence[Any] = (),
+    key: str | Sequence[str] | None = None,
+    *,
+    progress: pipeline.Progress | None = None,
+    **options: Any,
+) -> Findings:
+    """Find the cells of a table that do not fit the rest of their rows.
+
+    Args:
+        table: A pandas or Polars DataFrame, or an Arrow table.
+        targets: The columns to check. By default, every column that can be.
+        history: The earlier tables, oldest first.
+        key: The columns that identify a row. They are shown with its cells, and explain nothing.
+        progress: Called with a column's name, how many columns are done, and of how many.
+        options: Fields of `outlier_core.settings.Settings`, such as exclude=["id"] or sensitivity=0.01.
+    """
+    tonight = _as_arrow(table, "table")
+    asked = Settings(() if targets is None else targets, key=() if key is None else key, **options)  # type: ignore[arg-type]
+    earlier = [_as_arrow(night, "Each night of history") for night in history]
+    state = pipeline.fit_table(
+        tonight, asked, pa.concat_tables(earlier, promote_options="permissive") if earlier else None, progress
+    )
+    assert state.fit is not None
+    fit: pipeline.AnyFit = state.fit
+    model, assessment = fit.model, fit.assess_whole(tonight)
+    cutoff = model.cutoff_of(assessment)
+    flags, cells = verdicts(model, tonight, assessment, cutoff, key=state.settings.key)
+
+    frame = flag_frame(flags, table.index if isinstance(table, pd.DataFrame) else None)
+    flagged = frame["is_outlier"].to_numpy(bool, na_value=False)
+    if OUTLIER_COLUMN not in frame:
+        frame[OUTLIER_COLUMN] = pd.Categorical.from_codes(flagged.astype(int) - 1, model.targets)
+    counts = Counts(len(frame), int(frame["is_outlier"].count()), int(flagged.sum()))
+    return Findings(
+        frame,
+        _cell_frame(cells, tonight),
+        pd.DataFrame(columns=_INCIDENT_COLUMNS),
+        tuple(default_checks(Checks(), counts)),
+        model.describe() | {"cutoff": cutoff},
+        model,
+    )
+
+
+def _as_arrow(table: Any, what: str) -> pa.Table:
+    if not (isinstance(table, pd.DataFrame | dict) or hasattr(table, "__arrow_c_stream__")):
+        raise InputError(f"{what} must be a DataFrame or an Arrow table, not {type(table).__name__}.")
+    return plain_table(as_table(table))
+
+
+def _cell_frame(cells: pa.Table, table: pa.Table) -> pd.DataFrame:
+    """With what was observed and suggested as values of their columns' own kinds, rather than as text."""
+    frame = cells.to_pandas()
+    observed, suggested = np.full((2, len(frame)), None, object)
+    for name, rows in frame.groupby("column").indices.items():
+        column = table[name].take(frame["position"].to_numpy()[rows])
+        observed[rows] = column.to_pylist()
+        suggested[rows] = _as_kind(cells["suggested"].take(rows), column.type).to_pylist()
+    return frame.assign(
+        observed=pd.Series(observed, dtype=object), suggested=pd.Series(suggested, dtype=object)
+    )
+
+
+def _as_kind(texts: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:
+    dtype = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    if pa.types.is_boolean(dtype):
+        return texts.cast(dtype)
+    if pa.types.is_integer(dtype):
+        return texts.cast(pa.decimal128(38)).cast(
+            pa.uint64() if dtype == pa.uint64() else pa.int64(), safe=False
+        )
+    return texts if pa.types.is_string(dtype) or pa.types.is_large_string(dtype) else texts.cast(pa.float64())

@@ -1,0 +1,139 @@
+"""Which cell of a suspect row is the wrong one.
+
+One wrong cell upsets every relation that reads it. Each column of an upset relation is given its expected
+value in turn, and the blame goes to the one that leaves the likeliest row, until no relation is upset.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from outlier_core.models.table.assessment import SUSPECT
+from outlier_core.models.table.mends import Mend, mends
+from outlier_core.models.table.network import LOWEST_SCORE, Network
+from outlier_core.models.table.relation import Reading
+from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.swaps import find_swaps
+
+_MOST_CELLS = 6  # in one row
+_FULL_EVIDENCE = 8.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance
+_OVERLAP = 0.6  # relations see one rule from several sides, so their evidence is partly the same
+_CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
+_LEAST_RELIEF = 0.5  # of a relation's evidence that a mend must remove, to account for it
+_LOG_10 = np.log(10)
+LARGEST_SCORE = 300.0
+
+
+def cost(evidence: np.ndarray) -> np.ndarray:
+    evidence = np.clip(np.nan_to_num(evidence), -_FULL_EVIDENCE / 2, 1e3)
+    beyond = np.maximum(evidence - _FULL_EVIDENCE, 0)
+    return evidence - beyond + 2 * np.log1p(beyond / 2)
+
+
+class _Trial(NamedTuple):
+    column: int
+    rows: np.ndarray
+    mend: Mend
+    merit: np.ndarray  # the log of the posterior odds, but for a constant
+    evidence: np.ndarray  # the most of any alarm that the mend accounts for
+    after: list[Reading]  # of the column's `involved` relations
+
+
+def blame(network: Network, rows: Rows, readings: list[Reading]) -> np.ndarray:
+    """The suspect cells, as SUSPECT. `readings` are those of `rows`, and are used up."""
+    found, places = [np.empty(0, SUSPECT)], np.arange(rows.n)
+    blamed = np.zeros((len(network.checked), rows.n), bool)
+    for turn in range(_MOST_CELLS):
+        alarms = np.nan_to_num(np.array(list(network.alarms(readings))), posinf=1e3)
+        upset = alarms + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10
+        if not upset.any():
+            break
+        trials = [
+            trial
+            for column, involved in enumerate(network.involved)
+            if len(some := np.flatnonzero(upset[involved].any(axis=0) & ~blamed[column]))
+            and (trial := _best_mend(network, column, rows, some, readings, alarms))
+        ]
+        cells, tried = _choose(network, trials, rows, readings)
+        going_on = np.zeros(rows.n, bool)
+        going_on[cells["row"]] = True
+        blamed[cells["column"], cells["row"]] = True
+        if turn == 0:
+            left = (
+                np.array(list(network.alarms(readings))) + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10
+            )
+            swapped = find_swaps(network, rows, alarms, cells[left.any(axis=0)[cells["row"]]])
+            cells = np.concatenate([cells[~np.isin(cells["row"], swapped["row"])], swapped])
+            going_on[swapped["row"]] = False
+        cells["row"] = places[cells["row"]]
+        found.append(cells)
+        still = np.array(list(network.alarms(readings))) + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10
+        kept = np.flatnonzero(going_on & still.any(axis=0))
+        if not len(kept):
+            break
+        rows = rows.take(kept, {name: values[kept] for name, values in tried.items()})
+        readings, places, blamed = [reading.take(kept) for reading in readings], places[kept], blamed[:, kept]
+    cells = np.concatenate(found)
+    return cells[cells["score"] > LOWEST_SCORE]
+
+
+def _best_mend(
+    network: Network, column: int, rows: Rows, some: np.ndarray, readings: list[Reading], alarms: np.ndarray
+) -> _Trial | None:
+    name, involved = network.checked[column], network.involved[column]
+    mend, within = mends(
+        network, column, rows.take(some), [readings[j].take(some) for j in network.own[column]]
+    )
+    if not len(within):
+        return None
+    places = some[within]
+    mended = rows.take(places, {name: mend.value})
+    after = [network.relations[j].read(mended) for j in involved]
+    before = np.array([readings[j].evidence[places] for j in involved])
+    left = np.array([reading.evidence for reading in after])
+    relief = cost(before) - cost(left)
+    merit = _OVERLAP * relief.sum(axis=0) + mend.log_chance + network.log_weights[column]
+    raised = alarms[involved][:, places]
+    evidence = np.where(relief > _LEAST_RELIEF * cost(raised), raised, 0).max(axis=0)
+    merit[evidence + network.heaviest[involved].max() <= LOWEST_SCORE * _LOG_10] = -np.inf
+    order = np.lexsort((-merit, within))
+    best = order[np.r_[True, np.diff(within[order]) > 0]]  # of the values tried in each row
+    after = [reading.take(best) for reading in after]
+    return _Trial(column, places[best], mend.take(best), merit[best], evidence[best], after)
+
+
+def _choose(
+    network: Network, trials: list[_Trial], rows: Rows, readings: list[Reading]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Each row's likeliest wrong cell, and the columns as mended. `readings` are mended to match."""
+    merits = np.full((len(trials) + 2, rows.n), -np.inf)
+    for place, trial in enumerate(trials):
+        merits[place, trial.rows] = trial.merit
+    everyone, first = np.arange(rows.n), merits.argmax(axis=0)
+    best = merits[first, everyone]
+    merits[first, everyone] = -np.inf
+    second = merits.argmax(axis=0)
+    columns = np.array([trial.column for trial in trials] + [-1, -1])
+    alternative = np.where(merits[second, everyone] > best - _CLOSE_CALL, columns[second], -1)
+
+    found, tried = [np.empty(0, SUSPECT)], {}
+    for place, trial in enumerate(trials):
+        won = np.flatnonzero((first[trial.rows] == place) & (trial.merit > -np.inf))
+        if not len(won):
+            continue
+        name, where, mend = network.checked[trial.column], trial.rows[won], trial.mend.take(won)
+        cells = np.empty(len(won), SUSPECT)
+        cells["row"], cells["column"], cells["alternative"] = where, trial.column, alternative[where]
+        score = (trial.evidence[won] + network.log_weights[trial.column]) / _LOG_10
+        cells["score"] = np.minimum(score, LARGEST_SCORE)
+        for field in ("suggested", "relation", "center", "spread"):
+            cells[field] = getattr(mend, field)
+        cells["certain"] = mend.certain & (alternative[where] < 0)
+        cells["reason"] = mend.reason
+        found.append(cells)
+        tried[name] = rows.observed(name).copy()
+        tried[name][where] = mend.value
+        for j, after in zip(network.involved[trial.column], trial.after, strict=True):
+            for old, new in zip(readings[j], after, strict=True):
+                old[where] = new[won]
+    return np.concatenate(found), tried

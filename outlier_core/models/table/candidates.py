@@ -1,0 +1,155 @@
+"""Everything that could explain a column, worked out once for the whole table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from outlier_core.columns.encoder import Category
+from outlier_core.columns.features import Key
+from outlier_core.columns.moments import Moment
+from outlier_core.models.table.rows import Partition, Rows, Term
+from outlier_core.numerics.robust import thinned
+from outlier_core.numerics.transform import Transform
+
+SEARCH_ROWS = 4000  # enough to tell which columns are related, and how
+_BINS = 16
+_ROWS_PER_BIN = 25
+_TIME_BINS = (128, 1024)  # what changes with the days and the hours has no shape that few bins could follow
+_ROWS_PER_GROUP = 2.5  # with fewer, next to no row has the two peers that a verdict takes
+_FENCE_SHARE = 0.01  # of the values may be wrong at either end, and must not move the fences
+_FENCE_MARGIN = 0.25  # of the range, by which the fences stand outside it
+_MOST_NEIGHBOURS = 80  # in a wider table, a column is compared with this many others
+
+
+@dataclass(frozen=True)
+class Candidates:
+    rows: Rows  # a few thousand of the sample
+    within: np.ndarray  # their places in the sample
+    scales: dict[Key, tuple[Transform, ...]]  # each number's own and, if it is positive, its log
+    terms: list[Term]
+    matrix: np.ndarray  # (terms, rows), held within their fences so that wrong cells have no leverage
+    gaps: np.ndarray  # (terms, rows) bool
+    partitions: list[Partition]
+    codes: np.ndarray  # (partitions, rows)
+    groups: sparse.csr_array  # (all the partitions' groups, rows): 1 where a row is in a group
+    starts: np.ndarray  # (partitions + 1,): where each one's groups start
+
+    @classmethod
+    def of(cls, sample: Rows) -> "Candidates":
+        within = thinned(np.arange(sample.n), SEARCH_ROWS)
+        rows = sample.take(within)
+        scales: dict[Key, tuple[Transform, ...]] = {}
+        terms, partitions = [], []
+        for column in sample.encoder.columns:
+            if isinstance(column, Category):
+                partitions.append(Partition((column.name, ""), len(column.levels)))
+                continue
+            is_time = isinstance(column, Moment)
+            for key in [(column.name, part) for part in ("", *getattr(column, "parts", ()))]:
+                values = sample.values(key)
+                present = np.sort(values[np.isfinite(values)])
+                if not len(present):
+                    continue
+                options = Transform.learn(present).rescalings(present)
+                scales[key] = (options[0],) if is_time or len(options) == 1 else (options[0], options[-1])
+                terms += [_term(key, scale, present, is_time) for scale in scales[key]]
+                partitions += _partitions(key, present, is_time)
+        matrix = np.array([np.clip(term.plain(rows), term.low, term.high) for term in terms])
+        matrix = matrix.reshape(len(terms), rows.n)
+        codes = np.array([partition.codes(rows) for partition in partitions], np.intp)
+        return cls._grouped(
+            rows, within, scales, terms, np.nan_to_num(matrix), np.isnan(matrix), partitions, codes
+        )
+
+    @classmethod
+    def _grouped(
+        cls,
+        rows: Rows,
+        within: np.ndarray,
+        scales: dict[Key, tuple[Transform, ...]],
+        terms: list[Term],
+        matrix: np.ndarray,
+        gaps: np.ndarray,
+        partitions: list[Partition],
+        codes: np.ndarray,
+    ) -> "Candidates":
+        codes = codes.reshape(len(partitions), rows.n)
+        starts = np.r_[0, np.cumsum([partition.size for partition in partitions], dtype=int)]
+        places = (np.maximum(codes, 0) + starts[:-1, None]).T.ravel()
+        steps = np.arange(rows.n + 1) * len(partitions)
+        groups = sparse.csc_array((np.ones(len(places)), places, steps), (starts[-1], rows.n))
+        return cls(rows, within, scales, terms, matrix, gaps, partitions, codes, groups, starts)
+
+    def only(self, names: Collection[str]) -> "Candidates":
+        terms = [j for j, term in enumerate(self.terms) if term.key[0] in names]
+        partitions = [j for j, partition in enumerate(self.partitions) if partition.column in names]
+        return self._grouped(
+            self.rows,
+            self.within,
+            self.scales,
+            [self.terms[j] for j in terms],
+            self.matrix[terms],
+            self.gaps[terms],
+            [self.partitions[j] for j in partitions],
+            self.codes[partitions],
+        )
+
+    def explained_by_groups(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each partition, about the share of the weighted variance that its means explain, held out."""
+        if not self.partitions:
+            return np.empty(0)
+        values = values - weights @ values / weights.sum()
+        mass, sums = (self.groups @ np.column_stack([weights, weights * values])).T
+        total, n = max(weights @ values**2, 1e-300), np.count_nonzero(weights)
+        between = np.add.reduceat(sums**2 / np.maximum(mass, 1e-300), self.starts[:-1])
+        used = np.minimum(np.add.reduceat(mass > 0, self.starts[:-1], dtype=int) / n, 0.999)
+        return 1 - (1 - between / total + 0.01 * used) * (1 + used) / (1 - used)
+
+    def neighbours(self) -> dict[str, set[str]] | None:
+        """For a wide table, the columns most related to each, so that work grows only with the width."""
+        names = [column.name for column in self.rows.encoder.columns]
+        if len(names) <= _MOST_NEIGHBOURS:
+            return None
+        # A number stands for itself, and a category for random numbers given to its levels.
+        rng, probes = np.random.default_rng(0), np.zeros((len(names), self.rows.n), np.float32)
+        place = {name: j for j, name in enumerate(names)}
+        for term, values in zip(self.terms, self.matrix, strict=True):
+            probes[place[term.key[0]]] = values
+        for partition, codes in zip(self.partitions, self.codes, strict=True):
+            if partition.points is None:
+                probes[place[partition.column]] = rng.standard_normal(partition.size)[codes]
+        probes -= probes.mean(axis=1, keepdims=True)
+        probes /= np.maximum(np.linalg.norm(probes, axis=1, keepdims=True), 1e-20)
+        closest = np.argsort(-np.abs(probes @ probes.T), axis=1)[:, : _MOST_NEIGHBOURS // 3]
+        # The parts of a sum are unrelated to each other, and meet as the neighbours of their total.
+        return {name: {names[k] for k in (*closest[j], *closest[closest[j, 1]])} for name, j in place.items()}
+
+
+def _term(key: Key, scale: Transform, ordered: np.ndarray, is_time: bool) -> Term:
+    if is_time:
+        low, high = scale.modelled(ordered[[0, -1]])
+        return Term(key, scale, float(low), float(high), held=True)
+    # In a column that is mostly one value, the few others are what matters.
+    middle = ordered[len(ordered) // 2]
+    others = ordered[ordered != middle] if ordered[0] < ordered[-1] else ordered
+    edge = int(_FENCE_SHARE * len(others))
+    low, high = scale.modelled(np.array([min(others[edge], middle), max(others[-1 - edge], middle)]))
+    margin = _FENCE_MARGIN * (high - low)
+    return Term(key, scale, float(low - margin), float(high + margin))
+
+
+def _partitions(key: Key, ordered: np.ndarray, is_time: bool) -> list[Partition]:
+    distinct = ordered[np.r_[True, np.diff(ordered) > 0]]
+    found = []
+    if len(distinct) <= max(2, min(len(ordered), SEARCH_ROWS) / _ROWS_PER_GROUP):
+        found.append(Partition(key, len(distinct) + 1, distinct))
+    finer = _TIME_BINS if is_time and not key[1] else ()
+    for bins in (min(_BINS, len(ordered) // _ROWS_PER_BIN), *finer):
+        if 2 <= bins < len(distinct) / 2 and bins <= len(ordered) / 10:
+            inner = np.unique(ordered[np.arange(1, bins) * len(ordered) // bins])
+            ends = (ordered[0], np.nextafter(ordered[-1], np.inf)) if bins in finer else (-np.inf, np.inf)
+            edges = np.unique(np.r_[ends[0], inner, ends[1]])
+            found.append(Partition(key, len(edges), edges, binned=True))
+    return found

@@ -1,0 +1,109 @@
+"""The end of the last stage: the relations as a model, and its verdict on the sampled rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from outlier_core.columns.encoder import Category
+from outlier_core.errors import InputError
+from outlier_core.models.table import cutoff, scoring, sight
+from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.lookups import fit_lookup
+from outlier_core.models.table.model import TableFit, TableModel
+from outlier_core.models.table.network import Network
+from outlier_core.models.table.relation import Reading, Relation
+from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.spelling import Spelling
+from outlier_core.models.table.state import TableState
+from outlier_core.numerics.cutoff import tail
+from outlier_core.sources.names import listed
+
+_EVEN_SHARE = 0.25  # of the weight is shared out evenly: a column with no error so far may get one
+_EVEN_ERRORS = 5  # and so many errors are, so that one or two do not set the weights
+_WEIGHING_ROWS = 30_000
+
+
+def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableState:
+    names = list(dict.fromkeys([*(draft.target for draft in state.drafts), *state.keys]))
+    relations, readings = [], []
+    for done, name in enumerate(sorted(names), 1):
+        for relation, reading in _relations(name, state):
+            relations.append(relation)
+            readings.append(reading)
+        tell(name, done, len(names))
+    read = {name for relation in relations for name in (relation.target, *relation.predictors())}
+    checked = tuple(name for name in state.reader.kinds if name in read and name in names)
+    left_out = state.reader.left_out | state.unchecked
+    left_out |= {name: "a category that no other column explains" for name in names if name not in read}
+    targets = state.settings.target or checked
+    if lost := [name for name in targets if name not in checked]:
+        raise InputError(f"The target {lost[0]!r} cannot be checked: {left_out[lost[0]]}.")
+    if not targets:
+        whys = [f"{name} ({why})" for name, why in left_out.items()]
+        raise InputError(f"No column can be checked: {listed(whys)}.")
+
+    labels = {name: state.labels[name] for name in checked if name in state.labels}
+    network = Network(checked, np.full(len(checked), 1 / len(checked)), tuple(relations), labels)
+    network = replace(network, weights=_weights(network, targets, state, readings))
+    # The sample's order is that of its values. The rows to be judged come last in its table.
+    tonight = np.argsort(state.sample.positions())[state.sample.n - len(state.rows) :]
+    verdict = _verdict(network, targets, state.sample, readings, tonight)
+
+    reader = state.reader.only({name for relation in relations for name in relation.columns()})
+    gaps = {key: share for key, share in sight.usual_gaps(state.sample).items() if key[0] in reader.kinds}
+    model = TableModel(
+        reader.encoder,
+        reader.kinds,
+        left_out,
+        targets,
+        network,
+        state.settings.sensitivity,
+        gaps,
+        state.notes,
+    )
+    return replace(state, candidates=None, drafts=(), fit=TableFit(model, state.rows, verdict))
+
+
+def _relations(name: str, state: TableState) -> Iterator[tuple[Relation, Reading]]:
+    """A column's relations, each with what it says of every sampled row by the other rows."""
+    assert state.candidates is not None
+    sample = state.sample
+    for draft in state.drafts:
+        if draft.target == name:
+            yield draft.finish(sample, state.candidates, state.settings.seed)
+    if name not in state.keys:
+        return
+    label = state.labels[name]
+    for key in state.keys[name]:
+        lookup = fit_lookup(label, key, False, sample)
+        yield lookup, lookup.verdict(sample, held_out=True)
+    column = next(column for column in sample.encoder.columns if column.name == name)
+    n_present = int(np.count_nonzero(label.partition.codes(sample) != label.gap))
+    if isinstance(column, Category) and (spelling := Spelling.learn(label, column.levels, n_present)):
+        yield spelling, spelling.read(sample)
+
+
+def _verdict(
+    network: Network, targets: tuple[str, ...], sample: Rows, readings: list[Reading], rows: np.ndarray
+) -> TableAssessment:
+    score, suspects = scoring.first_look(network, readings, sample.n, targets)
+    places = np.flatnonzero(np.isin(rows, suspects))
+    some = sample.take(rows[places])
+    full = [
+        relation.completed(some, reading.take(rows[places]))
+        for relation, reading in zip(network.relations, readings, strict=True)
+    ]
+    return scoring.concluded(network, targets, score[rows], some, places, full)
+
+
+def _weights(
+    network: Network, targets: tuple[str, ...], state: TableState, readings: list[Reading]
+) -> np.ndarray:
+    """Each column's share of the errors that show when all columns weigh the same."""
+    rows = np.arange(min(state.sample.n, _WEIGHING_ROWS))
+    cells = _verdict(network, network.checked, state.sample, readings, rows).suspects
+    bar = cutoff.cutoff(tail(cells["score"]), len(rows), state.settings.sensitivity)
+    counts = np.bincount(cells["column"][cells["score"] > bar], minlength=len(network.checked))
+    weights = counts + (_EVEN_ERRORS + counts.sum() * _EVEN_SHARE / (1 - _EVEN_SHARE)) / len(counts)
+    return weights / weights[np.isin(network.checked, targets)].sum()

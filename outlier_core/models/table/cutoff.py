@@ -1,0 +1,26 @@
+"""One cut-off for all the cells of a table.
+
+A cell's score is log10 of its likelihood ratio times its column's weight. The weights add up to 1, so the
+good cells of a row pass t with a chance of at most 1/t. A lone flag needs n / sensitivity, which a table with
+no errors reaches with at most that chance. Each flag shows that errors are that much commoner, and lowers the
+bar for the next, for as long as a cell is more likely wrong than not.
+"""
+
+import numpy as np
+
+from outlier_core.models.table.network import LOWEST_SCORE
+from outlier_core.numerics.cutoff import histogram
+from outlier_core.settings import DEFAULT_SENSITIVITY
+
+_ODDS = 0.5  # against the weakest flag, by default: under even, since real tails hold surprises
+_MOST_ODDS = 2.0
+
+
+def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
+    scores, counts = histogram(tails)
+    scores, counts = scores[::-1], counts[::-1]
+    odds = min(_ODDS * sensitivity / DEFAULT_SENSITIVITY, _MOST_ODDS)
+    others = np.maximum(np.cumsum(counts) - 1, 0)
+    bars = np.maximum(np.log10(max(n_scored, 1) / (sensitivity + odds * others)), LOWEST_SCORE)
+    reached = np.flatnonzero((scores > bars) & (counts > 0))
+    return float(bars[reached[-1] if len(reached) else 0])

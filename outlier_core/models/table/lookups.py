@@ -1,0 +1,204 @@
+"""A label as the rows with the same key have it: the city of a store, the grade of an interest rate."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from outlier_core.columns.features import UNSEEN
+from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.relation import Reading, Relation
+from outlier_core.models.table.rows import Partition, Rows
+
+_LEAST_EXPLAINED = 0.3  # of a label's entropy, for a key to be kept
+_RULE_EXPLAINED = 0.75  # from which the exceptions may be errors, rather than the way things are
+_PAIR_GAIN = 0.08  # of the entropy, that a second column in the key must explain
+_MOST_KEYS, _MOST_PAIRED = 3, 20
+_ERROR_RATES = np.array([0, 1e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08])
+_NOVELTIES = np.r_[1e-7, 10.0 ** np.arange(-3, 2.1, 0.5)]  # in rows: the weight of the levels not yet seen
+_NOVELTY_PER_LEVEL = 0.5  # a key that has several levels, as a city has stores, will get more
+_PEER_EVIDENCE = np.log(30)  # the most that each row with the same key can add
+
+
+@dataclass(frozen=True)
+class Label:
+    """A column whose values are levels: a category, or a number with two values."""
+
+    partition: Partition
+    shares: np.ndarray  # (levels + 1,): of the fitted rows; 0 for gaps and, last, for unseen levels
+    gap: int  # the code of null, or one that no row has
+
+    @classmethod
+    def of(cls, partition: Partition, gap: int, sample: Rows) -> "Label":
+        counts = np.bincount(partition.codes(sample), minlength=partition.size + 1) * 1.0
+        counts[gap] = counts[UNSEEN] = 0
+        return cls(partition, counts / counts.sum(), gap)
+
+    def values(self, codes: np.ndarray) -> np.ndarray:
+        """As `Rows` holds them."""
+        return codes if self.partition.points is None else self.partition.points[codes]
+
+
+@dataclass(frozen=True)
+class Lookup(Relation):
+    target: str
+    backup: bool
+    exact: bool
+    label: Label
+    key: tuple[Partition, ...]
+    keys: np.ndarray  # sorted: the keys that were seen, as by `_key_codes`
+    totals: np.ndarray  # (keys + 1,): the good rows of each
+    novelty: np.ndarray  # (keys + 1,)
+    usual: np.ndarray  # (keys + 1,): each one's commonest level
+    usual_counts: np.ndarray
+    pairs: np.ndarray  # sorted: place of the key x (levels + 1) + level
+    counts: np.ndarray  # the good rows of each pair
+
+    def predictors(self) -> set[str]:
+        return {partition.column for partition in self.key}
+
+    def describe(self) -> str:
+        return "look-up"
+
+    def read(self, rows: Rows, quick: bool = False) -> Reading:
+        return self.verdict(rows, held_out=False)
+
+    def verdict(self, rows: Rows, held_out: bool) -> Reading:
+        levels, place = self.label.partition.codes(rows), _places(self.keys, _key_codes(self.key, rows))
+        usual, totals, novelty = self.usual[place], self.totals[place], self.novelty[place]
+        counts = self.usual_counts[place]
+        others = np.flatnonzero(levels != usual)
+        pairs = place[others] * len(self.label.shares) + levels[others] % len(self.label.shares)
+        counts[others] = np.r_[self.counts, 0][_places(self.pairs, pairs)]
+        if held_out:
+            totals, counts = totals - (counts > 0), np.maximum(counts - 1, 0)
+        shares = self.label.shares[levels]
+        ratio = (totals + novelty) / (counts / np.maximum(shares, 1e-12) + novelty)
+        evidence = np.minimum(np.log(ratio), _PEER_EVIDENCE * totals)
+        # A level that is new altogether, such as a new store, is wrong only where the key allows just one.
+        is_new = shares <= (self.label.shares[self.label.shares > 0].min() if held_out else 0)
+        evidence[is_new & (counts == 0) & ((novelty >= _NOVELTY_PER_LEVEL) | (not self.exact))] = 0
+        evidence[levels == self.label.gap] = np.nan
+        center = np.where(usual == UNSEEN, np.nan, usual)
+        otherwise = 1 - self.usual_counts[place] / (self.totals[place] + np.maximum(novelty, 0.1))
+        return Reading(evidence, totals < 1, center, otherwise)
+
+
+def _key_codes(key: tuple[Partition, ...], rows: Rows) -> np.ndarray:
+    codes = key[0].codes(rows)
+    for partition in key[1:]:
+        more = partition.codes(rows)
+        codes = np.where((codes == UNSEEN) | (more == UNSEEN), UNSEEN, codes * partition.size + more)
+    return codes
+
+
+def _places(known: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """In the sorted `known`, or UNSEEN."""
+    if known[-1] < len(codes):  # then a table of them all is cheaper than a search
+        table = np.full(known[-1] + 2, UNSEEN)
+        table[known] = np.arange(len(known))
+        return table[np.clip(codes, UNSEEN, known[-1] + 1)]
+    places = np.minimum(np.searchsorted(known, codes), len(known) - 1)
+    return np.where(known[places] == codes, places, UNSEEN)
+
+
+class Key(NamedTuple):
+    partitions: tuple[Partition, ...]
+    explained: float
+
+    def columns(self) -> set[str]:
+        return {partition.column for partition in self.partitions}
+
+
+def find_keys(label: Label, candidates: Candidates) -> list[Key]:
+    """The keys that say most of a label, on different columns, the best first."""
+    levels = label.partition.codes(candidates.rows)
+    rows = np.flatnonzero(levels != label.gap)
+    kinds, levels = np.unique(levels[rows], return_inverse=True)
+    shares = np.bincount(levels) / max(len(rows), 1)
+    entropy = -shares @ np.log(shares)
+    if len(kinds) < 2:
+        return []
+    share = shares[levels]
+
+    def explained(codes: np.ndarray) -> float:
+        """By each row's chance under the others with its key."""
+        together, alike = _repeats(codes * len(kinds) + levels), _repeats(codes)
+        return float(1 + np.log((together - 1 + share / 2) / (alike - 0.5)).mean() / entropy)
+
+    usable = [j for j, other in enumerate(candidates.partitions) if other.column != label.partition.column]
+    singles = sorted(((explained(candidates.codes[j, rows]), j) for j in usable), key=lambda pair: -pair[0])
+    keys = [Key((candidates.partitions[j],), share) for share, j in singles]
+    if singles and _LEAST_EXPLAINED / 2 < singles[0][0] < 1 - _PAIR_GAIN:
+        first = singles[0][1]
+        both, second = max(
+            (
+                explained(
+                    candidates.codes[first, rows] * candidates.partitions[j].size + candidates.codes[j, rows]
+                ),
+                j,
+            )
+            for _, j in singles[:_MOST_PAIRED]
+        )
+        if both > singles[0][0] + _PAIR_GAIN:
+            keys.insert(0, Key((candidates.partitions[first], candidates.partitions[second]), both))
+    chosen: dict[frozenset[str], Key] = {}
+    for key in keys:
+        if key.explained > _LEAST_EXPLAINED and len(chosen) < _MOST_KEYS:
+            chosen.setdefault(frozenset(partition.column for partition in key.partitions), key)
+    return list(chosen.values())
+
+
+def _repeats(codes: np.ndarray) -> np.ndarray:
+    """For each row, the rows with its code."""
+    if codes.max() > 50 * len(codes):
+        codes = np.unique(codes, return_inverse=True)[1]
+    return np.bincount(codes)[codes]
+
+
+def fit_lookup(label: Label, key: Key, backup: bool, sample: Rows) -> Lookup:
+    levels, width = label.partition.codes(sample), len(label.shares)
+    present = levels != label.gap
+    keys, place = np.unique(_key_codes(key.partitions, sample)[present], return_inverse=True)
+    pairs, counts = np.unique(place * width + levels[present], return_counts=True)
+    of_key, level = np.divmod(pairs, width)
+    shares, sizes = label.shares[level], np.bincount(of_key, counts)
+    commonest = np.lexsort((shares, counts, of_key))[np.cumsum(np.bincount(of_key)) - 1]
+
+    def good_counts(rate: float) -> np.ndarray:
+        """Without the pairs that errors at this rate would account for."""
+        by_error = rate * shares * sizes[of_key]
+        good = counts > by_error + 4 * np.sqrt(by_error) + (rate > 0)
+        good[commonest] = True
+        return counts * good
+
+    def novelty(good: np.ndarray) -> np.ndarray:
+        return _NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
+
+    rates = _ERROR_RATES if key.explained > _RULE_EXPLAINED else _ERROR_RATES[:1]
+    likelihoods = []
+    for rate in rates:
+        good = good_counts(rate)
+        new = _NOVELTIES[:, None] + novelty(good)[of_key]
+        chance = (np.maximum(good - 1, 0) + new * shares) / (
+            np.bincount(of_key, good)[of_key] - (good > 0) + new
+        )
+        likelihoods.append(np.log((1 - rate) * chance + rate * shares) @ counts)
+    # Where errors and new pairs account for the exceptions about equally well, the rule is taken to be exact.
+    plausible = np.array(likelihoods) > np.max(likelihoods) - 3
+    least_new = int(plausible.any(axis=0).argmax())
+    good = good_counts(rates[np.array(likelihoods)[:, least_new].argmax()])
+    return Lookup(
+        label.partition.column,
+        backup,
+        bool(key.explained > _RULE_EXPLAINED and counts[commonest].sum() > 0.9 * counts.sum()),
+        label,
+        key.partitions,
+        keys,
+        np.r_[np.bincount(of_key, good), 0],
+        np.r_[_NOVELTIES[least_new] + novelty(good), 1],
+        np.r_[level[commonest], UNSEEN],
+        np.r_[counts[commonest], 0.0],
+        pairs,
+        good * 1.0,
+    )

@@ -1,0 +1,120 @@
+"""The values that a suspect cell may have been meant to hold, and how likely each such error is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from outlier_core.models.cells import unslipped
+from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.network import Network
+from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.relation import Reading
+from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.spelling import Spelling
+from outlier_core.numerics.robust import NINES
+from outlier_core.stages.assessment import REASONS
+
+REASON_CODES = {reason: code for code, reason in enumerate(REASONS)}
+_FEW_LEVELS = 8  # with no more, each is tried
+_SLIP_CHANCE = np.log(0.25)  # that an error is a moved decimal point
+_SLIP_SPREADS = 3.5  # within which the value must fit once the point is moved back
+_SLIP_WINDOW = 0.5  # decades: in a wider range, some power of ten would fit by chance
+_LEAST_CHANCE = -5.0  # of any other error, so that a tight relation does not speak against its own column
+_SURE = 0.05  # the chance of another level, under which a look-up is certain
+
+
+class Mend(NamedTuple):
+    value: np.ndarray  # to try in the cell, as `Rows` holds it
+    log_chance: np.ndarray  # that an error would turn such a value into the one observed
+    suggested: np.ndarray  # the rest are fields of SUSPECT
+    relation: np.ndarray
+    center: np.ndarray
+    spread: np.ndarray
+    reason: np.ndarray
+    certain: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Mend":
+        return Mend(*(field[rows] for field in self))
+
+
+def mends(network: Network, column: int, rows: Rows, readings: list[Reading]) -> tuple[Mend, np.ndarray]:
+    """Values to try, and the row of each. `readings` are by the column's own relations."""
+    name = network.checked[column]
+    if name in network.labels:
+        return _other_levels(network, column, network.labels[name], rows, readings)
+    y = rows.observed(name)
+    sees = np.array([~reading.blind for reading in readings])
+    sees[-1] = True
+    pieces: list[Mend] = []
+    first, within = sees.argmax(axis=0), []
+    for place, j in enumerate(network.own[column]):
+        some, relation = np.flatnonzero((first == place) & ~np.isnan(y)), network.relations[j]
+        assert isinstance(relation, NumberRelation)
+        if len(some) or not pieces:
+            pieces.append(_expected_number(relation, j, y[some], readings[place].take(some)))
+            within.append(some)
+    return Mend(*map(np.concatenate, zip(*pieces, strict=True))), np.concatenate(within)
+
+
+def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, reading: Reading) -> Mend:
+    scale, center, spread = relation.scale, reading.center, reading.spread
+    expected = relation.expected(center)
+    low, high = (scale.inverse(center + side * _SLIP_SPREADS * spread) for side in (-1, 1))
+    low, high = low - scale.slack(low), high + scale.slack(high)
+    factor = 10.0 ** np.round(np.log10(y / expected))
+    restored, lost = y / factor, np.where(factor < 1, scale.slack(y) / factor, 0)  # digits may be cut off
+    slipped = (
+        (factor != 1) & (low - lost <= restored) & (restored <= high + lost) & (lost < np.abs(restored) / 3)
+    )
+    slipped &= np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW
+    by_chance = np.clip(relation.tails.evidence(np.zeros(len(y)), spread / relation.width), _LEAST_CHANCE, 0)
+    is_placeholder = np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0)
+    reason = np.select(
+        [is_placeholder, slipped, y > expected],
+        [REASON_CODES[name] for name in ("placeholder", "power_of_ten", "too_high")],
+        REASON_CODES["too_low"],
+    )
+    is_exact = relation.exact & ~reading.blind
+    restores = slipped & ~is_exact & (np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW)
+    return Mend(
+        expected,
+        np.where(slipped | is_placeholder, np.maximum(by_chance + 1, _SLIP_CHANCE), by_chance),
+        np.where(restores, unslipped(y, expected), expected),
+        np.full(len(y), place),
+        center,
+        spread,
+        reason,
+        is_exact | restores,
+    )
+
+
+def _other_levels(
+    network: Network, column: int, label: Label, rows: Rows, readings: list[Reading]
+) -> tuple[Mend, np.ndarray]:
+    observed, relations = label.partition.codes(rows), [network.relations[j] for j in network.own[column]]
+    misspelt, sure = np.zeros(rows.n, bool), np.full(rows.n, np.nan)
+    for relation, reading in zip(relations[::-1], readings[::-1], strict=True):
+        if isinstance(relation, Spelling):
+            misspelt = reading.evidence > 0
+        if relation.exact:
+            sure = np.where((reading.spread < _SURE) & (reading.center >= 0), reading.center, sure)
+    levels = np.argsort(-label.shares, kind="stable")[: np.count_nonzero(label.shares)]
+    offers = [reading.center for reading in readings]
+    offers += [np.full(rows.n, level) for level in levels[: _FEW_LEVELS if len(levels) <= _FEW_LEVELS else 1]]
+    tried = np.nan_to_num(np.array(offers), nan=-1).astype(int)
+    offer, within = np.nonzero((tried >= 0) & (tried != observed) & (observed != label.gap))
+    within, codes = np.divmod(np.unique(within * len(label.shares) + tried[offer, within]), len(label.shares))
+    # A level that was tried only for want of a better one is no suggestion.
+    is_offered = (tried[: len(readings), within] == codes).any(axis=0) | (len(levels) <= _FEW_LEVELS)
+    nothing, values = np.full(len(codes), np.nan), label.values(codes)
+    mend = Mend(
+        values,
+        np.where(misspelt[within], 0, np.log(np.maximum(label.shares[codes], np.exp(_LEAST_CHANCE)))),
+        np.where(is_offered, values, np.nan),
+        np.full(len(codes), -1),
+        nothing,
+        nothing,
+        np.where(misspelt[within], REASON_CODES["misspelling"], REASON_CODES["mismatch"]),
+        sure[within] == codes,
+    )
+    return mend, within

@@ -1,0 +1,164 @@
+"""A fitted model of many columns, or of a label: Arrow rows in, flags and wrong cells out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from outlier_core.columns.encoder import Encoder
+from outlier_core.models.cells import CELL_SCHEMA
+from outlier_core.models.safeguards import Tally
+from outlier_core.models.table import cutoff, scoring, sight
+from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.network import Network
+from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.outputs import cell_table, flag_table
+from outlier_core.models.table.rows import Rows
+from outlier_core.numerics.cutoff import tail
+from outlier_core.numerics.threads import in_threads, one_blas_thread
+
+_ROWS_AT_ONCE = 16_384  # keeps the working arrays in the processor's cache
+_CELLS_AT_ONCE = 4_000_000
+_ROWS_PER_THREAD = 131_072
+
+
+@dataclass(frozen=True)
+class TableModel:
+    encoder: Encoder
+    kinds: dict[str, str]  # of every column that it reads, in the input's order
+    left_out: dict[str, str]  # column -> why it is not checked
+    targets: tuple[str, ...]  # the columns whose cells can be flagged
+    network: Network
+    sensitivity: float
+    usual_gaps: dict[tuple[str, str], float]
+    notes: dict[str, Any]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.kinds)
+
+    @property
+    def selected_features(self) -> list[str]:
+        selected = {name for relation in self.network.relations for name in relation.predictors()}
+        return [name for name in self.kinds if name in selected]
+
+    def check(self, schema: pa.Schema) -> None:
+        self.encoder.check(self.kinds, schema)
+
+    def assess(self, table: pa.Table) -> TableAssessment:
+        """Judge rows as new ones."""
+        step = max(_CELLS_AT_ONCE // len(self.kinds), 2048)
+        starts = range(0, table.num_rows, step)
+        pieces = [
+            (np.arange(at, min(at + step, table.num_rows)), self._assess(table.slice(at, step)))
+            for at in starts
+        ]
+        return TableAssessment.placed(table.num_rows, pieces)
+
+    def _assess(self, table: pa.Table) -> TableAssessment:
+        rows, network, scores, places = Rows(table, self.encoder), self.network, [], []
+        with np.errstate(all="ignore"):
+            for start in range(0, rows.n, _ROWS_AT_ONCE):
+                some = rows.take(slice(start, min(start + _ROWS_AT_ONCE, rows.n)))
+                readings = (relation.read(some, quick=True) for relation in network.relations)
+                score, suspects = scoring.first_look(network, readings, some.n, self.targets)
+                scores.append(score)
+                places.append(start + suspects)
+            where = np.concatenate(places)
+            rows = rows.take(where)
+            full = [relation.read(rows) for relation in network.relations]
+            return scoring.concluded(network, self.targets, np.concatenate(scores), rows, where, full)
+
+    def assessment_from(self, table: pa.Table) -> TableAssessment:
+        return TableAssessment.from_arrow(table)
+
+    def expected(self, table: pa.Table, column: str) -> np.ndarray | None:
+        """Each row's expected value in a numeric column; None for any other."""
+        rows, expected = Rows(table, self.encoder), None
+        for relation in reversed(self.network.relations):
+            if relation.target == column and isinstance(relation, NumberRelation):
+                with np.errstate(all="ignore"):
+                    reading = relation.read(rows, quick=True)
+                    values = relation.expected(reading.center)
+                expected = values if expected is None else np.where(reading.blind, expected, values)
+        return expected
+
+    def tail(self, assessment: TableAssessment) -> np.ndarray:
+        return tail(assessment.suspects["score"])
+
+    def tally(self, table: pa.Table, assessment: TableAssessment) -> Tally:
+        """What tells whether the model could see these new rows: see `validation.sight`."""
+        with np.errstate(all="ignore"):
+            return sight.tally(Rows(table, self.encoder), ~np.isnan(assessment.score))
+
+    def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
+        return cutoff.cutoff(tail, n_scored, self.sensitivity)
+
+    def cutoff_of(self, assessment: TableAssessment) -> float:
+        """The cut-off of a table that was assessed in one piece."""
+        return self.cutoff(self.tail(assessment), int(np.count_nonzero(~np.isnan(assessment.score))))
+
+    def flags(self, assessment: TableAssessment, cutoff: float) -> pa.Table:
+        return flag_table(self.network, assessment, cutoff)
+
+    def cells(self, table: pa.Table, assessment: TableAssessment, cutoff: float) -> pa.Table:
+        """The flagged cells, as CELL_SCHEMA. Positions count from the start of `table`."""
+        flagged = assessment.suspects[assessment.suspects["score"] > cutoff]
+        if not len(flagged):
+            return CELL_SCHEMA.empty_table()
+        return cell_table(self.network, Rows(table, self.encoder), flagged, cutoff)
+
+    def describe(self) -> dict[str, Any]:
+        columns, network = {}, self.network
+        for name, own in zip(network.checked, network.own, strict=True):
+            relations = [network.relations[j] for j in own]
+            used = [relation for relation in relations if not relation.backup]
+            columns[name] = {
+                "kind": "label" if name in network.labels else "number",
+                "checked_by": list(dict.fromkeys(relation.describe() for relation in used))
+                or ["other columns' models"],
+                "predictors": sorted({other for relation in used for other in relation.predictors()}),
+            }
+        return {
+            "target": self.targets[0] if len(self.targets) == 1 else None,
+            "targets": list(self.targets),
+            **self.notes,
+            "columns": {name: columns[name] for name in self.targets},
+            "selected_features": self.selected_features,
+            "left_out": self.left_out,
+        }
+
+
+@dataclass(frozen=True)
+class TableFit:
+    """A model, with its verdict on the rows that it learned from."""
+
+    model: TableModel
+    rows: np.ndarray
+    verdict: TableAssessment
+
+    def assess(self, table: pa.Table, first_row: int) -> TableAssessment:
+        """Judge the rows of the fitted table that start at position `first_row`."""
+        start, stop = np.searchsorted(self.rows, [first_row, first_row + table.num_rows]).tolist()
+        seen, verdict = self.rows[start:stop] - first_row, self.verdict.between(start, stop)
+        if len(seen) == table.num_rows:
+            return verdict
+        others = np.delete(np.arange(table.num_rows), seen)
+        if len(seen) < table.num_rows / 20:  # then judging some rows twice is cheaper than copying the others
+            rest = self.model.assess(table).take(others)
+        else:
+            rest = self.model.assess(table.select(self.model.columns).take(others))
+        return TableAssessment.placed(table.num_rows, [(others, rest), (seen, verdict)])
+
+    def assess_whole(self, table: pa.Table) -> TableAssessment:
+        """Judge all of the fitted table, on every core."""
+
+        def piece(start: int) -> tuple[np.ndarray, TableAssessment]:
+            some = table.slice(start, _ROWS_PER_THREAD)
+            return start + np.arange(some.num_rows), self.assess(some, start)
+
+        with one_blas_thread():
+            return TableAssessment.placed(
+                table.num_rows, in_threads(piece, range(0, table.num_rows, _ROWS_PER_THREAD))
+            )

@@ -1,0 +1,137 @@
+"""A numeric column as a sum of terms and of group effects, with the noise around it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from outlier_core.models.table.relation import Reading, Relation
+from outlier_core.models.table.rows import Partition, Rows, Term
+from outlier_core.models.table.tails import Tails
+from outlier_core.numerics.transform import Transform
+
+_GAP_SIZE = 1.5  # in its own spreads, how far the median that fills a gap may be from the truth
+_EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may be wrong
+_BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
+_PLAINLY_FINE = 1.5  # spreads
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    partition: Partition
+    effect: np.ndarray  # (groups + 1,); the last entry, at index UNSEEN, is for groups that were never seen
+    variance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The size of a good residual: a curve of the prediction, times a factor for each of a few groups."""
+
+    centers: np.ndarray
+    sizes: np.ndarray
+    partitions: tuple[Partition, ...]
+    factors: tuple[np.ndarray, ...]  # (groups + 1,) each
+    least: float
+
+    def predict(self, rows: Rows, center: np.ndarray) -> np.ndarray:
+        if len(self.sizes) == 1:
+            size = np.full(rows.n, self.sizes[0])
+        else:
+            size = np.interp(center, self.centers, self.sizes)
+        for partition, factor in zip(self.partitions, self.factors, strict=True):
+            size *= factor[partition.codes(rows)]
+        return np.maximum(size, self.least, out=size)
+
+
+@dataclass(frozen=True)
+class NumberRelation(Relation):
+    target: str
+    backup: bool
+    exact: bool
+    scale: Transform
+    width: float  # the column's own spread on that scale
+    terms: tuple[Term, ...]
+    coef: np.ndarray  # the intercept first
+    groups: tuple[GroupEffects, ...]
+    noise: Noise
+    tails: Tails
+    accepted: tuple[float, ...]  # common values that follow no rule, such as the zeros of an area
+    bounds: tuple[float, float]  # what the column can be: zero and up, if no fitted row was below
+
+    def predictors(self) -> set[str]:
+        in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
+        return in_terms | {group.partition.column for group in self.groups}
+
+    def columns(self) -> set[str]:
+        return super().columns() | {partition.column for partition in self.noise.partitions}
+
+    def describe(self) -> str:
+        if not self.predictors():
+            return "its own spread"
+        return "exact rule" if self.exact else "regression"
+
+    def read(self, rows: Rows, quick: bool = False) -> Reading:
+        center, unknown = sum_of_terms(self.terms, self.coef, rows, self.exact)
+        for group in self.groups:
+            codes = group.partition.codes(rows)
+            center += group.effect[codes]
+            unknown += group.variance[codes]
+        return self.verdict(rows, center, unknown, quick)
+
+    def verdict(self, rows: Rows, center: np.ndarray, unknown: np.ndarray, quick: bool = False) -> Reading:
+        """`unknown` is the variance of `center`."""
+        noise = self.noise.predict(rows, center) ** 2
+        spread, y = np.sqrt(noise + unknown), rows.observed(self.target)
+        if quick:
+            modelled = rows.kept((self.target, self.scale.power), lambda _: self.scale.modelled(y))
+            far = np.flatnonzero(np.abs(modelled - center) > _PLAINLY_FINE * spread)
+            evidence = modelled * 0
+            evidence[far] = self.evidence(y[far], center[far], spread[far])
+        else:
+            evidence = self.evidence(y, center, spread)
+        return Reading(evidence, unknown > _BLIND_VARIANCE * noise, center, spread)
+
+    def completed(self, rows: Rows, quick: Reading) -> Reading:
+        return quick._replace(evidence=self.evidence(rows.observed(self.target), quick.center, quick.spread))
+
+    def evidence(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        z = (self.scale.nearest(y, center) - center) / spread
+        evidence = self.tails.evidence(z, spread / self.width)
+        evidence[np.isinf(y)] = np.inf
+        for value in self.accepted:
+            evidence[y == value] = 0
+        evidence[np.isnan(y)] = np.nan
+        return evidence
+
+    def expected(self, center: np.ndarray) -> np.ndarray:
+        """In the column's own units, and as finely as it is written."""
+        values, step = np.clip(self.scale.inverse(center), *self.bounds), self.scale.step
+        decimals = -np.log10(step) if step else 0.5
+        return np.round(values, round(decimals)) if abs(decimals - round(decimals)) < 1e-6 else values
+
+    def limits(self, center: np.ndarray, spread: np.ndarray, evidence: np.ndarray) -> list[np.ndarray]:
+        """The lowest and the highest value against which there would be no more than `evidence`."""
+        limits = []
+        for side in (-1, 1):
+            limit = self.scale.inverse(
+                center + spread * self.tails.reach(evidence, spread / self.width, side)
+            )
+            limits.append(np.clip(limit + side * self.scale.slack(limit), *self.bounds))
+        return limits
+
+
+def sum_of_terms(
+    terms: tuple[Term, ...], coef: np.ndarray, rows: Rows, exact: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sum, and its variance from the terms that are missing or far out."""
+    center, unknown = np.full(rows.n, coef[0]), np.zeros(rows.n)
+    for term, slope in zip(terms, coef[1:].tolist(), strict=True):
+        center += slope * term.values(rows)
+        for factor in term.factors:
+            where, excess = factor.unusual(rows)
+            if len(where):
+                doubtful = excess * (0 if exact else _EXTRAPOLATION)
+                if term.times:
+                    doubtful = doubtful * (excess + factor.high - factor.low)
+                gap = max(_GAP_SIZE, (factor.high - factor.low) / 6)
+                unknown[where] += (slope * np.where(np.isnan(excess), gap, doubtful)) ** 2
+    return center, unknown

@@ -1,0 +1,79 @@
+"""A table's suspect cells, as the flag columns and as a row for each flagged cell."""
+
+import numpy as np
+import pyarrow as pa
+
+from outlier_core.columns.encoder import Category
+from outlier_core.models.cells import cells_of, number_texts, observed_texts
+from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.mends import REASON_CODES
+from outlier_core.models.table.network import Network
+from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.rows import Rows
+from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN
+from outlier_core.stages.assessment import REASONS
+
+
+def _ranges(network: Network, cells: np.ndarray, cutoff: float) -> np.ndarray:
+    """(3, cells): the expected, lowest and highest value; NaN for labels."""
+    ranges = np.full((3, len(cells)), np.nan)
+    for place in np.unique(cells["relation"][cells["relation"] >= 0]).tolist():
+        relation, some = network.relations[place], np.flatnonzero(cells["relation"] == place)
+        assert isinstance(relation, NumberRelation)
+        center, spread = cells["center"][some], cells["spread"][some]
+        evidence = cutoff * np.log(10) - network.log_weights[cells["column"][some]]
+        with np.errstate(all="ignore"):
+            ranges[:, some] = relation.expected(center), *relation.limits(center, spread, evidence)
+    return ranges
+
+
+def _words(codes: np.ndarray, words: tuple[str, ...]) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(words, pa.string()))
+
+
+def flag_table(network: Network, assessment: TableAssessment, cutoff: float) -> pa.Table:
+    """What describes a row's worst cell is null unless the row is flagged."""
+    score, cells = assessment.score, assessment.suspects[assessment.suspects["score"] > cutoff]
+    worst = cells[np.diff(cells["row"], prepend=-1) > 0]
+    unscored = np.isnan(score)
+    ranges = np.full((3, len(score)), np.nan)
+    ranges[:, worst["row"]] = _ranges(network, worst, cutoff)
+    reasons = np.where(unscored, REASON_CODES["missing_target"], -1).astype(np.int8)
+    columns = np.full(len(score), -1, np.int32)
+    reasons[worst["row"]], columns[worst["row"]] = worst["reason"], worst["column"]
+    numbers = (score, np.exp(-np.log(10) * score), *ranges)
+    arrays = [
+        pa.array(score > cutoff, mask=unscored),
+        *(pa.array(values, mask=np.isnan(values)) for values in numbers),
+        _words(reasons, tuple(REASONS)),
+        _words(columns, network.checked),
+    ]
+    return pa.Table.from_arrays(arrays, names=[*FLAG_COLUMNS, OUTLIER_COLUMN])
+
+
+def cell_table(network: Network, rows: Rows, cells: np.ndarray, cutoff: float) -> pa.Table:
+    by_column = np.argsort(cells["column"], kind="stable")
+    encoders = {column.name: column for column in rows.encoder.columns}
+    observed, suggested = [], []
+    for some in np.split(cells[by_column], np.flatnonzero(np.diff(cells["column"][by_column])) + 1):
+        name, values = network.checked[some["column"][0]], some["suggested"]
+        observed.append(observed_texts(rows.table[name], some["row"]))
+        if isinstance(category := encoders[name], Category):
+            codes = pa.array(np.nan_to_num(values).astype(int), mask=np.isnan(values))
+            suggested.append(category.levels.take(codes).cast(pa.string()))
+        else:
+            suggested.append(number_texts(values, rows.table[name].type))
+    back = np.argsort(by_column)
+    _, low, high = _ranges(network, cells, cutoff)
+    return cells_of(
+        position=cells["row"].copy(),
+        column=_words(cells["column"].copy(), network.checked),
+        observed=pa.concat_arrays(observed).take(back),
+        suggested=pa.concat_arrays(suggested).take(back),
+        low=low,
+        high=high,
+        score=cells["score"].copy(),
+        reason=_words(cells["reason"].copy(), tuple(REASONS)),
+        alternative=_words(cells["alternative"].copy(), network.checked),
+        certain=cells["certain"].copy(),
+    )

@@ -1,0 +1,161 @@
+"""Rows as every relation reads them: encoded once, with what is derived kept for the next reader."""
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from outlier_core.columns.encoder import Encoder, Number
+from outlier_core.columns.features import UNSEEN, Key
+from outlier_core.numerics.transform import Transform
+from outlier_core.sources.names import aligned
+
+
+class Rows:
+    """A batch, or some rows of one, perhaps with other values tried in a few columns."""
+
+    def __init__(self, table: pa.Table, encoder: Encoder) -> None:
+        self._columns = {column.name: column for column in encoder.columns}
+        self.table, self.encoder, self.n = aligned(table, list(self._columns)), encoder, table.num_rows
+        self._known: dict[Hashable, Any] = {}
+        self._parent: Rows | None = None
+        self._within: np.ndarray | slice = np.empty(0, int)
+        self._tried: dict[str, np.ndarray] = {}
+
+    def take(self, rows: np.ndarray | slice, tried: dict[str, np.ndarray] | None = None) -> "Rows":
+        """Nothing is copied until it is read. `tried` holds numbers, or a category's codes."""
+        some, n = object.__new__(Rows), rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        some.__dict__.update(self.__dict__, n=n, _known={}, _parent=self, _within=rows)
+        some._tried = tried or {}
+        return some
+
+    def positions(self) -> np.ndarray:
+        """In `table`."""
+        return np.arange(self.n) if self._parent is None else self._parent.positions()[self._within]
+
+    def values(self, key: Key) -> np.ndarray:
+        """A category's codes, or numbers with NaN for sentinels."""
+        if key[0] in self._tried:
+            return self._tried[key[0]]
+        if key not in self._known:
+            if self._parent is None:
+                self._known.update(self._columns[key[0]].encode(self.table[key[0]]))
+            else:
+                self._known[key] = self._parent.values(key)[self._within]
+        return self._known[key]
+
+    def observed(self, name: str) -> np.ndarray:
+        """`values`, with sentinels and infinities as they came."""
+        column = self._columns[name]
+        if name in self._tried or not isinstance(column, Number):
+            return self.values((name, ""))
+        if name not in self._known:
+            if self._parent is None:
+                as_it_came = replace(column, low=-np.inf, high=np.inf)
+                self._known[name] = as_it_came.encode(self.table[name])[name, ""]
+            else:
+                self._known[name] = self._parent.observed(name)[self._within]
+        return self._known[name]
+
+    def derived(self, what: Hashable, names: Collection[str], compute: Callable[["Rows"], Any]) -> Any:
+        """An array with an entry for each row, which `compute` makes of the columns `names`."""
+        if what not in self._known:
+            parent = self._parent
+            if parent is not None and self._tried.keys().isdisjoint(names) and parent._holds(what, names):
+                self._known[what] = parent.derived(what, names, compute)[self._within]
+            else:
+                self._known[what] = compute(self)
+        return self._known[what]
+
+    def _holds(self, what: Hashable, names: Collection[str]) -> bool:
+        if what in self._known:
+            return True
+        inherits = self._parent is not None and self._tried.keys().isdisjoint(names)
+        return inherits and self._parent is not None and self._parent._holds(what, names)
+
+    def kept(self, what: Hashable, compute: Callable[["Rows"], Any]) -> Any:
+        """Anything else that several relations need of these very rows."""
+        if what not in self._known:
+            self._known[what] = compute(self)
+        return self._known[what]
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Puts each row in one of `size` groups, or in UNSEEN: by its level, its number, or its number's bin."""
+
+    key: Key
+    size: int
+    points: np.ndarray | None = None  # sorted: the numbers, or the edges of the bins. None for a category
+    binned: bool = False
+
+    @property
+    def column(self) -> str:
+        return self.key[0]
+
+    def codes(self, rows: Rows) -> np.ndarray:
+        return rows.derived((self.key, self.size, self.binned), self.key[:1], self._codes)
+
+    def _codes(self, rows: Rows) -> np.ndarray:
+        values = rows.values(self.key)
+        if self.points is None:
+            return values.astype(np.intp)
+        if self.binned:
+            codes = np.searchsorted(self.points, values, "right") - 1
+            codes[codes >= len(self.points) - 1] = UNSEEN
+        else:
+            codes = np.minimum(np.searchsorted(self.points, values), len(self.points) - 1)
+            codes[self.points[codes] != values] = UNSEEN
+        codes[np.isnan(values)] = self.size - 1  # the last group is that of the gaps
+        return codes
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A number on a standardised scale; or its excess over a knot; or its product with another."""
+
+    key: Key
+    scale: Transform
+    low: float  # on that scale, hardly any fitted row lies outside low..high
+    high: float
+    held: bool = False  # values outside count as the nearest end: a date must not be extrapolated
+    knot: float | None = None
+    times: "Term | None" = None
+
+    @property
+    def factors(self) -> tuple["Term", ...]:
+        return (self, self.times) if self.times else (self,)
+
+    def plain(self, rows: Rows) -> np.ndarray:
+        """NaN where the number is missing."""
+        return rows.derived((self.key, self.scale.power), self.key[:1], self._plain)
+
+    def _plain(self, rows: Rows) -> np.ndarray:
+        values = self.scale.modelled(rows.values(self.key))
+        return np.clip(values, self.low, self.high) if self.held else values
+
+    def filled(self, rows: Rows) -> np.ndarray:
+        """`plain`, with the median for gaps."""
+        values = self.plain(rows)
+        if not len(self.unusual(rows)[0]):
+            return values
+        return rows.kept(
+            (self.key, self.scale.power, "filled"), lambda _: np.where(values == values, values, 0)
+        )
+
+    def values(self, rows: Rows) -> np.ndarray:
+        values = self.filled(rows)
+        if self.times:
+            return values * self.times.filled(rows)
+        return values if self.knot is None else np.maximum(values - self.knot, 0)
+
+    def unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that lie outside low..high or have a gap, and how far outside (NaN for a gap)."""
+        return rows.kept((self.key, self.scale.power, "unusual"), self._unusual)
+
+    def _unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        values = self.plain(rows)
+        outside = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
+        return outside, np.maximum(self.low - values[outside], values[outside] - self.high)

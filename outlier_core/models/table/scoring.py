@@ -1,0 +1,44 @@
+"""From the relations' readings of some rows to each row's score and its suspect cells."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.blame import blame
+from outlier_core.models.table.network import LOWEST_SCORE, Network
+from outlier_core.models.table.relation import Reading
+from outlier_core.models.table.rows import Rows
+
+_LOG_10 = np.log(10)
+
+
+def first_look(
+    network: Network, readings: Iterable[Reading], n: int, targets: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's score if no cell of it is blamed, and the rows in which one may be."""
+    score, worst = np.full(n, np.nan), np.zeros(n)
+    weights, wanted = dict(zip(network.checked, network.log_weights, strict=True)), set(targets)
+    for relation, heaviest, alarm in zip(
+        network.relations, network.heaviest, network.alarms(readings), strict=True
+    ):
+        np.fmax(worst, alarm + heaviest, out=worst)
+        if relation.target in wanted:
+            np.fmax(score, alarm + weights[relation.target], out=score)
+    return np.clip(score / _LOG_10, 0, LOWEST_SCORE), np.flatnonzero(worst > LOWEST_SCORE * _LOG_10)
+
+
+def concluded(
+    network: Network,
+    targets: tuple[str, ...],
+    score: np.ndarray,
+    rows: Rows,
+    places: np.ndarray,
+    readings: list[Reading],
+) -> TableAssessment:
+    """`rows` are the suspects, at these `places` among the scores. Only cells of `targets` are reported."""
+    suspects = blame(network, rows, readings)
+    suspects = suspects[np.isin(network.checked, targets)[suspects["column"]]]
+    suspects["row"] = places[suspects["row"]]
+    np.fmax.at(score, suspects["row"], suspects["score"])
+    return TableAssessment.of(score, suspects)

@@ -1,0 +1,123 @@
+"""A rare level that is a slip of the keyboard away from a common one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import cdist
+
+from outlier_core.columns.features import UNSEEN
+from outlier_core.columns.text import as_text
+from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.relation import Reading, Relation
+from outlier_core.models.table.rows import Rows
+
+_EVIDENCE = np.log(1e12)  # enough by itself in a table of any size
+_LEAST_COMMON_ROWS = 8
+_RARITY = 8  # times as many rows must have the common spelling
+_MOST_RARE_SHARE = 0.02  # of the rows: any more is a level in its own right
+_LETTERS_PER_EDIT = 4  # so that no slip is seen in a code such as NY, where every letter counts
+_MOST_CLOSE_SHARE = 0.25  # if more of the common levels are this close to each other, closeness says nothing
+_MOST_COMMON = 2000
+_LEAST_COVERED = 0.7  # of the rows must have a common spelling, or the column is one of names or free text
+
+
+@dataclass(frozen=True)
+class Spelling(Relation):
+    """Spellings are compared with every digit as 0: p12 and p13 are two levels, but 9x% is no percentage."""
+
+    target: str
+    backup: bool
+    exact: bool
+    label: Label
+    common: pa.Array  # spellings
+    levels: pa.Array  # those that are not misspelt, or null
+    meant: (
+        np.ndarray
+    )  # (levels + 1,): the level that each stands for; -1 if it is fine, NaN if that is unknown
+
+    @classmethod
+    def learn(cls, label: Label, levels: pa.Array, n_rows: int) -> "Spelling | None":
+        shapes = pc.dictionary_encode(_shapes(levels.fill_null("")))
+        of_level, names = shapes.indices.to_numpy(), np.array(shapes.dictionary.to_pylist(), object)
+        counts = np.bincount(of_level, label.shares[: len(levels)] * n_rows).round()
+        frequent = np.argsort(-counts, kind="stable")[:_MOST_COMMON]
+        frequent = frequent[counts[frequent] >= _LEAST_COMMON_ROWS]
+        if counts[frequent].sum() < _LEAST_COVERED * n_rows:
+            return None
+        close = _closeness(names.tolist(), names[frequent].tolist()) > 0
+        is_rare = counts <= max(_MOST_RARE_SHARE * n_rows, 1)
+        slips = (close & (counts[frequent] >= _RARITY * counts[:, None])).any(axis=1) & is_rare
+        common = frequent[~slips[frequent]]
+        crowded = close[common][:, ~slips[frequent]].any(axis=1)
+        if crowded.sum() > max(_MOST_CLOSE_SHARE * len(common), 2 * (len(common) > 4)):
+            return None
+        wrong = slips[of_level] & (label.shares[: len(levels)] > 0)
+        fine = pc.if_else(pa.array(wrong), None, levels)
+        spelling = cls(
+            label.partition.column, False, True, label, pa.array(names[common], fine.type), fine, of_level
+        )
+        meant = np.full(len(levels) + 1, -1.0)
+        meant[np.flatnonzero(wrong)] = spelling._meant(levels.filter(wrong))
+        return cls(spelling.target, False, True, label, spelling.common, fine, meant)
+
+    def predictors(self) -> set[str]:
+        return set()
+
+    def describe(self) -> str:
+        return "spelling"
+
+    def read(self, rows: Rows, quick: bool = False) -> Reading:
+        codes = self.label.partition.codes(rows)
+        meant, unseen = self.meant[codes], np.flatnonzero(codes == UNSEEN)
+        if len(unseen):
+            texts = as_text(rows.table[self.target].take(rows.positions()[unseen])).fill_null("")
+            distinct = pc.unique(texts)
+            meant[unseen] = self._meant(distinct)[pc.index_in(texts, distinct).to_numpy()]
+        evidence = np.where(meant == -1, 0, _EVIDENCE)
+        evidence[codes == self.label.gap] = np.nan
+        return Reading(evidence, meant == -1, np.where(meant == -1, np.nan, meant), np.zeros(rows.n))
+
+    @cached_property
+    def _fine(self) -> tuple[np.ndarray, list[str]]:
+        shares = self.label.shares[: len(self.levels)] * self.levels.is_valid().to_numpy(zero_copy_only=False)
+        codes = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), _MOST_COMMON)]
+        return codes, pc.utf8_lower(self.levels.take(codes)).to_pylist()
+
+    def _meant(self, texts: pa.Array) -> np.ndarray:
+        shapes, (codes, fine) = _shapes(texts), self._fine
+        is_slip = (_closeness(shapes.to_pylist(), self.common.to_pylist()) > 0).any(axis=1)
+        is_slip &= ~pc.is_in(shapes, self.common).to_numpy(zero_copy_only=False)
+        closeness = _closeness(pc.utf8_lower(texts.filter(is_slip)).to_pylist(), fine)
+        nearest = closeness == closeness.max(axis=1, keepdims=True, initial=1)
+        meant = np.full(len(texts), -1.0)
+        meant[is_slip] = np.where(nearest.sum(axis=1) == 1, codes[nearest.argmax(axis=1)], np.nan)
+        return meant
+
+
+def _shapes(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_lower(texts), r"\d", "0")
+
+
+def _closeness(texts: list[str], common: list[str]) -> np.ndarray:
+    """(texts, common): above 0 where a few slips turn one into the other, and the higher the fewer."""
+    edits = cdist(texts, common, scorer=OSA.distance, score_cutoff=20, dtype=np.int8)
+    allowed = np.array(
+        [min((len(text) + ("0" in text)) // _LETTERS_PER_EDIT, 20) for text in common], np.int8
+    )
+    lengths, digits = (
+        np.array([[len(text), text.count("0")] for text in side], np.int16).reshape(-1, 2).T
+        for side in (texts, common)
+    )
+    longer, more_digits = lengths[:, :, None] - digits[:, None, :]
+    # Slips change letters rather than add several, and a number that is merely longer is another number.
+    is_slip = (
+        (edits > 0)
+        & (edits <= allowed)
+        & (np.abs(longer) <= 1)
+        & ((edits != np.abs(more_digits)) | (longer != more_digits))
+    )
+    return np.where(is_slip, 100 - edits, 0)

@@ -1,0 +1,113 @@
+"""The four stages, for many columns at once.
+
+The first finds what explains each column. Every numeric relation then goes through the default method's own
+stages, on that handful of terms. The last adds what only the whole sample can tell, and blames its cells.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from outlier_core.columns.encoder import Category, Number
+from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.conclusion import conclude
+from outlier_core.models.table.lookups import Key, Label, find_keys
+from outlier_core.models.table.number_fit import LEAST_ROWS, Draft, teaching
+from outlier_core.models.table.rows import Partition
+from outlier_core.models.table.search import Form, find_form
+from outlier_core.models.table.state import TableState
+from outlier_core.settings import STAGES, Settings
+from outlier_core.stages.default import DEFAULT_STAGES
+
+Progress = Callable[[str, int, int], None]  # a column that is done, how many are, and of how many
+
+_TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
+
+
+def run_stage(name: str, state: TableState, progress: Progress | None) -> TableState:
+    def tell(column: str, done: int, total: int) -> None:
+        if progress:
+            progress(column, done, total)
+
+    if name == STAGES[0]:
+        state = _find_relations(state, tell)
+    drafts = []
+    for draft in state.drafts:
+        drafts.append(replace(draft, state=DEFAULT_STAGES[name](draft.state)) if draft.state else draft)
+    state = replace(state, drafts=tuple(drafts))
+    return conclude(state, tell) if name == STAGES[-1] else state
+
+
+def _find_relations(state: TableState, tell: Progress) -> TableState:
+    """For the targets, and for the columns that explain them: a wrong cell there must not pass for theirs."""
+    everything, settings = Candidates.of(state.sample), state.settings
+    labels, neighbours = _labels(state, everything), everything.neighbours()
+    numbers = {column.name for column in state.reader.encoder.columns if isinstance(column, Number)}
+    unchecked = {
+        c.name: "a date"
+        for c in state.reader.encoder.columns
+        if c.name not in numbers and c.name not in labels
+    }
+    names = [column.name for column in state.reader.encoder.columns if column.name not in unchecked]
+    queue, drafts, keys = list(settings.target or names), [], {}
+    for done, name in enumerate(queue, 1):
+        candidates = everything.only(neighbours[name]) if neighbours else everything
+        if name in labels:
+            keys[name] = find_keys(labels[name], candidates)
+            found: list[Key] | list[Form] = keys[name]
+        else:
+            own = list(_drafts(name, candidates, settings))
+            drafts += own
+            found = [draft.form for draft in own]
+            if not own:
+                unchecked[name] = f"fewer than {LEAST_ROWS} values"
+        if name in settings.target:
+            queue += sorted({other for each in found for other in each.columns()} - {*queue, *unchecked})
+        tell(name, done, len(queue))
+    notes = state.notes | {"relations": len(drafts) + sum(map(len, keys.values()))}
+    return replace(
+        state,
+        candidates=everything,
+        drafts=tuple(drafts),
+        labels=labels,
+        keys=keys,
+        unchecked=unchecked,
+        notes=notes,
+    )
+
+
+def _labels(state: TableState, candidates: Candidates) -> dict[str, Label]:
+    labels = {}
+    exact = {p.key: p for p in candidates.partitions if not p.binned}
+    for column in state.reader.encoder.columns:
+        partition: Partition | None = exact.get((column.name, ""))
+        if partition and isinstance(column, Category):
+            gap = partition.size - 1 if column.levels.null_count else partition.size
+            labels[column.name] = Label.of(partition, gap, state.sample)
+        elif (
+            partition
+            and isinstance(column, Number)
+            and partition.points is not None
+            and len(partition.points) == 2
+        ):
+            labels[column.name] = Label.of(partition, partition.size - 1, state.sample)
+    return labels
+
+
+def _drafts(name: str, candidates: Candidates, settings: Settings) -> Iterator[Draft]:
+    """A numeric column's best relation, a second on other columns if it is tight, and its own spread."""
+    scales = candidates.scales[name, ""]
+    usable = teaching(candidates.rows.values((name, "")), scales[0])
+    if np.count_nonzero(usable) < LEAST_ROWS:
+        return
+    best = find_form(name, candidates, usable)
+    yield Draft.of(name, best, False, candidates, settings)
+    if not best.columns():
+        return
+    if best.gain > _TIGHT_GAIN and best.essential:
+        by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}
+        second = find_form(name, candidates, usable, without=by_terms or best.essential)
+        if second.columns():
+            yield Draft.of(name, second, second.gain < _TIGHT_GAIN, candidates, settings)
+    yield Draft.of(name, Form(best.own_scale, best.own_scale, (), ()), True, candidates, settings)

@@ -1,0 +1,73 @@
+"""What the stages work on when many columns are checked, and how it starts from a sample."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from outlier_core.columns.encoder import Encoder, Reader
+from outlier_core.columns.moments import Moment
+from outlier_core.columns.survey import column_of
+from outlier_core.columns.values import as_numbers, holds_numbers, kind_of
+from outlier_core.errors import InputError
+from outlier_core.models.scope import sorted_out
+from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.lookups import Key, Label
+from outlier_core.models.table.model import TableFit
+from outlier_core.models.table.number_fit import Draft
+from outlier_core.models.table.rows import Rows
+from outlier_core.settings import Settings
+
+
+@dataclass(frozen=True)
+class TableState:
+    """It can be pickled, and holds cell values."""
+
+    settings: Settings
+    reader: Reader  # it has no target
+    rows: np.ndarray  # the positions of the sampled rows that are to be judged, ascending
+    sample: Rows  # those and the earlier rows, in an order that their values alone decide
+    notes: dict[str, Any]  # JSON-safe, with no cell values
+    candidates: Candidates | None = None
+    drafts: tuple[Draft, ...] = ()
+    labels: dict[str, Label] = field(default_factory=dict)
+    keys: dict[str, list[Key]] = field(default_factory=dict)  # of each label that is modelled
+    unchecked: dict[str, str] = field(default_factory=dict)  # column -> why, though it may explain others
+    fit: TableFit | None = None
+
+
+def is_label(column: pa.ChunkedArray) -> bool:
+    """Whether a lone target holds classes: words, or nothing but 0 and 1."""
+    if kind_of(column.type) == "text" and not holds_numbers(column):
+        return column.null_count < len(column)
+    values = as_numbers(column)
+    zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
+    return bool(zeros and ones and zeros + ones == np.count_nonzero(~np.isnan(values)))
+
+
+def begin_many(table: pa.Table, rows: np.ndarray, settings: Settings, schema: pa.Schema) -> TableState:
+    """`rows` are the positions of the table's, and negative for the earlier nights'."""
+    found = {name: column_of(name, table, name in settings.features) for name in sorted(table.column_names)}
+    for name in settings.target:
+        if isinstance(why := found[name], str | Moment):
+            raise InputError(
+                f"The target {name!r} cannot be checked: it is {why if isinstance(why, str) else 'a date'}."
+            )
+    unusable = {name: why for name, why in found.items() if isinstance(why, str)}
+    encoder = Encoder(tuple(column for column in found.values() if not isinstance(column, str)))
+    kinds = {field.name: str(kind_of(field.type)) for field in schema}
+    sample = Rows(table, encoder)
+    notes = {"method": settings.method, "rows_fitted": table.num_rows, "group_by": []}
+    reader = Reader("", encoder, kinds, sorted_out(settings, schema)[1] | unusable)
+    return TableState(settings, reader, rows[rows >= 0], sample.take(_by_value(sample, settings.seed)), notes)
+
+
+def _by_value(sample: Rows, seed: int) -> np.ndarray:
+    """The rows in the order of a hash of their values, so that nothing learned depends on their own order."""
+    digest = np.full(sample.n, seed, np.uint64)
+    for column in sample.encoder.columns:
+        values = np.nan_to_num(sample.values((column.name, "")).astype(float), nan=np.pi)
+        digest = (digest ^ values.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        digest ^= digest >> np.uint64(29)
+    return np.argsort(digest, kind="stable")

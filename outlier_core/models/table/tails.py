@@ -1,0 +1,107 @@
+"""How much likelier a residual is in a wrong cell than in a good one.
+
+A good cell's residual is a Student t on each side, and a wrong cell may lie anywhere. The two are fitted
+together to the outer residuals, so that errors do not thicken the tail and a long honest tail is not taken
+for errors. The density is averaged over every t that the data allow, so it is wider where rows are few.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import betaln, logsumexp, stdtr
+
+_DEGREES = np.array([0.5, 0.8, 1.2, 1.7, 2.3, 3, 4, 5.5, 8, 12, 20, 50])
+_DEGREES_PRIOR = np.log([0.01, 0.03, 0.1, 0.3, 0.6, 1, 1, 1, 1, 1, 1, 2])
+_LONG_TAIL_PRIOR = np.where(_DEGREES <= 12, 0, -np.inf)  # no spread of a column's own is normal far out
+_SCALES = 2.0 ** np.arange(-5, 1.3, 0.125)
+_ERROR_RATES = np.array([0, 1e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16])
+_RATES_PRIOR = np.log([1, 1, 1, 1, 1, 1, 1, 1, 1])
+_STEP, _NODES = 0.125, 260  # of log(1 + |z|), in which the densities are tabulated
+_OUTER_SHARE, _OUTER_ROWS = 0.1, 200  # the bulk says little of the tail, unless there is little else
+_EDGES = np.expm1(np.r_[np.arange(0, 3, _STEP), np.arange(3, 8, 0.5), 8, 10, 12, 15, 100])
+
+
+def log_error_density(distance: np.ndarray) -> np.ndarray:
+    """Of a wrong cell's distance from the right value, in units of the column's spread, on either side.
+
+    Three errors in ten are within one such unit, and one in ten is beyond a hundred.
+    """
+    return np.log(0.25) - 1.5 * np.log1p(distance)
+
+
+@dataclass(frozen=True)
+class Tails:
+    log_density: np.ndarray  # (2, nodes): of a good cell's z, below and above zero
+    error_rate: float
+
+    @classmethod
+    def fit(cls, z: np.ndarray, spread: float, long_tailed: bool) -> "Tails":
+        """`spread` is that of a typical row's residual, in units of the column's."""
+        errors = -np.diff((1 + _EDGES * spread) ** -0.5)
+        sides = [_log_likelihood(-z[z < 0], errors), _log_likelihood(z[z >= 0], errors)]
+        prior = _DEGREES_PRIOR + (_LONG_TAIL_PRIOR if long_tailed else 0)
+        sides = [side + prior[:, None, None] + _RATES_PRIOR for side in sides]
+        sides = [np.exp(side - side.max()) for side in sides]
+        densities, rate = [], 0.0
+        for side, other in (sides, sides[::-1]):
+            # The two tails are alike as often as not.
+            alike = other.sum(axis=2) / other.sum()
+            posterior = side * (alike + 1 / alike.size)[:, :, None]
+            posterior /= posterior.sum()
+            weights = posterior.sum(axis=2).ravel()
+            likely = weights > 1e-4 * weights.max()
+            densities.append(logsumexp(_log_densities()[likely] + np.log(weights[likely, None]), axis=0))
+            rate += posterior.sum(axis=(0, 1)) @ _ERROR_RATES / 2
+        return cls(np.array(densities), float(rate))
+
+    def evidence(self, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """The log of the likelihood ratio. `spread` is each row's, in units of the column's."""
+        size = np.fmin(np.abs(z), np.expm1(_STEP * (_NODES - 2)))
+        position = np.log1p(size) / _STEP
+        node = position.astype(np.intp)
+        position -= node
+        node += (z > 0) * _NODES
+        table = self.log_density.ravel()
+        good = table[node] + position * (table[node + 1] - table[node])
+        return log_error_density(size * spread) + np.log(spread) - good
+
+    def reach(self, evidence: np.ndarray, spread: np.ndarray, side: int) -> np.ndarray:
+        """The z, on the side -1 or 1, at which there is so much evidence; infinite if there never is."""
+        low, high = np.zeros(len(spread)), np.full(len(spread), _STEP * (_NODES - 2))
+        never = self.evidence(side * np.expm1(high), spread) <= evidence
+        for _ in range(22):
+            middle = (low + high) / 2
+            beyond = self.evidence(side * np.expm1(middle), spread) > evidence
+            low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
+        return side * np.where(never, np.inf, np.expm1(high))
+
+
+def _log_likelihood(size: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """(degrees, scales, error rates), with the inner bins taken as one."""
+    counts = np.bincount(np.searchsorted(_EDGES[1:-1], size, "right"), minlength=len(errors))
+    outer = min(max(_OUTER_SHARE * len(size), _OUTER_ROWS), 0.7 * len(size))
+    first = max(int(np.searchsorted(np.cumsum(counts), len(size) - outer)), 1)
+    seen = first + np.flatnonzero(counts[first:])
+
+    def merged(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values[..., :first].sum(axis=-1, keepdims=True), values[..., seen]], axis=-1)
+
+    rates = _ERROR_RATES[:, None].astype(np.float32)
+    good, wrong = merged(_bin_chances())[:, :, None], merged(errors).astype(np.float32)
+    return np.log((1 - rates) * good + (rates * wrong + np.float32(1e-36))) @ merged(counts).astype(float)
+
+
+@cache
+def _bin_chances() -> np.ndarray:
+    beyond = 2 * stdtr(_DEGREES[:, None, None], -_EDGES / _SCALES[:, None])
+    return -np.diff(beyond).astype(np.float32)
+
+
+@cache
+def _log_densities() -> np.ndarray:
+    """(degrees x scales, nodes)."""
+    nu, scale = _DEGREES[:, None, None], _SCALES[:, None]
+    t = np.expm1(np.arange(_NODES) * _STEP) / scale
+    density = -(nu + 1) / 2 * np.log1p(t**2 / nu) - np.log(nu) / 2 - betaln(nu / 2, 0.5) - np.log(scale)
+    return density.reshape(-1, _NODES)
