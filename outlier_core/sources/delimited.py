@@ -53,7 +53,11 @@ def _write(tables: Iterator[pa.Table], types: dict[str, pa.DataType], sink: IO[b
             }
             schema = pa.schema(types)
             writer = writer or pq.ParquetWriter(
-                pa.PythonFile(_Unclosed(sink), "w"), schema, compression="none", use_dictionary=False
+                pa.PythonFile(_Unclosed(sink), "w"),
+                schema,
+                compression="none",
+                use_dictionary=False,
+                write_statistics=False,
             )
             is_whole = is_whole and writer.schema == schema
             if is_whole:

@@ -15,6 +15,9 @@ from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run import steps
 from outlier_core.run.history import archives
 from outlier_core.run.request import build_request
+from outlier_core.run.workers import Threads
+from outlier_core.sources.listing import Pattern
+from outlier_core.sources.source import open_source
 
 OPTIONS = {"source": "in/{date}.parquet", "out": "out/{date}", "target": "price", "learner": "linear"}
 
@@ -113,7 +116,7 @@ def test_an_earlier_night_is_read_once_unless_it_changes(out, deliver, monkeypat
     run(6, out=out)
     read_again, original = [], archives.read_night
     monkeypatch.setattr(
-        archives, "read_night", lambda *given: read_again.append(given[1]) or original(*given)
+        archives, "read_night", lambda *given, **how: read_again.append(given[1]) or original(*given)
     )
     deliver([2], n_rows=160)
     tonight = compared(7, out=out)
@@ -203,3 +206,13 @@ class TestGrowingTable:
 def test_wrong_options(options, words):
     with pytest.raises(InputError, match=words):
         build_request(OPTIONS | options)
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_skimming_a_large_night_changes_nothing_that_it_teaches(repeats, tmp_path, monkeypatch):
+    monkeypatch.setattr("outlier_core.sources.pieces.BATCH_ROWS", 100)
+    table = orders(0, 1000).select(["depot", "kg"] if repeats else range(4))
+    source = open_source(Pattern.parse(str(write(table, tmp_path / "in.parquet"))))
+    whole, skimmed = (archives.read_night(source, day(0), Threads(), skim=skim) for skim in (False, True))
+    assert (skimmed.n_rows, skimmed.repeated, skimmed.sample) == (1000, whole.repeated, whole.sample)
+    assert bool(whole.repeated) == repeats

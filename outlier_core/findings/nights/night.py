@@ -37,8 +37,10 @@ class NightPart:
     hashes: np.ndarray
 
     @classmethod
-    def of(cls, batch: pa.Table, first_row: int, n_rows: int, file: str = "") -> "NightPart":
-        """`n_rows` is the whole night's."""
+    def of(
+        cls, batch: pa.Table, first_row: int, n_rows: int, file: str = "", hashed: bool = True
+    ) -> "NightPart":
+        """`n_rows` is the whole night's. Rows that are not `hashed` are taken to be all different."""
         positions = _sampled_positions(n_rows, batch.num_columns)
         start, stop = np.searchsorted(positions, [first_row, first_row + batch.num_rows])
         positions = positions[start:stop]
@@ -46,7 +48,8 @@ class NightPart:
         flat = pa.table({name: decoded(one) for name, one in named.items() if kind_of(one.type) != "other"})
         sample = flat.take(positions - first_row) if flat.num_rows > len(positions) else flat
         sample = pa.table([_shortened(one) for one in sample.columns], sample.column_names)
-        return cls(first_row, file, tuple(named), sample, positions, row_hashes(flat))
+        hashes = row_hashes(flat) if hashed else np.arange(first_row, first_row + len(batch), dtype=np.uint64)
+        return cls(first_row, file, tuple(named), sample, positions, hashes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Protocol
@@ -14,7 +15,7 @@ from outlier_core.run.history.feed import Template
 from outlier_core.run.history.reading import read_days, read_night
 from outlier_core.run.workers import Workers
 from outlier_core.sources.listing import Pattern
-from outlier_core.sources.source import open_source
+from outlier_core.sources.source import Source, open_source
 
 Readers = Iterator[tuple[dt.date, Callable[[], Night]]]
 
@@ -29,19 +30,32 @@ class Archive(Protocol):
     def readers(self, dates: Sequence[dt.date]) -> Readers: ...
 
 
-class DatedPaths:
+class _OneByOne(ABC):
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+
+    @abstractmethod
+    def _open(self, date: dt.date) -> Source: ...
+
+    def readers(self, dates: Sequence[dt.date]) -> Readers:
+        """The latest is read in full, since tonight may be that delivery over again."""
+        return ((date, partial(self._read, date, skim=date != max(dates))) for date in dates)
+
+    def _read(self, date: dt.date, skim: bool) -> Night:
+        return read_night(self._open(date), date, self._workers, skim=skim)
+
+
+class DatedPaths(_OneByOne):
     def __init__(self, template: Template, workers: Workers) -> None:
-        self._template, self._workers, self.dates = template, workers, template.nights()
+        super().__init__(workers)
+        self._template, self.dates = template, template.nights()
 
     def state(self, date: dt.date) -> str:
         pattern = Pattern.parse(self._template.of(date))
         return _digest(str(pattern), pattern.listing().files)
 
-    def readers(self, dates: Sequence[dt.date]) -> Readers:
-        return ((date, partial(self._read, date)) for date in dates)
-
-    def _read(self, date: dt.date) -> Night:
-        return read_night(open_source(Pattern.parse(self._template.of(date))), date, self._workers)
+    def _open(self, date: dt.date) -> Source:
+        return open_source(Pattern.parse(self._template.of(date)))
 
 
 class GrowingTable:
@@ -63,13 +77,14 @@ class GrowingTable:
         return read_days(self._calendar, [date])[date]
 
 
-class DatedFiles:
+class DatedFiles(_OneByOne):
     """A folder or glob, in which each file's path gives its date."""
 
     def __init__(self, pattern: Pattern, workers: Workers) -> None:
-        self._pattern, self._workers, self._listing = pattern, workers, pattern.listing()
+        super().__init__(workers)
+        self._pattern = pattern
         self.dates: dict[dt.date, dict] = {}
-        for name, stamp in self._listing.files.items():
+        for name, stamp in pattern.listing().files.items():
             for date in dates_in(name or pattern.base.last)[:1]:
                 self.dates.setdefault(date, {})[name] = stamp
         if not self.dates:
@@ -81,12 +96,8 @@ class DatedFiles:
     def state(self, date: dt.date) -> str:
         return _digest(str(self._pattern), self.dates[date])
 
-    def readers(self, dates: Sequence[dt.date]) -> Readers:
-        return ((date, partial(self._read, date)) for date in dates)
-
-    def _read(self, date: dt.date) -> Night:
-        source = open_source(self._pattern, only=self.dates[date].keys())
-        return read_night(source, date, self._workers)
+    def _open(self, date: dt.date) -> Source:
+        return open_source(self._pattern, only=self.dates[date].keys())
 
 
 def _digest(*facts: object) -> str:

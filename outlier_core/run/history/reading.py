@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from outlier_core.columns.days import Calendar
 from outlier_core.findings.nights import Night, NightPart
+from outlier_core.findings.nights.repeats import repeated_rows
 from outlier_core.run.workers import Workers
 from outlier_core.sources.pieces import Batch, Piece
 from outlier_core.sources.plain import plain_table
@@ -17,15 +18,27 @@ from outlier_core.sources.source import Source
 class _Reading:
     columns: list[str]
     n_rows: int
+    skim: bool
 
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> list[NightPart]:
-        return [NightPart.of(batch.table, batch.first_row, self.n_rows) for batch in batches]
+        parts: list[NightPart] = []
+        hashed = True
+        for table, first_row, _ in batches:
+            parts.append(NightPart.of(table, first_row, self.n_rows, hashed=hashed))
+            if self.skim and len(parts) == 1:
+                hashed = bool(repeated_rows(parts[0].hashes)[1])
+        return parts
 
 
 def read_night(
-    source: Source, date: dt.date | None, workers: Workers, done: Callable[[int], None] = lambda rows: None
+    source: Source,
+    date: dt.date | None,
+    workers: Workers,
+    done: Callable[[int], None] = lambda rows: None,
+    skim: bool = False,
 ) -> Night:
-    pieces = workers.each(_Reading(source.schema.names, source.n_rows), source.pieces, done)
+    """To `skim` is to stop looking for repeated rows if a whole batch has none, which saves half the time."""
+    pieces = workers.each(_Reading(source.schema.names, source.n_rows, skim), source.pieces, done)
     return _night([part for parts in pieces for part in parts], source, date)
 
 
