@@ -18,6 +18,7 @@ from outlier_core.numerics.factors import round_factor
 from outlier_core.numerics.robust import median
 
 BAND_Z = 3  # the plotted band, in errors of the forecast
+_NIGHTLY_SHARE = 0.3  # of the residuals' scale, by which a whole night is off
 _MENDED = 2.5  # times the usual residual, within which a mend has brought the values back
 _TITLES = {"null": "share missing", "stuck": "share with one value", "sign": "share negative"}
 
@@ -37,9 +38,13 @@ def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]]) -> Findin
     incident = Incident("unrelated", name, signal.where, numeric=name not in stack.categories)
     if signal.view is None:
         incident, series = _by_share(scope, signal, incident)
-    elif signal.column != name:
+    elif not views.get(name):
         incident, series = _unrelated(scope, signal, signal.view, incident)
     else:
+        if signal.column != name:
+            signal = replace(
+                signal, column=name, view=min(views[name], key=lambda one: one.scale / one.spread)
+            )
         incident, series = _by_residuals(scope, signal, views, incident)
     if incident.kind in ("unit", "shift", "unrelated") and (
         other := _swapped_with(scope, signal, views, name)
@@ -59,7 +64,7 @@ def _rows(scope: Scope, incident: Incident) -> int:
 
 
 def _groups(scope: Scope, signal: Signal) -> Groups:
-    return Groups.of(scope.stack, signal.rows.astype(int) - 1)
+    return Groups.of_rows(scope.stack, signal.rows)
 
 
 def _by_share(scope: Scope, signal: Signal, incident: Incident) -> tuple[Incident, Series]:
@@ -132,9 +137,10 @@ def _by_residuals(
     by_factor, by_offset, as_it_is = left(sized / factor), left(sized - offset), left(sized)
     is_mended = min(by_factor, by_offset) < min(_MENDED * view.scale, as_it_is / 2)
     is_loose = min(by_factor, by_offset) > max(2 * _MENDED * view.scale, as_it_is / 2)
-    if (signal.figure == "fit" and not is_mended) or is_loose:
+    is_slight = abs(median(view.scaled(observed) - expected)) < least_change(view) / 2
+    if ((signal.figure == "fit" or is_slight) and not is_mended) or is_loose:
         return _unrelated(scope, signal, assumed, incident)
-    error = max(signal.step.scale * (signal.figure == "level"), view.scale / np.sqrt(len(observed)))
+    error = view.scale * (1 / np.sqrt(len(observed)) + _NIGHTLY_SHARE)
     tolerance = min(max(2 * error / (1 if view.logs else abs(median(expected)) + 1e-300), 0.02), 0.25)
     known = round_factor(factor, tolerance)
     incident = replace(incident, observed=median(observed), usual=median(observed) / factor)
@@ -147,7 +153,7 @@ def _by_residuals(
 
 def typical_values(scope: Scope, view: View, where: Where, rows: np.ndarray, onset: int | None) -> Series:
     """Each night's level, with the night's own mix of rows allowed for."""
-    stack, groups = scope.stack, Groups.of(scope.stack, rows.astype(int) - 1)
+    stack, groups = scope.stack, Groups.of_rows(scope.stack, rows)
     figures, fitted = Figures(view, groups), (view.values - view.residuals)[rows]
     typical = np.nanmedian(fitted)
     step = figures.beside(0, figures.slices[1], figures.noise, scope, onset or len(stack.nights) - 1)

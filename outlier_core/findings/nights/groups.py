@@ -31,6 +31,10 @@ class Groups:
         return cls(index, (len(stack.nights), n_parts), **named)  # type: ignore[arg-type]
 
     @classmethod
+    def of_rows(cls, stack: Stack, rows: np.ndarray) -> "Groups":
+        return cls.of(stack, rows.astype(int) - 1)
+
+    @classmethod
     def nights(cls, stack: Stack) -> "Groups":
         return cls(stack.night, (len(stack.nights), 1))
 
@@ -42,8 +46,10 @@ class Groups:
     def _narrow(self) -> np.ndarray:
         return self.index.astype(np.min_scalar_type(self.size))  # up to 16 bits, NumPy sorts by radix
 
-    def rows(self, part: int) -> np.ndarray:
-        return (self.index < self.size) & (self.index % self.shape[1] == part)
+    def rows(self, parts: int | np.ndarray) -> np.ndarray:
+        chosen = np.zeros(self.shape, bool)
+        chosen[:, parts] = True
+        return np.append(chosen, False)[self.index]
 
     def sums(self, values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.index, values, self.size + 1)[:-1].reshape(self.shape)

@@ -38,6 +38,7 @@ class View:
     residuals: np.ndarray  # NaN where there is no expectation
     predictors: frozenset[str]
     related: bool  # whether other numbers are among them
+    signed: bool  # whether the values are magnitudes of a column that is often negative
     scale: float  # of the residuals within a night
     centre: float  # of the values
     spread: float
@@ -108,13 +109,15 @@ class Relations:
         lookups = [lookup for lookup in self._lookups if lookup.column != name]
         own = self._looked_up(y, [one for one in lookups if one.column not in self._stack.codes], spread)
         used = frozenset(lookup.column for lookup in own.lookups)
-        views = [View(name, logs, y, own.residuals, used, False, own.scale, centre, spread)]
+        views = [View(name, logs, y, own.residuals, used, False, not related, own.scale, centre, spread)]
         if related and (slopes := self._slopes(name, y, own)):
             line = sum(slope * self._candidates[at] for at, slope in slopes.items())
-            fit = self._looked_up(y - line, lookups, spread)
+            fit = self._looked_up(
+                y - line, [one for one in lookups if one.column not in self._stack.times], spread
+            )
             if fit.scale < _RELATED_GAIN * own.scale:
                 used = frozenset([*(self._names[at] for at in slopes), *(one.column for one in fit.lookups)])
-                views.append(View(name, logs, y, fit.residuals, used, True, fit.scale, centre, spread))
+                views.append(View(name, logs, y, fit.residuals, used, True, False, fit.scale, centre, spread))
         return views
 
     def _within_nights(self, y: np.ndarray) -> np.ndarray:
@@ -185,7 +188,8 @@ class Relations:
         """The best few of the other numbers, by forward selection, with the first category or without."""
         others = np.array([at for at, other in enumerate(self._names) if other != name], int)
         best: tuple[float, dict[int, float]] = (own.scale, {})
-        for lookup in (None, *own.lookups[:1]) if len(others) else ():
+        categories = [lookup for lookup in own.lookups if lookup.column not in self._stack.times]
+        for lookup in (None, *categories[:1]) if len(others) else ():
             key = id(lookup)
             if key not in self._centred:
                 self._centred[key] = np.array([self._centre(one, lookup) for one in self._candidates])

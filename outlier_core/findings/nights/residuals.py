@@ -22,6 +22,8 @@ _TIGHT = 0.15  # the residuals' scale over the values', in such a relation
 _SPREADS = 0.75, 5  # of the values, between which the least change lies in a column that is not in logs
 _TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the middle ones in a fault
 _SLICES_TO_SIGMA, _MIDDLE_ERROR = 1.42, 1.2  # of a normal's high less low slice; of its middle slice's mean
+_UNEXPLAINED, _SIGN_SHARE = 0.75, 0.2
+_LEAST_STRETCH = 0.03  # of a night: the rows of a shorter one are flagged singly
 _STRETCH_REACH = 6  # scales, beyond which a residual counts no more
 _LEAST_CORRELATION, _MOST_CORRELATION = 0.35, 0.97  # Fisher's z grows without limit near 1
 _LOOSER = 1.1, 5  # times their usual spread for residuals that have lost their correlation, or a tight fit
@@ -123,8 +125,10 @@ class Residuals:
                 if at not in found and own and own.change / step.change > _TOGETHER[0]:
                     found[at] = replace(step, usual=own.observed - step.change, observed=own.observed)
         for at, step in found.items():
-            if self._moves_together(figures, at, step.onset):
-                yield self._signal("level", *scope.part(groups, at), step)
+            where, rows = scope.part(groups, at)
+            is_scaled = not self._view.signed or self._keeps_signs(rows, step.onset)
+            if is_scaled and self._moves_together(figures, at, step.onset):
+                yield self._signal("level", where, rows, step)
 
     def _moves_together(self, figures: Figures, at: int, onset: int) -> bool:
         """A fault moves low and high values alike, where a storm or a rush stretches one tail."""
@@ -141,23 +145,35 @@ class Residuals:
 
     def _unfitting(self, figures: Figures) -> Iterator[Signal]:
         view, groups, scope = self._view, figures.groups, self._scope
-        usual_spread = np.nanmin(figures.log_spreads[:-1], axis=0)
-        if not view.predictors or not (figures.log_spreads[-1] > usual_spread + np.log(_LOOSER[0])).any():
+        if not view.predictors:
             return
         limits = Limits(_FIT_Z + bool(groups.column), least=0.3, sign=-1)
         for at, step in scope.steps(groups, *fisher(groups, self._moments), figures.counts, limits):
             usual, observed = np.tanh([step.usual, step.observed])
             spread = figures.beside(at, figures.log_spreads, figures.spread_noise, scope, step.onset)
             is_lost = usual >= _LEAST_CORRELATION and observed < usual / 2
-            if is_lost and spread and spread.change > np.log(_LOOSER[0]):
-                yield self._signal("fit", *scope.part(groups, at), step)
-        if is_tight(view):
-            limits = Limits(_PART_Z, np.log(_LOOSER[1]), sign=1)
-            for at, step in scope.steps(
-                groups, figures.log_spreads, figures.spread_noise, figures.counts, limits
-            ):
-                if figures.spreads[-1, at] > self._least:
-                    yield self._signal("fit", *scope.part(groups, at), step)
+            where, rows = scope.part(groups, at)
+            if is_lost and spread and spread.change > np.log(_LOOSER[0]) and self._explains_nothing(rows):
+                yield self._signal("fit", where, rows, step)
+
+    def _tonights(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        tonight = self._scope.stack.tonight
+        return values[tonight][rows[tonight] & np.isfinite(self._view.residuals[tonight])]
+
+    def _explains_nothing(self, rows: np.ndarray) -> bool:
+        """Whether the residuals spread as widely as the values. A few wild rows can spoil a correlation."""
+        residuals, values = (
+            np.ptp(np.quantile(self._tonights(one, rows), [0.2, 0.8]))
+            for one in (self._view.residuals, self._view.values)
+        )
+        return bool(residuals > _UNEXPLAINED * values)
+
+    def _keeps_signs(self, rows: np.ndarray, onset: int) -> bool:
+        """A factor leaves as many values below zero as there were. Delays that grow do not."""
+        stack = self._scope.stack
+        values, before = stack.numbers[self._view.column], stack.night < onset
+        usual, now = np.mean(values[rows & before] < 0), np.mean(self._tonights(values, rows) < 0)
+        return bool(abs(now - usual) < _SIGN_SHARE)
 
     def _stretch(self, order: Ordering, nights: Figures) -> Iterator[Signal]:
         view, stack = self._view, self._scope.stack
@@ -177,14 +193,17 @@ class Residuals:
                 sound, moved = sorted(means, key=abs)
                 gains = (values - (sound + moved) / 2) * np.sign(moved - sound)
                 where, rows = order.stretch(gains)
-                if self._stands_out(figure, centred, rows):
+                is_scaled = not view.signed or self._keeps_signs(rows, step.onset)
+                if is_scaled and self._stands_out(figure, centred, rows):
                     yield self._signal(figure, where, rows, step)
 
     def _stands_out(self, figure: Figure, centred: np.ndarray, rows: np.ndarray) -> bool:
         tonight = self._scope.stack.tonight
+        if figure == "fit" and not (self._tonights(centred, rows).size and self._explains_nothing(rows)):
+            return False
         values, rows = centred[tonight], rows[tonight]
         inside, outside = (part[ordering(part)] for part in (values[rows], values[~rows]))
-        if len(inside) < LEAST_ROWS or len(outside) < LEAST_ROWS / 2:
+        if len(inside) < max(LEAST_ROWS, _LEAST_STRETCH * len(values)) or len(outside) < LEAST_ROWS / 2:
             return False
         least = _PART_CHANGE * self._least
         if figure == "fit":

@@ -18,6 +18,7 @@ from outlier_core.findings.nights.volume import gone_columns, row_counts, volume
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
 
+_BY_MIX = ("stuck", "shift", "unrelated")  # kinds that an odd mix of sound rows can look like
 _PLOTTED_COLUMNS = 3  # besides those with an incident
 
 
@@ -40,7 +41,11 @@ def search(stack: Stack, settings: Settings) -> Search:
         ]
         findings = _of_columns(scope, signals, views)
         faulty = {name for finding in findings for name in finding.incident.columns}
-        findings += volume_findings(scope, faulty)
+        of_volume = volume_findings(scope, faulty)
+        # What is left of a load that was cut short is no fair sample of its night.
+        cut = [one.onset for one in of_volume if one.incident.kind == "too_few_rows"]
+        findings = [one for one in findings if one.onset not in cut or one.incident.kind not in _BY_MIX]
+        findings += of_volume
         findings += gone_columns(stack.nights, settings.exclude)
         series = _quiet_series(
             scope, findings, [some[0] for name, some in views.items() if some and name not in faulty]

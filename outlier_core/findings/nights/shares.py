@@ -18,6 +18,9 @@ _SCATTERED = Limits(z=5, least=0.45, sign=1, nights=3)
 _NEARLY_ALL = Limits(z=5, least=0.9, sign=1, nights=3)
 _STRETCH = Limits(z=5, least=0.15, sign=1, nights=3)
 _LONG_STRETCH = Limits(z=5, least=0.75, sign=1, nights=3)
+_ALL_NEW = Limits(z=8, least=1.1, sign=1, nights=3)
+_NEW_NIGHTS, _SETTLED_SHARE = 7, 0.35  # a level is new for so long; with more such rows, levels never last
+_DISCRETE = 0.25  # a column whose commonest value usually holds more has honest runs of it
 _ALL = 0.97  # of the rows: short of a few strays
 _RELAXED = 0.85  # a column whose commonest value holds more on a usual night cannot be seen to stick
 _COMPANION_SHARE = 0.8  # of a column's gaps that another shares, if they usually go missing together
@@ -51,6 +54,8 @@ class Shares:
         if name in stack.numbers:
             values = np.where(usable, stack.numbers[name], np.nan)
             yield from self._stuck(name, values, _SCATTERED)
+            if np.mean(values[: stack.starts[_SCATTERED.nights]] == 0) < _DISCRETE / 2:
+                yield from self._marked(name, "stuck", values == 0, np.isfinite(values), _SCATTERED, _STRETCH)
             yield from self._marked(
                 name, "sign", values < 0, np.abs(values) > 0, _NEARLY_ALL, _LONG_STRETCH, _ALL
             )
@@ -58,9 +63,9 @@ class Shares:
             levels = stack.categories[name]
             present = usable & (levels.codes >= 0)
             yield from self._stuck(name, np.where(present, levels.codes, np.nan), _NEARLY_ALL)
-            new = _new(stack, levels)
-            if new[stack.starts[len(stack.starts) // 2] : stack.tonight.start].mean() < 0.5:
-                yield from self._marked(name, "match", new, present, _NEARLY_ALL, None, _RELAXED)
+            new, judged = _new(stack, levels, present)
+            if new[judged & (stack.night < stack.night[-1])].mean() < _SETTLED_SHARE:
+                yield from self._marked(name, "match", new, judged, _ALL_NEW, None, _ALL)
             for other, mismatched, judged in _mismatches(stack, levels):
                 for signal in self._marked(name, "match", mismatched, present & judged, _SCATTERED, _STRETCH):
                     yield replace(signal, predictors=frozenset([other]))
@@ -71,13 +76,15 @@ class Shares:
         nights, _ = self._scope.nights.shares(missing, usable)
         quiet = (nights[:, 0] <= np.nanmedian(nights[:-1]))[self._stack.night]
         usual = np.flatnonzero(missing & quiet)[:_PROBE_ROWS]
+        others = []
         for other, theirs in self._gaps.items():
             if other != name and len(usual) >= LEAST_ROWS and theirs[usual].mean() >= _COMPANION_SHARE:
                 companions |= theirs
+                others.append(other)
         signals = [*self._marked(name, "null", missing & ~companions, usable, _SCATTERED, _STRETCH)]
         if companions.any():
             signals += self._marked(name, "null", missing, usable, _NEARLY_ALL, _LONG_STRETCH)
-        return (replace(signal, marked=missing) for signal in signals)
+        return (replace(signal, marked=missing, predictors=frozenset(others)) for signal in signals)
 
     def _marked(
         self,
@@ -106,13 +113,18 @@ class Shares:
         is_number, order = name in self._stack.numbers, ordering(values)
         for groups in self._scope.groupings(name):
             shares, counts = groups.commonest(values, order)
+            if not groups.column:
+                is_discrete = np.nanquantile(shares[:-1], 0.2) > _DISCRETE
             for at, step in self._steps(name, groups, shares, counts, limits, 0 if is_number else _ALL):
                 where, rows = self._scope.part(groups, at)
-                if share_of(step.usual) < _RELAXED:
+                is_whole = shares[-1, at] >= _ALL
+                if share_of(step.usual) < _RELAXED and (is_whole or not is_discrete):
                     yield Signal(name, "stuck", where, rows, step, marked=self._commonest(values, rows))
         for each in self._scope.orderings if is_number else ():
             same = each.repeating(values)
-            for step in self._stretch_steps(each.runs(same), np.isfinite(values), _STRETCH):
+            for step in self._stretch_steps(
+                each.runs(same), np.isfinite(values), _LONG_STRETCH if is_discrete else _STRETCH
+            ):
                 marked = self._commonest(values, each.stretch(np.where(same, 1, -len(same)))[1])
                 yield Signal(
                     name, "stuck", *each.stretch(np.where(marked, 1, -UNMARKED)), step, marked=marked
@@ -144,7 +156,7 @@ class Shares:
         counts = nights.sums(among)
         if lengths[-1] * len(self._stack.nights[-1].positions) >= LEAST_ROWS - 0.5:
             for _, step in self._scope.steps(
-                nights, angle(lengths[:, None]), angle_noise(counts), counts, limits
+                nights, angle(lengths[:, None]), 0.7 * angle_noise(counts), counts, limits
             ):
                 yield step
 
@@ -154,8 +166,12 @@ def _older_half(stack: Stack) -> slice:
     return slice(0, stack.starts[len(stack.starts) // 2])
 
 
-def _new(stack: Stack, levels: Levels) -> np.ndarray:
-    return np.bincount(levels.codes[_older_half(stack)] + 1, minlength=levels.size + 1)[levels.codes + 1] == 0
+def _new(stack: Stack, levels: Levels, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose level came only lately, and those of nights late enough to tell."""
+    lately = min(_NEW_NIGHTS, len(stack.nights) // 3)
+    first = np.full(levels.size + 1, len(stack.nights))
+    first[levels.codes[present][::-1]] = stack.night[present][::-1]  # the last to be written is the earliest
+    return first[levels.codes] > stack.night - lately, present & (stack.night >= lately)
 
 
 def _mismatches(stack: Stack, levels: Levels) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

@@ -15,7 +15,8 @@ from outlier_core.numerics.robust import median
 
 _RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
 _ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
-_ABRUPT_SHARE = 0.5  # of a step that must come within two nights; a season takes longer
+_LONG, _WOBBLES = 5, 6  # a step that has lasted so many nights must also dwarf their own moves
+_ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season takes longer
 _SEASONAL_GAIN = 0.8
 
 
@@ -82,13 +83,21 @@ def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: 
         sign = limits.sign or np.sign(moves[-1])
         needed = np.maximum(limits.least, limits.z * scale)
         excess = sign * moves / needed
-        around = sign * figure[onset - 2 : onset + 2]
-        is_abrupt = onset == len(figure) - 1 or (around[2:] - around[:2]).max() >= _ABRUPT_SHARE * median(
-            sign * moves
-        )
-        if excess[-1] >= 1 and excess[:2].max() >= 1 and median(excess) >= 1 and is_abrupt:
+        if excess[-1] >= 1 and (len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0])):
             return Step(int(nights[onset]), float(usual[-1]), float(figure[-1]), float(scale[-1]))
     return None
+
+
+def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: float) -> bool:
+    """Whether a rise came at once, as a fault does and a season does not, and has held since.
+
+    It may begin in the middle of a night, and so take two.
+    """
+    around = figure[onset - 2 : onset + 2]
+    jump, rise = (around[2:] - around[:2]).max(), median(figure[onset:]) - median(figure[onset - 3 : onset])
+    wobble = median(np.abs(np.diff(figure[onset:])))
+    is_abrupt = jump >= max(needed, _ABRUPT_SHARE * rise)
+    return bool(is_abrupt and median(excess) >= 1 and (len(excess) < _LONG or jump >= _WOBBLES * wobble))
 
 
 def latest(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int) -> Step | None:

@@ -22,6 +22,7 @@ _TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3)  # as an angle: from none t
 _LEAST_REPEATS = 5
 _ABSENT = Limits(z=4.5, least=0.03, sign=-1)  # as an angle: one row in 1,000
 _LEAST_USUAL_ROWS = 8  # in a night's sample: by chance, one such source in 3,000 has no row
+_USUAL_NIGHTS = 0.7  # the share of nights on which it came; five a week will do
 _REMNANT = 0.15  # of its usual share, below which a source has too few rows
 _FEW_LEVELS, _STEADY_SHARE = 100, 0.9  # among more, levels come and go, unless nearly all come every night
 _NUMBERED = re.compile(r"(^|/)(part|data|chunk)?[-_.]?\d[^/]*$")  # a writer's own numbering names no source
@@ -143,7 +144,9 @@ def _absent(scope: Scope, every: Where, counts: np.ndarray) -> Finding | None:
     for at, fall in steps(angle(shares) * known, noise, scope.phase, _ABSENT):
         usual = share_of(fall.usual)
         is_low = shares[-1, at] < _REMNANT * usual and (not counts[-1, at] or fall.z > 1.5 * _ABSENT.z)
-        if is_low and usual * totals[-1, 0] >= _LEAST_USUAL_ROWS:
+        before = counts[: fall.onset, at][np.isfinite(known[: fall.onset, 0])]
+        is_usual = np.mean(before > 0) >= _USUAL_NIGHTS and usual * totals[-1, 0] >= _LEAST_USUAL_ROWS
+        if is_low and is_usual:
             gone[at] = fall
     if not gone:
         return None

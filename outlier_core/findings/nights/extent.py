@@ -1,0 +1,89 @@
+"""Which part of the night a fault holds: the one whose rows are, together, the most surely wrong."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from outlier_core.findings.nights.groups import LEAST_ROWS
+from outlier_core.findings.nights.relations import View
+from outlier_core.findings.nights.residuals import least_change
+from outlier_core.findings.nights.signals import Scope, Signal
+from outlier_core.findings.nights.where import Where
+from outlier_core.numerics.robust import median
+
+# A part is named only if it explains more than a plainer one: by a share, and by so many nats.
+_PLAINNESS = {"night": (1.0, 0), "level": (0.97, 3), "file": (0.96, 3), "rows": (0.92, 6), "time": (0.91, 6)}
+_MOST_TRIED = 4  # of the signals' parts, as first guesses
+
+
+class Extent(NamedTuple):
+    evidence: float  # a log-likelihood ratio
+    where: Where
+    rows: np.ndarray  # the part's, in every night
+
+
+def extent_of_marks(scope: Scope, signal: Signal) -> Extent:
+    """For a fault that shows row by row, as a null does."""
+    stack, marked = scope.stack, signal.marked
+    assert marked is not None
+    usual = np.clip(marked[: stack.starts[signal.step.onset]].mean(), 0.005, 0.9)
+
+    def gains(rows: np.ndarray) -> np.ndarray:
+        share = np.clip(marked[stack.tonight][rows[stack.tonight]].mean(), usual, 0.98)
+        return np.where(marked[stack.tonight], np.log(share / usual), np.log((1 - share) / (1 - usual)))
+
+    guesses = [signal.rows, marked]
+    return max((_best(scope, signal.column, gains(rows)) for rows in guesses), key=lambda one: one.evidence)
+
+
+def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> Extent:
+    stack = scope.stack
+    strongest = sorted(signals, key=lambda signal: -signal.step.z)[:_MOST_TRIED]
+    onset = strongest[0].step.onset
+    known = np.flatnonzero(np.isfinite(view.residuals[: stack.starts[onset]]))
+    recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - 3]]
+    moves = view.residuals[stack.tonight] - median(recent)
+    least, present = least_change(view), np.isfinite(moves)
+    scale = max(view.scale, least / 10)
+
+    def gains(rows: np.ndarray) -> np.ndarray:
+        inside, outside = moves[rows[stack.tonight] & present], moves[~rows[stack.tonight] & present]
+        if not len(inside):
+            return np.zeros(len(moves))
+        sound = np.clip(median(outside), -least, least) if len(outside) >= LEAST_ROWS else 0  # as by a season
+        wrong = median(inside)
+        spread = max(np.quantile(np.abs(inside - wrong), 0.75) / 1.15, scale)
+        return np.nan_to_num(_log_density(moves - wrong, spread) - _log_density(moves - sound, scale))
+
+    guesses = [np.ones(len(stack.night), bool), *(signal.rows for signal in strongest)]
+    best = max((_best(scope, view.column, gains(rows)) for rows in guesses), key=lambda one: one.evidence)
+    return max(best, _best(scope, view.column, gains(best.rows)), key=lambda one: one.evidence)
+
+
+def _log_density(residuals: np.ndarray, scale: float) -> np.ndarray:
+    """Of a Student t(4), but for a constant."""
+    return -2.5 * np.log1p((residuals / scale) ** 2 / 4) - np.log(scale)
+
+
+def _best(scope: Scope, column: str, gains: np.ndarray) -> Extent:
+    """`gains` is the evidence that each of tonight's rows is wrong."""
+    extents = []
+    for where, rows in _parts(scope, column, gains):
+        share, cost = _PLAINNESS[where.by]
+        evidence = share * gains[rows[scope.stack.tonight]].sum() - cost * max(len(where.levels), 1)
+        extents.append(Extent(float(evidence), where, rows))
+    return max(extents, key=lambda one: one.evidence)
+
+
+def _parts(scope: Scope, column: str, gains: np.ndarray) -> Iterator[tuple[Where, np.ndarray]]:
+    stack = scope.stack
+    yield Where(), np.ones(len(stack.night), bool)
+    everywhere = np.concatenate([np.zeros(stack.tonight.start), gains])
+    for groups in scope.groupings(column)[1:]:
+        wrong = np.flatnonzero(groups.sums(everywhere)[-1] > _PLAINNESS["level"][1])
+        if len(wrong):
+            levels = tuple(sorted(groups.levels[at] for at in wrong))
+            yield Where("level", groups.column, levels), groups.rows(wrong)
+    for order in scope.orderings:
+        yield order.stretch(everywhere)
