@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from outlier_core.columns.frames import as_table, flag_frame
 from outlier_core.errors import InputError
+from outlier_core.findings.nights import Comparison, FlagTally, Incident, Night, blanked, compare_night
+from outlier_core.findings.nights.tally import LEAST_FLAGS
 from outlier_core.findings.verdicts import verdicts
 from outlier_core.models import pipeline
 from outlier_core.settings import OUTLIER_COLUMN, Settings
 from outlier_core.sources.plain import plain_table
-from outlier_core.validation import Check, Checks, Counts, default_checks
+from outlier_core.validation import Check, Checks, Counts, default_checks, incident_checks
 
 _INCIDENT_COLUMNS = ["kind", "column", "where", "rows", "observed", "usual", "message"]
 
@@ -64,29 +67,57 @@ def check_table(
     """
     tonight = _as_arrow(table, "table")
     asked = Settings(() if targets is None else targets, key=() if key is None else key, **options)  # type: ignore[arg-type]
-    earlier = [_as_arrow(night, "Each night of history") for night in history]
-    state = pipeline.fit_table(
-        tonight, asked, pa.concat_tables(earlier, promote_options="permissive") if earlier else None, progress
-    )
+    comparison = _compared(tonight, history, asked)
+    incidents = comparison.incidents if comparison else ()
+    sound = blanked(tonight, incidents, np.arange(tonight.num_rows))
+    state = pipeline.fit_table(sound, asked, comparison.normal_history if comparison else None, progress)
     assert state.fit is not None
     fit: pipeline.AnyFit = state.fit
-    model, assessment = fit.model, fit.assess_whole(tonight)
+    model, assessment = fit.model, fit.assess_whole(sound)
     cutoff = model.cutoff_of(assessment)
-    flags, cells = verdicts(model, tonight, assessment, cutoff, key=state.settings.key)
+    flags, cells = verdicts(model, tonight, assessment, cutoff, key=state.settings.key, incidents=incidents)
+    if OUTLIER_COLUMN not in flags.column_names:
+        flags = flags.append_column(OUTLIER_COLUMN, _columns_at_fault(cells, flags.num_rows))
+    if len(cells) >= LEAST_FLAGS:
+        ignored = (*state.settings.key, *state.settings.exclude)
+        incidents += tuple(FlagTally.of(tonight, flags[OUTLIER_COLUMN], ignore=ignored).incidents(incidents))
 
     frame = flag_frame(flags, table.index if isinstance(table, pd.DataFrame) else None)
-    flagged = frame["is_outlier"].to_numpy(bool, na_value=False)
-    if OUTLIER_COLUMN not in frame:
-        frame[OUTLIER_COLUMN] = pd.Categorical.from_codes(flagged.astype(int) - 1, model.targets)
-    counts = Counts(len(frame), int(frame["is_outlier"].count()), int(flagged.sum()))
+    counts = Counts(len(frame), int(frame["is_outlier"].count()), int(frame["is_outlier"].sum()))
+    summary = model.describe() | {"cutoff": cutoff}
+    if comparison:
+        summary["history"] = {"nights": comparison.nights, "notes": list(comparison.notes)}
     return Findings(
         frame,
         _cell_frame(cells, tonight),
-        pd.DataFrame(columns=_INCIDENT_COLUMNS),
-        tuple(default_checks(Checks(), counts)),
-        model.describe() | {"cutoff": cutoff},
+        _incident_frame(incidents),
+        tuple(default_checks(Checks(), counts, incident_checks(incidents))),
+        summary,
         model,
     )
+
+
+def _compared(tonight: pa.Table, history: Sequence[Any], asked: Settings) -> Comparison | None:
+    if isinstance(history, pd.DataFrame | pa.Table):
+        raise InputError("history must be a list of tables, one for each earlier night and oldest first.")
+    earlier = [Night.of(_as_arrow(night, "Each night of history")) for night in history]
+    if not earlier:
+        return None
+    return compare_night(Night.of(tonight), earlier, pipeline.settle(asked, tonight.schema))
+
+
+def _columns_at_fault(cells: pa.Table, n_rows: int) -> pa.ChunkedArray:
+    """That of each row's first cell."""
+    first = pc.index_in(np.arange(n_rows), cells["position"].combine_chunks())
+    return cells["column"].take(first).dictionary_encode()
+
+
+def _incident_frame(incidents: Sequence[Incident]) -> pd.DataFrame:
+    rows = [
+        (one.kind, one.column, str(one.where) or None, one.rows, one.observed, one.usual, one.message)
+        for one in incidents
+    ]
+    return pd.DataFrame(rows, columns=_INCIDENT_COLUMNS)
 
 
 def _as_arrow(table: Any, what: str) -> pa.Table:

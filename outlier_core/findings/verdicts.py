@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.findings.nights.incident import Incident
+from outlier_core.findings.nights.rows import with_incidents
 from outlier_core.models.cells import CELL_SCHEMA
 from outlier_core.models.protocol import AnyModel
 from outlier_core.sources.plain import plain_table
@@ -23,14 +25,17 @@ def verdicts(
     cutoff: float,
     first_row: int = 0,
     key: Sequence[str] = (),
+    incidents: Sequence[Incident] = (),
 ) -> Verdicts:
-    """`assessment` is the model's own, of `table`, which starts at position `first_row`."""
-    cells = model.cells(table, assessment, cutoff)
+    """`table` starts at position `first_row`. `assessment` is the model's own, of it once `blanked`."""
+    flags, cells = model.flags(assessment, cutoff), model.cells(table, assessment, cutoff)
+    if incidents:
+        flags, cells = with_incidents(model, table, flags, cells, incidents, cutoff, first_row)
     keys = plain_table(table.select(list(key))).take(cells["position"])
     cells = cells.set_column(0, "position", pc.add(cells["position"], first_row))
     for place, name in enumerate(key):
         cells = cells.add_column(1 + place, key_name(name), keys[name])
-    return Verdicts(model.flags(assessment, cutoff), cells)
+    return Verdicts(flags, cells)
 
 
 def key_name(name: str) -> str:

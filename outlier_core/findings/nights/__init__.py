@@ -3,8 +3,19 @@
 from outlier_core.findings.nights.comparison import Comparison, compare_night
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night, NightPart
+from outlier_core.findings.nights.rows import blanked
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.tally import FlagTally
 from outlier_core.findings.nights.where import Where
 
-__all__ = ["Comparison", "FlagTally", "Incident", "Night", "NightPart", "Series", "Where", "compare_night"]
+__all__ = [
+    "Comparison",
+    "FlagTally",
+    "Incident",
+    "Night",
+    "NightPart",
+    "Series",
+    "Where",
+    "blanked",
+    "compare_night",
+]

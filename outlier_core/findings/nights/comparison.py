@@ -45,7 +45,13 @@ def compare_night(
         incident = Incident(
             "too_few_rows", None, observed=0, usual=usual, date=tonight.date, since=tonight.date
         )
-        return Comparison(replace(tonight, incidents=(incident,)), (incident,), None, window.notes, n_nights)
+        return Comparison(
+            replace(tonight, incidents=(incident,)),
+            (incident,),
+            joined((*window.nights, tonight)),
+            window.notes,
+            n_nights,
+        )
 
     nights = (*window.nights, tonight)
     with np.errstate(all="ignore"), one_blas_thread():
@@ -104,10 +110,12 @@ def _normal_history(stack: Stack, found: Search, findings: Sequence[Finding]) ->
     """Flagged rows, failed nights and the nights of an incident teach nothing."""
     began = min((one.onset for one in findings), default=len(stack.nights) - 1)
     passed = np.array([night.passed and not night.incidents for night in stack.nights])
-    fit = passed[stack.night] & (stack.night < began) & ~found.odd
+    fit = (stack.night < began) & ~found.odd
     fit &= ~np.concatenate([night.flagged for night in stack.nights])
     for known in stack.known.values():
         fit &= known
+    if (fit & passed[stack.night]).any():  # or else the sound rows of failed nights are all that there is
+        fit &= passed[stack.night]
     if not fit.any():
         return None
     rows = stack.table.filter(fit)

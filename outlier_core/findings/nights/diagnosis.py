@@ -35,7 +35,7 @@ def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]]) -> Findin
     own = [one.step.onset for one in fault.signals if one.where.lasting == signal.where.lasting]
     onset = min([signal.step.onset, *(own if signal.figure == "level" else ())])
     signal = replace(signal, step=replace(signal.step, onset=onset))
-    incident = Incident("unrelated", name, signal.where, numeric=name not in stack.categories)
+    incident = Incident("unrelated", name, signal.where, numeric=name in stack.numbers)
     if signal.view is None:
         incident, series = _by_share(scope, signal, incident)
     elif not views.get(name):
@@ -101,13 +101,10 @@ def _expected(scope: Scope, signal: Signal, view: View) -> np.ndarray:
     figures, tonight = Figures(view, _groups(scope, signal)), scope.stack.tonight
     step = figures.beside(0, figures.slices[1], figures.noise, scope, signal.step.onset)
     usual = step.usual if step else 0.0
-    if (
-        view is signal.view
-        and signal.figure == "level"
-        and signal.where.by == "level"
-        and len(signal.where.levels) == 1
-    ):
-        usual = signal.step.usual
+    rest = Figures(view, Groups.of_rows(scope.stack, ~signal.rows))
+    moved = rest.beside(0, rest.slices[1], rest.noise, scope, signal.step.onset)
+    if moved and abs(moved.change) < 2 * least_change(view):  # the season, which the part has too
+        usual += moved.change
     return (view.values - view.residuals)[tonight][signal.rows[tonight]] + usual
 
 

@@ -78,6 +78,11 @@ class Incident:
         """Those whose cells are wrong."""
         return tuple(name for name in (self.column, self.other) if name and self.kind in CELL_KINDS)
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The columns that tell which rows it covers."""
+        return (*self.columns, self.where.column) if self.columns and self.where.column else self.columns
+
     def is_like(self, other: "Incident") -> bool:
         """Whether one could be the other on another night."""
         same = (self.kind, {self.column, self.other}) == (other.kind, {other.column, other.other})
@@ -85,12 +90,14 @@ class Incident:
 
     def covers(self, table: pa.Table, first_row: int = 0) -> np.ndarray:
         """Which rows of a batch of the night the incident makes wrong."""
+        return self.covers_rows(table, np.arange(first_row, first_row + table.num_rows))
+
+    def covers_rows(self, table: pa.Table, positions: np.ndarray) -> np.ndarray:
+        """`covers`, for rows from anywhere in the night. A table without the incident's columns has none."""
         if self.kind == "loaded_twice":
-            bits = self._repeats[first_row // 8 : (first_row + table.num_rows) // 8 + 1]
-            return np.unpackbits(bits, count=first_row % 8 + table.num_rows)[first_row % 8 :].astype(bool)
-        if not self.columns:
+            return (self._repeats[positions >> 3] << (positions & 7) & 128).astype(bool)
+        if not self.columns or not set(self.reads) <= set(table.column_names):
             return np.zeros(table.num_rows, bool)
-        positions = np.arange(first_row, first_row + table.num_rows)
         return self.where.covers(table, positions) & self.shows_in(table)
 
     def shows_in(self, table: pa.Table) -> np.ndarray:

@@ -97,6 +97,20 @@ class Relations:
             views += self._views(name, values, logs=True, related=False)
         return views
 
+    def associates(self, name: str) -> set[str]:
+        """The columns that each explain a fair share of this one, and so may be in any model of it."""
+        y = np.nan_to_num(self._centre(self._numbers[name], None))
+        X = np.nan_to_num(self._centred_candidates(None))
+        explained = (X @ y) ** 2 / (np.einsum("ij,ij->i", X, X) * (y @ y))
+        numbers = {other for other, share in zip(self._names, explained, strict=True) if share > _LEAST_GAIN}
+        return numbers | {lookup.column for lookup in self._lookups if self._gain(lookup, y) > _LEAST_GAIN}
+
+    def _centred_candidates(self, lookup: _Lookup | None) -> np.ndarray:
+        if id(lookup) not in self._centred:
+            centred = [self._centre(one, lookup) for one in self._candidates]
+            self._centred[id(lookup)] = np.reshape(centred, (len(centred), len(self._rows)))
+        return self._centred[id(lookup)]
+
     def _views(self, name: str, values: np.ndarray, logs: bool, related: bool) -> list[View]:
         y = magnitudes(values) if logs else values
         sample = y[self._rows][np.isfinite(y[self._rows])]
@@ -190,10 +204,9 @@ class Relations:
         best: tuple[float, dict[int, float]] = (own.scale, {})
         categories = [lookup for lookup in own.lookups if lookup.column not in self._stack.times]
         for lookup in (None, *categories[:1]) if len(others) else ():
-            key = id(lookup)
-            if key not in self._centred:
-                self._centred[key] = np.array([self._centre(one, lookup) for one in self._candidates])
-            scale, slopes = _forward_selection(self._centred[key], others, self._centre(y, lookup))
+            scale, slopes = _forward_selection(
+                self._centred_candidates(lookup), others, self._centre(y, lookup)
+            )
             if scale < best[0]:
                 best = scale, slopes
         return best[1]

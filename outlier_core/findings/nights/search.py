@@ -13,7 +13,7 @@ from outlier_core.findings.nights.residuals import Residuals
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.shares import Shares
 from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.stack import Stack, targets_of
+from outlier_core.findings.nights.stack import Stack
 from outlier_core.findings.nights.volume import gone_columns, row_counts, volume_findings
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
@@ -59,10 +59,12 @@ def search(stack: Stack, settings: Settings) -> Search:
 def _watched(stack: Stack, settings: Settings) -> tuple[list[str], dict[str, list[View]]]:
     """Every column; or the named targets and those that they depend on, whose faults would upset them."""
     relations, every = Relations(stack), [*stack.numbers, *stack.categories, *stack.times]
-    targets = targets_of(settings)
+    targets = settings.target
     views = {name: relations.views(name) for name in targets or every if name in stack.numbers}
     wanted = {*(targets or every), *settings.features, *settings.group_by}
     wanted |= {name for some in views.values() for view in some for name in view.predictors}
+    for target in targets:
+        wanted |= relations.associates(target) if views.get(target) else set(every)
     views |= {name: relations.views(name) for name in stack.numbers if name in wanted and name not in views}
     return [name for name in every if name in wanted], views
 

@@ -148,10 +148,6 @@ def _alike(parts: list, types: set[pa.DataType], tonights: pa.DataType) -> list:
 
 def _readable(names: Sequence[str], settings: Settings) -> list[str]:
     """Excluded columns and keys take no part, nor do those outside the features that were named."""
-    named = {*targets_of(settings), *settings.features, *settings.group_by}
-    left_out = {*settings.exclude, *getattr(settings, "key", ()), *FLAG_COLUMNS}
+    named = {*settings.target, *settings.features, *settings.group_by}
+    left_out = {*settings.exclude, *settings.key, *FLAG_COLUMNS}
     return sorted(name for name in names if name not in left_out and (name in named or not settings.features))
-
-
-def targets_of(settings: Settings) -> tuple[str, ...]:
-    return (settings.target,) if isinstance(settings.target, str) else settings.target
