@@ -2,10 +2,12 @@
 
 import math
 import re
+import zlib
 
 import pyarrow as pa
 
 LONGEST_CELL = 60
+LONGEST_NAME = 150
 MISSING = "(missing)"
 
 
@@ -22,6 +24,15 @@ def number(value: float | None, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def figure(value: float | None, digits: int = 4) -> str:
+    """A value of a column, which may be a year or a code: `number`, with no thousands separators."""
+    return number(value, digits).replace(",", "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(part: int, whole: int) -> str:
     """Never rounds some to 0% or nearly all to 100%."""
     share = 100 * part / max(whole, 1)
@@ -29,17 +40,25 @@ def percent(part: int, whole: int) -> str:
 
 
 def shorten(text: str, most: int = LONGEST_CELL) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Cut in the middle: long names and paths tend to differ at their ends."""
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
-def cells(column: pa.ChunkedArray) -> list[str]:
+def name(text: str) -> str:
+    """Whole or, if it must be cut, with a checksum, so that no two look alike."""
+    if len(text) <= LONGEST_NAME:
+        return text
+    return f"{shorten(text, LONGEST_NAME - 10)} #{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def cells(column: pa.ChunkedArray, most: int = LONGEST_CELL) -> list[str]:
     """The values of a column of any type but the nested ones."""
     if pa.types.is_floating(column.type):
-        digits = 10 if column.type == pa.float64() else 7
-        return [number(value, digits) or MISSING for value in column.to_pylist()]
+        digits = 12 if column.type == pa.float64() else 7
+        return [figure(value, digits) or MISSING for value in column.to_pylist()]
     if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
         # Python's own types end at microseconds and at year 9999.
         unit = f" {column.type.unit}" if pa.types.is_duration(column.type) else ""
         texts = column.cast(pa.string()).to_pylist()
         return [MISSING if text is None else re.sub(r"\.0+(?!\d)", "", text) + unit for text in texts]
-    return [MISSING if value is None else shorten(str(value)) for value in column.to_pylist()]
+    return [MISSING if value is None else shorten(str(value), most) for value in column.to_pylist()]

@@ -19,13 +19,15 @@ _UNITS = [
     3.785411784,
 ]
 _ROUND = np.array([*10.0 ** np.arange(1, 10), *_UNITS])
+_CLEARER = 3  # times nearer than any other: 1,000 and 1,024 are close
 
 
 def round_factor(ratio: float, tolerance: float) -> float | None:
-    """The one factor between units that is within a share `tolerance` of `ratio`, if there is just one."""
+    """The factor between units that is within a share `tolerance` of `ratio`, if one is clearly nearest."""
     if not 0 < ratio < np.inf:
         return None
-    near = _ROUND[np.abs(np.log(_ROUND) - abs(np.log(ratio))) <= tolerance]
-    if len(near) != 1:
+    misses = np.abs(np.log(_ROUND) - abs(np.log(ratio)))
+    best, second = np.argsort(misses)[:2]
+    if misses[best] > tolerance or misses[second] <= min(tolerance, _CLEARER * misses[best]):
         return None
-    return float(near[0] if ratio > 1 else 1 / near[0])
+    return float(_ROUND[best] if ratio > 1 else 1 / _ROUND[best])

@@ -1,0 +1,70 @@
+"""What the flagged cells of a cause have in common: a value, a factor, an offset or only a direction."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from outlier_core.columns import words
+from outlier_core.columns.values import as_numbers
+from outlier_core.numerics.factors import round_factor
+
+_MOST = 0.8  # of the cells must agree; the others may be scattered errors that fell in the segment
+_CLOSE = 0.25  # a factor or an offset is common if it leaves at most this share of a cell's error
+_BIAS = 0.012  # allowed in a ratio for each factor of e: small factors between units lie closer together
+
+
+class Effect(NamedTuple):
+    kind: str  # value, factor, offset, too_high, too_low or mixed
+    amount: str | float | None = None  # the value; observed / expected; observed - expected
+    is_round: bool = False  # the factor is that of a unit, such as 60 or 1/100
+
+    def __str__(self) -> str:
+        if isinstance(self.amount, str):
+            return f"is {words.shorten(self.amount)}"
+        if self.amount is None:
+            return {"too_high": "is too high", "too_low": "is too low", "mixed": "does not fit"}[self.kind]
+        if self.kind == "offset":
+            size = words.number(float(f"{abs(self.amount):.2g}"))
+            return f"is about {size} too {'high' if self.amount > 0 else 'low'}"
+        if self.amount == -1:
+            return "has the wrong sign"
+        times = max(self.amount, 1 / self.amount)
+        size = words.number(times) if self.is_round else f"about {words.number(times, 2 + (times < 1.5))}"
+        return f"is {size} times too {'high' if self.amount > 1 else 'low'}"
+
+
+def common_effect(observed: pa.ChunkedArray, suggested: pa.ChunkedArray) -> Effect:
+    """Both are text, as in cells/."""
+    commonest = max(observed.value_counts().to_pylist(), key=lambda each: each["counts"])
+    if commonest["counts"] >= _MOST * len(observed) and commonest["values"] is not None:
+        return Effect("value", commonest["values"])
+    seen, expected = as_numbers(observed), as_numbers(suggested)
+    known = np.isfinite(seen) & np.isfinite(expected)
+    if known.mean() < _MOST:
+        return Effect("mixed")
+    seen, expected = seen[known], expected[known]
+    with np.errstate(all="ignore"):
+        ratios, errors = seen / expected, seen - expected
+        factor, offset = float(np.median(np.nan_to_num(ratios, nan=1))), float(np.median(errors))
+        # What is left of each error, once the common part is taken out.
+        after_factor = np.abs(np.log(ratios / factor) / (np.log(factor) if factor > 0 else np.pi))
+        after_offset = np.abs(errors / offset - 1)
+        misses = [np.median(np.abs(mended - expected)) for mended in (seen / factor, seen - offset)]
+    is_factor, is_offset = (np.mean(left <= _CLOSE) >= _MOST for left in (after_factor, after_offset))
+    if is_factor and (unit := _unit(ratios, factor)) and not (is_offset and 2 * misses[1] < misses[0]):
+        return Effect("factor", unit, is_round=True)
+    if is_factor and factor > 0 and not (is_offset and misses[1] < misses[0]):
+        return Effect("factor", factor)
+    if is_offset:
+        return Effect("offset", offset)
+    if max(np.mean(errors > 0), np.mean(errors < 0)) >= _MOST:
+        return Effect("too_high" if offset > 0 else "too_low")
+    return Effect("mixed")
+
+
+def _unit(ratios: np.ndarray, factor: float) -> float | None:
+    """The round factor, or the change of sign, that the median ratio is within its own error of."""
+    standard_error = 2 * np.nanmedian(np.abs(ratios / factor - 1)) / np.sqrt(len(ratios))
+    tolerance = _BIAS * max(1, abs(np.log(abs(factor)))) + 2 * standard_error
+    return -1.0 if abs(factor + 1) <= tolerance else round_factor(factor, tolerance)

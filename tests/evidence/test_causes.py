@@ -1,0 +1,153 @@
+import json
+import re
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from outlier_core.findings.causes import Rows, Sample, find_causes
+
+
+def deliveries(n=6000, seed=0, days=60):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2025-02-01") + pd.to_timedelta(rng.integers(days * 1440, size=n), "min"),
+            "depot": rng.choice(["Leeds", "York", "Bath", "Hull", None], n),
+            "store": rng.integers(10_000, 10_030, n),
+            "weight": rng.lognormal(2, 1, n).round(2),
+            "price": rng.lognormal(3, 0.5, n).round(2),
+        }
+    )
+
+
+def cells_of(frame, wrong, fault=lambda price: price * 100, scattered=0.01, column="price", seed=1):
+    """As a detector would give them: the `wrong` rows, and others at random."""
+    rng = np.random.default_rng(seed)
+    true, wrong = frame[column].to_numpy(), np.asarray(wrong)
+    observed = np.where(wrong, fault(true), true * rng.choice([0.2, 4, 7], len(true)))
+    rows = np.flatnonzero(wrong | (rng.random(len(true)) < scattered))
+    suggested = true + rng.normal(0, 0.3, len(true))
+    texts = {"observed": observed[rows].astype(str), "suggested": suggested[rows].astype(str)}
+    return pa.table({"position": rows, "column": [column] * len(rows), **texts, "reason": ["x"] * len(rows)})
+
+
+def causes_of(frame, cells, files=None):
+    table = pa.Table.from_pandas(frame)
+    return find_causes(Sample.of(table, cells, 0, len(table)), files and files.take)
+
+
+@pytest.mark.parametrize(
+    ("query", "where"),
+    [
+        (
+            "depot == 'York' & '2025-03-03' <= at < '2025-03-06'",
+            "depot is York and at is 2025-03-03 to 2025-03-05",
+        ),
+        ("store == 10_007", "store is 10007"),
+        ("depot.isna() & weight >= 30", "depot is (missing) and weight is 30.* or more"),
+        (
+            "depot in ['Bath', 'Hull'] & at.dt.day_of_week == 6",
+            "at is a Sunday and depot is (Bath or Hull|Hull or Bath)",
+        ),
+        ("2 <= at.dt.hour <= 3", "the hour of at is 2 to 3"),
+        ("1000 <= index < 1100", "the row is 1,001 to 1,100"),
+    ],
+)
+def test_a_planted_cause_is_named_with_exactly_its_rows(query, where):
+    frame = deliveries()
+    wrong = frame.eval(query, engine="python").to_numpy()
+    cells = cells_of(frame, wrong)
+    found = causes_of(frame, cells)
+    (cause,) = found.causes
+    assert re.fullmatch(where.replace("(missing)", r"\(missing\)"), cause.where)
+    assert cause.message.startswith(f"price is 100 times too high in {wrong.sum()} of {wrong.sum()} rows")
+    assert cause.positions == tuple(np.flatnonzero(wrong)) and found.left_over == len(cells) - wrong.sum()
+    np.testing.assert_array_equal(cause.covers(Rows(pa.Table.from_pandas(frame), np.arange(6000))), wrong)
+
+
+def test_a_file_is_named_rather_than_its_stretch_of_rows():
+    frame, files = deliveries(), np.repeat([f"part-{i}.parquet" for i in range(30)], 200)
+    (cause,) = causes_of(frame, cells_of(frame, files == "part-7.parquet"), pa.array(files)).causes
+    assert cause.where == "the file is part-7.parquet"
+
+
+@pytest.mark.parametrize("spelled", [lambda at: at, lambda at: at.dt.strftime("%d/%m/%Y")])
+def test_fixed_and_moving_holidays_are_the_same_dates_each_year(spelled):
+    at = pd.Series(pd.date_range("2010-01-01", "2019-12-31"))
+    thanksgiving = (at.dt.month == 11) & (at.dt.day_of_week == 3) & at.dt.day.between(22, 28)
+    frame = deliveries(len(at)).assign(at=spelled(at))
+    (cause,) = causes_of(frame, cells_of(frame, thanksgiving | (at.dt.strftime("%m%d") == "1225"))).causes
+    assert cause.where == "at is on the same dates each year (25 December or the fourth Thursday of November)"
+
+
+@pytest.mark.parametrize(
+    ("fault", "what"),
+    [
+        (lambda price: price / 60, "is 60 times too low"),
+        (lambda price: price * 7, "is about 7 times too high"),
+        (lambda price: price + 500, "is about 500 too high"),
+        (lambda price: -price, "has the wrong sign"),
+        (lambda price: np.full_like(price, 99.5), "is 99.5"),
+        (lambda price: price * np.resize([3, 9, 40], len(price)), "is too high"),
+        (lambda price: price * np.resize([0.1, 9], len(price)), "does not fit"),
+    ],
+)
+def test_what_the_cells_have_in_common(fault, what):
+    frame = deliveries()
+    assert causes_of(frame, cells_of(frame, frame.store == 10_003, fault)).causes[0].what == f"price {what}"
+
+
+@pytest.mark.parametrize("share", [0.001, 0.02, 0.3])
+def test_scattered_flags_get_no_cause(share):
+    for seed in range(8):
+        frame = deliveries(seed=seed, days=800)
+        cells = cells_of(frame, np.zeros(6000, bool), scattered=share, seed=100 + seed)
+        assert causes_of(frame, cells).document() == {"causes": [], "left_over": len(cells)}
+
+
+def test_a_column_is_no_cause_of_its_own_flags_nor_are_the_rows_that_have_it():
+    frame = deliveries()
+    assert not causes_of(frame, cells_of(frame, frame.price > 60)).causes
+    frame.loc[frame.store > 10_002, "price"] = np.nan
+    wrong = frame.price.notna() & (np.arange(6000) % 7 == 0)
+    assert not causes_of(frame, cells_of(frame, wrong, scattered=0)).causes
+
+
+def test_each_column_has_its_causes_and_a_bad_stretch_may_spoil_several():
+    frame, row = deliveries(), np.arange(6000)
+    stretch = (row >= 3000) & (row < 3090)
+    price = cells_of(frame, (frame.depot == "York") & (frame.weight < 5) | stretch & (row % 2 == 0))
+    weight = cells_of(frame, stretch & (row % 2 == 1), column="weight", seed=2)
+    first, second = causes_of(frame, pa.concat_tables([price, weight])).causes
+    assert (first.column, [each.column for each in first.conditions]) == ("price", ["depot", "weight"])
+    assert (second.column, second.where) == (None, "the row is 3,001 to 3,090")
+
+
+def test_a_large_table_is_sampled_alike_however_it_is_split_and_its_counts_are_estimated():
+    frame = deliveries(200_000)
+    wrong = (frame.depot == "York") & (frame.index % 4 > 0)
+    table, cells = pa.Table.from_pandas(frame), cells_of(frame, wrong)
+    position = cells["position"].to_numpy()
+    parts = [
+        Sample.of(table[start:stop], cells.filter((position >= start) & (position < stop)), start, 200_000)
+        for start, stop in pairwise([0, 0, 7, 90_000, 200_000])
+    ]
+    merged, whole = Sample.merged(parts[::-1]), Sample.of(table, cells, 0, 200_000)
+    assert merged.table.equals(whole.table) and merged.cells.equals(whole.cells) and len(whole.table) < 51_000
+    (cause,) = find_causes(merged).causes
+    assert cause.where == "depot is York" and cause.counts.startswith("about")
+    assert (cause.rows, cause.segment) == pytest.approx(
+        (wrong.sum(), (frame.depot == "York").sum()), rel=0.03
+    )
+
+
+def test_the_digest_holds_no_cell_values():
+    frame = deliveries()
+    wrong = (frame.depot == "York") & frame.store.between(10_004, 10_009)
+    found = causes_of(frame, cells_of(frame, wrong, lambda price: np.full_like(price, 4321.5)))
+    full, safe = (json.dumps(each, allow_nan=False) for each in (found.document(), found.digest()))
+    assert all(value in full and value not in safe for value in ("York", "10004", "4321.5"))
+    assert found.digest()["causes"][0]["rows"] == wrong.sum()
