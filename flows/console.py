@@ -11,10 +11,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
 
-from outlier_core.columns.words import number
+from outlier_core.columns.words import counted, number
 from outlier_core.errors import printable
 from outlier_core.job import Result
-from outlier_core.report import worst_rows
+from outlier_core.report import WorstRow, worst_rows
+from outlier_core.report.facts import notes
 from outlier_core.sources.names import listed
 from prefect_outliers.tasks.watching import Watcher
 from prefect_outliers.tasks.wording import choices, headline
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from outlier_core.compare import Comparison
 
 WORST_SHOWN = 8
-_WORDS = ("method", "reason", "driven by")  # the other columns hold numbers
+_WORDS = ("method", "file", "column", "reason", "or else", "driven by")  # the other columns hold numbers
 _STYLES = {"passed": "bold green", "warned": "bold yellow", "failed": "bold red"}
 
 
@@ -81,32 +82,70 @@ class Display(Watcher):
 
 
 def print_result(result: Result) -> None:
-    console, summary = _console(), result.summary
-    model = summary["model"]
-    console.print(f"\n{headline(summary)}", style=_STYLES[summary["verdict"]])
-    if summary["verdict"] == "warned":  # a failed run's error names them
-        for failure in summary["validation"]["failures"]:
-            console.print(printable(failure))
-    used = listed(model["selected_features"]) or "no other column"
-    console.print(f"Judged {model['target']!r} by {used} ({choices(model)}).")
-    if left_out := [f"{name!r} ({printable(why)})" for name, why in model["left_out"].items()]:
-        more = f" and {len(left_out) - WORST_SHOWN:,} more" if len(left_out) > WORST_SHOWN else ""
-        console.print(f"Left out {', '.join(left_out[:WORST_SHOWN])}{more}.")
+    """The verdict, then what explains it, from the most general to single rows."""
+    console, summary, evidence = _console(), result.summary, result.evidence
+    about, incidents = summary["model"], result.comparison.incidents if result.comparison else []
 
-    if rows := worst_rows(result.evidence, result.model, WORST_SHOWN):
-        table = _table("row", "observed", "expected", "accepted", "score", "reason", "driven by")
-        for row in rows:
-            table.add_row(
-                f"{row.row:,}",
-                printable(row.observed),
-                number(row.expected),
-                "" if row.low is None else f"{number(row.low)} to {number(row.high)}",
-                number(row.score, 3),
-                row.reason,
-                printable(", ".join(name for name, _ in row.drivers[:2])),
-            )
-        console.print(table)
-    console.print(f"Wrote {', '.join(summary['outputs'])} in {printable(summary['out'])}", soft_wrap=True)
+    def say(line: str, style: str = "") -> None:
+        console.print(printable(line), style=style, soft_wrap=True)
+
+    console.print(f"\n{headline(summary)}", style=_STYLES[summary["verdict"]])
+    for count, incident in enumerate(incidents, 1):
+        say(f"Incident {count}: {incident.message}", "bold")
+    if summary["verdict"] == "warned":  # a failed run's error names them
+        told = {incident.safe_message for incident in incidents}
+        for failure in summary["validation"]["failures"]:
+            if failure not in told:
+                say(failure)
+    for cause in evidence.causes.causes:
+        say(f"Cause: {cause.message}.", "bold")
+    if evidence.causes.causes and evidence.causes.left_over:
+        say(f"No rule explains the other {counted(evidence.causes.left_over, 'flag')}.")
+    if len(about["targets"]) > 1:
+        if counts := [f"{name!r} {count:,}" for name, count in summary["columns"].items()]:
+            say(f"Wrong cells by column: {_some(counts)}.")
+        say(f"Checked {counted(len(about['targets']), 'column')}.")
+    else:
+        used = listed(about["selected_features"]) or "no other column"
+        say(f"Judged {about['targets'][0]!r} by {used} ({choices(about)}).")
+    if result.comparison and result.comparison.nights:
+        say(f"Compared with {counted(result.comparison.nights, 'earlier night')}.")
+    if left_out := [f"{name!r} ({why})" for name, why in about["left_out"].items()]:
+        say(f"Left out {_some(left_out)}.")
+    for note in notes(summary, summary["input"]["retyped"]):
+        say(note, "yellow")
+    if rows := worst_rows(evidence, result.model, WORST_SHOWN):
+        console.print(_worst_table(rows, " | ".join(evidence.listing.keys), len(about["targets"]) > 1))
+    say(f"Wrote {', '.join(summary['outputs'])} in {summary['out']}")
+
+
+def _some(items: list[str]) -> str:
+    more = f" and {len(items) - WORST_SHOWN:,} more" if len(items) > WORST_SHOWN else ""
+    return ", ".join(items[:WORST_SHOWN]) + more
+
+
+def _worst_table(rows: list[WorstRow], key: str, many_targets: bool) -> Table:
+    lines = [
+        [
+            (key, row.key) if key else ("row", f"{row.row:,}"),
+            ("file", row.file),
+            ("column", cell.column if many_targets else ""),
+            ("observed", cell.observed),
+            ("expected", cell.expected),
+            ("accepted", cell.accepted),
+            ("score", cell.score),
+            ("reason", cell.reason),
+            ("or else", cell.alternative),
+            ("driven by", ", ".join(name for name, _ in row.drivers[:2])),
+        ]
+        for row in rows
+        for cell in row.cells
+    ]
+    filled = [j for j in range(len(lines[0])) if any(line[j][1] for line in lines)]
+    table = _table(*(printable(lines[0][j][0]) for j in filled))
+    for line in lines:
+        table.add_row(*(printable(line[j][1] or "") for j in filled))
+    return table
 
 
 def print_comparison(lines: Iterable[Comparison], n_sampled: int, n_rows: int) -> None:

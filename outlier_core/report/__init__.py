@@ -1,6 +1,6 @@
 """The evidence of a run, and report.html.
 
-evidence = merge(gather(table, flags, first_row, target=..., features=..., group_by=...) for each batch)
+evidence = merge(gather(table, flags, cells, first_row, model, n_rows=...) for each batch).concluded(model)
 evidence.digest(cutoff)               # no cell values: goes into the summary
 worst_rows(evidence, model)           # with cell values: for the terminal
 render(evidence, model, ...)          # report.html

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from outlier_core.columns import words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from outlier_core.findings.nights import Series
 
 NORMAL, OUTLIER, INK = "#5b84b1", "#d1401f", "#1c2430"
 _STYLE = {
@@ -34,6 +36,12 @@ _LARGEST = 1e150  # matplotlib's transforms overflow on limits whose square does
 _drawing = threading.Lock()  # a style is global to the process
 
 
+class Points(NamedTuple):
+    position: np.ndarray
+    observed: np.ndarray
+    expected: np.ndarray
+
+
 def warm_up() -> None:
     """Import matplotlib in the background, while the caller waits for files or for validation."""
     threading.Thread(target=import_module, args=["matplotlib.figure"]).start()
@@ -49,8 +57,6 @@ def canvas(width: float = 4.4, height: float = 3.2) -> Iterator[Axes]:
 
 
 def png(axes: Axes, dpi: int = 200) -> str:
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(lambda value, _: words.number(value, 12))
     axes.minorticks_off()
     buffer = io.BytesIO()
     axes.figure.figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
@@ -70,6 +76,8 @@ def score_plot(histogram: dict[str, Any], dpi: int = 130) -> str:
         axes.set_yscale("symlog", linthresh=1, linscale=0.4)
         tallest = max(*histogram["normal"], *histogram["outliers"], 10)
         axes.set(xlim=(edges[0], edges[-1]), ylim=(0, 2 * tallest), xlabel="Outlier score", ylabel="Rows")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(_label)
         axes.figure.legend(loc="outside upper right", ncols=3)
         return png(axes, dpi)
 
@@ -81,22 +89,20 @@ def _score_ticks(knee: float) -> list[float]:
     return [0, *ticks[np.abs(ticks) > knee / 2]]
 
 
-def draw_points(axes: Axes, normal: np.ndarray, outliers: np.ndarray) -> None:
-    """Observed against expected values (`evidence.POINT`), or against rows if nothing is expected."""
-    every = np.concatenate([normal, outliers])
-    by_row = np.isnan(every["expected"]).all()
-    x = every["position"] + 1.0 if by_row else every["expected"]
-    y, flagged = every["observed"], np.arange(len(every)) >= len(normal)
+def draw_points(axes: Axes, normal: Points, outliers: Points, by_row: bool) -> None:
+    position, y, expected = map(np.concatenate, zip(normal, outliers, strict=True))
+    x, flagged = position + 1.0 if by_row else expected, np.arange(len(y)) >= len(normal.position)
     x_scale, x_limits = ("linear", (0, x.max(initial=5) + 1)) if by_row else _view(x[~flagged], x, 0.3)
     y_scale, y_limits = _view(y[~flagged], y, 1.3)
     axes.set(xscale=x_scale, xlim=x_limits, xlabel="Row" if by_row else "Expected")
     axes.set(yscale=y_scale, ylim=y_limits, ylabel="Observed")
     for axis, scale in ((axes.xaxis, x_scale), (axes.yaxis, y_scale)):
         axis.set_major_locator(_round_ticks(scale, *axis.get_view_interval()))
+        axis.set_major_formatter(_label)
 
     shown = np.c_[x.clip(*x_limits), y.clip(*y_limits)]
     beyond = (shown != np.c_[x, y]).any(axis=1)
-    axes.plot(*shown[~flagged].T, ".", color=NORMAL, alpha=0.35 if len(normal) > 300 else 0.8, mew=0)
+    axes.plot(*shown[~flagged].T, ".", color=NORMAL, alpha=0.35 if len(y) > 300 else 0.8, mew=0)
     axes.plot(*shown[flagged & ~beyond].T, ".", color=OUTLIER, alpha=0.8, mew=0)
     axes.plot(*shown[flagged & beyond].T, "D", color=OUTLIER, fillstyle="none", markersize=4, clip_on=False)
     if not by_row:
@@ -104,10 +110,34 @@ def draw_points(axes: Axes, normal: np.ndarray, outliers: np.ndarray) -> None:
         axes.plot(diagonal, diagonal, **_GUIDE)
 
 
-def scatter_plot(normal: np.ndarray, outliers: np.ndarray) -> str:
+def scatter_plot(normal: Points, outliers: Points, by_row: bool) -> str:
     with canvas() as axes:
-        draw_points(axes, normal, outliers)
+        draw_points(axes, normal, outliers, by_row)
         return png(axes)
+
+
+def nights_plot(series: Series) -> str:
+    """A value for each night, tonight last, over its usual band."""
+    values, band = np.array(series.values, float), np.array([series.low, series.high], float)
+    nights, faulty = np.arange(len(values)), np.array(series.faulty, bool)
+    every = np.append(values, band)
+    scale, limits = _view(every, every, 0)
+    with canvas(height=2.2) as axes:
+        axes.set(yscale=scale, ylim=limits)
+        axes.yaxis.set(major_locator=_round_ticks(scale, *limits), major_formatter=_label)
+        if not np.isnan(band).any():
+            axes.axhspan(*band.clip(*limits), color=NORMAL, alpha=0.18, linewidth=0)
+        axes.plot(values, color=NORMAL, linewidth=0.8)
+        sizes = np.where(nights == nights[-1], 55, 9)
+        axes.scatter(nights, values, sizes, np.where(faulty, OUTLIER, NORMAL), zorder=3, clip_on=False)
+        labelled = nights[:: -1 - len(nights) // 5]
+        axes.set_xticks(labelled, [series.labels[night] for night in labelled], parse_math=False)
+        return png(axes)
+
+
+def _label(value: float, _: object) -> str:
+    """Four digits may be a year."""
+    return (words.figure if abs(value) < 1e4 else words.number)(value, 12)
 
 
 def _view(usual: np.ndarray, every: np.ndarray, reach: float) -> tuple[str, tuple[float, float]]:

@@ -1,26 +1,31 @@
 """What the report needs of a table: gathered batch by batch, bounded, the same however rows are split."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from outlier_core.columns.values import as_numbers, decoded, kind_of
+from outlier_core.columns.values import decoded
+from outlier_core.findings.causes import Causes, Sample, find_causes
+from outlier_core.findings.causes.sample import drawn
 from outlier_core.report import histogram
+from outlier_core.report.listing import Listing, flat_rows
+from outlier_core.report.rates import Groups
+from outlier_core.sources.names import aligned
 
-WORST_ROWS = 50
+if TYPE_CHECKING:
+    from outlier_core.models.protocol import AnyModel
+
 NORMAL_POINTS = 2500
-OUTLIER_POINTS = 800
-MOST_GROUPS = 100_000  # of the grouping columns; past it, no rates are shown
-MOST_LEVELS = 500  # of a category that the report breaks down unasked
-MOST_CATEGORIES = 3
+_NORMAL_CELLS = 500_000  # so a very wide table has fewer points
 
-POINT = np.dtype([("position", "i8"), ("observed", "f8"), ("expected", "f8")])
+FilesOf = Callable[[np.ndarray], pa.Array]
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,13 @@ class Evidence:
     scores: histogram.Tally
     reasons: dict[str, int]  # of outliers
     unscored_reasons: dict[str, int]
-    normal_points: np.ndarray  # POINT: an even sample
-    outlier_points: np.ndarray
-    worst_flags: pa.Table  # the flag columns and "position" of the worst outliers, worst first
-    worst_values: pa.Table  # the input columns of the same rows
-    groups: dict[tuple[str, ...], pa.Table | None]  # columns -> keys, "scored" and "outliers" of each group
-    group_limit: int  # with more groups than this, the counts are None
+    faults: Counter[tuple[str | None, str]]  # flagged cells, by column and reason
+    normal_rows: pa.Table  # an even sample, to plot: the model's columns
+    normal_positions: np.ndarray
+    sample: Sample  # in which causes are sought
+    listing: Listing
+    groups: Groups
+    causes: Causes = Causes()  # noqa: RUF009  (frozen)
 
     @property
     def outliers(self) -> int:
@@ -46,27 +52,39 @@ class Evidence:
     def scored(self) -> int:
         return self.rows - sum(self.unscored_reasons.values())
 
-    def outliers_to_plot(self, target: str) -> np.ndarray:
-        """The sample and the worst: thinning must not hide the rows that the page goes on to list."""
-        worst = np.empty(self.worst_flags.num_rows, POINT)
-        worst["position"] = self.worst_flags["position"].to_numpy()
-        worst["observed"] = as_numbers(self.worst_values[target])
-        worst["expected"] = self.worst_flags["outlier_expected"].to_numpy()
-        return np.r_[self.outlier_points[~np.isin(self.outlier_points["position"], worst["position"])], worst]
+    @property
+    def columns(self) -> dict[str, dict[str, int]]:
+        """The columns at fault, worst first, each with its flagged cells by reason."""
+        found: dict[str, Counter[str]] = {}
+        for (column, reason), count in self.faults.items():
+            if column is not None:
+                found.setdefault(column, Counter())[reason] = count
+        totals = _commonest_first(Counter({column: each.total() for column, each in found.items()}))
+        return {column: _commonest_first(found[column]) for column in totals}
+
+    def concluded(self, model: AnyModel, files_of: FilesOf | None = None) -> Self:
+        """With what takes the whole table to find: the causes, and the file that each row came from."""
+        # A column that is computed from the target goes wrong with it, and would seem to be the cause.
+        copies = [name for name, why in model.describe()["left_out"].items() if "the target" in why]
+        listing = self.listing.with_files(files_of) if files_of else self.listing
+        return replace(self, causes=find_causes(self.sample, files_of, copies), listing=listing)
 
     def digest(self, cutoff: float) -> dict[str, Any]:
         """JSON-safe and free of cell values, for the summary and Prefect's artifacts. Rows count from 1."""
         worst = [
             {
-                "row": row["position"] + 1,
-                "score": float(np.nan_to_num(row["outlier_score"])),
-                "reason": row["outlier_reason"],
+                "row": cell["position"] + 1,
+                **({"column": cell["column"]} if len(self.columns) > 1 else {}),
+                "score": float(np.nan_to_num(cell["score"] or 0)),
+                "reason": cell["reason"],
             }
-            for row in self.worst_flags.to_pylist()
+            for cell in self.listing.worst_cells
         ]
         return {
             "reasons": self.reasons,
             "unscored_reasons": self.unscored_reasons,
+            "columns": {column: sum(reasons.values()) for column, reasons in self.columns.items()},
+            **self.causes.digest(),
             "worst_rows": worst,
             "histogram": histogram.bars(self.scores, cutoff),
         }
@@ -75,50 +93,43 @@ class Evidence:
 def gather(
     table: pa.Table,
     flags: pa.Table,
+    cells: pa.Table,
     first_row: int,
+    model: AnyModel,
     *,
-    target: str,
-    features: Sequence[str] = (),
+    n_rows: int,
+    key: Sequence[str] = (),
     group_by: Sequence[str] = (),
 ) -> Evidence:
-    """The evidence of one batch, which starts at global position `first_row`.
+    """The evidence of one batch of a table of `n_rows`, from the batch's verdicts.
 
     `table` holds input columns, the model's among them, in the types of `plain_table`, and with one schema
-    in every batch. With no `group_by`, rates are broken down by the first few text columns among `features`.
+    in every batch.
     """
     verdict = flags["is_outlier"]
-    scored = verdict.is_valid().to_numpy()
-    flagged = verdict.fill_null(False).to_numpy()
+    scored, flagged = verdict.is_valid().to_numpy(), verdict.fill_null(False).to_numpy()
     score = flags["outlier_score"].to_numpy()
-    outliers = np.flatnonzero(flagged)
-    worst = outliers[_worst_first(score[outliers], outliers)]
-
-    def points(rows: np.ndarray, most: int) -> np.ndarray:
-        rows = rows[_thin(rows + first_row, most)]
-        found = np.empty(len(rows), POINT)
-        found["position"] = rows + first_row
-        found["observed"] = as_numbers(table[target].take(rows))
-        found["expected"] = flags["outlier_expected"].take(rows).to_numpy()
-        return found
+    has_score = ~np.isnan(score)
 
     def reasons(rows: np.ndarray) -> dict[str, int]:
-        tally = decoded(flags["outlier_reason"].take(rows)).value_counts().to_pylist()
-        return _add_up({each["values"]: each["counts"]} for each in tally)
+        tally = decoded(flags["outlier_reason"].take(np.flatnonzero(rows))).value_counts().to_pylist()
+        return _commonest_first(Counter({each["values"]: each["counts"] for each in tally}))
 
-    categories = [(name,) for name in features if kind_of(table[name].type) == "text"]
-    groupings = [tuple(group_by)] if group_by else categories[:MOST_CATEGORIES]
-    limit = MOST_GROUPS if group_by else MOST_LEVELS
+    n_points = min(NORMAL_POINTS, _NORMAL_CELLS // len(model.columns))
+    normal = np.flatnonzero(drawn(first_row, table.num_rows, n_points / max(n_rows, 1)) & scored & ~flagged)
+    read = aligned(table, model.columns).select(model.columns)
+    faults = cells.group_by(["column", "reason"], use_threads=False).aggregate([([], "count_all")])
     return Evidence(
         rows=table.num_rows,
-        scores=histogram.tally(score[scored], flagged[scored]),
-        reasons=reasons(outliers),
-        unscored_reasons=reasons(np.flatnonzero(~scored)),
-        normal_points=points(np.flatnonzero(scored & ~flagged), NORMAL_POINTS),
-        outlier_points=points(outliers, OUTLIER_POINTS),
-        worst_flags=_rows(flags, worst).append_column("position", pa.array(worst + first_row)),
-        worst_values=_rows(table, worst),
-        groups={names: _count_groups(table.select(names), verdict, limit) for names in groupings},
-        group_limit=limit,
+        scores=histogram.tally(score[has_score], flagged[has_score]),
+        reasons=reasons(flagged),
+        unscored_reasons=reasons(~scored),
+        faults=Counter({(each["column"], each["reason"]): each["count_all"] for each in faults.to_pylist()}),
+        normal_rows=flat_rows(read, normal),
+        normal_positions=normal + first_row,
+        sample=Sample.of(table, cells, first_row, n_rows),
+        listing=Listing.of(table, cells, first_row, key),
+        groups=Groups.of(table if group_by else read, verdict, group_by),
     )
 
 
@@ -126,73 +137,27 @@ def merge(parts: Iterable[Evidence]) -> Evidence:
     """One or more batches' evidence, in any order, as one. A generator is consumed in bounded memory."""
     parts = iter(parts)
     total = next(parts)
-    while more := list(islice(parts, 32)):
+    while more := list(islice(parts, 16)):
         total = _merge([total, *more])
     return total
 
 
 def _merge(parts: list[Evidence]) -> Evidence:
-    def points(arrays: list[np.ndarray], most: int) -> np.ndarray:
-        joined = np.concatenate(arrays)
-        return joined[_thin(joined["position"], most)]
-
-    flags = pa.concat_tables(part.worst_flags for part in parts)
-    worst = _worst_first(flags["outlier_score"].to_numpy(), flags["position"].to_numpy())
-    limit = parts[0].group_limit
+    positions = np.concatenate([part.normal_positions for part in parts])
+    order = np.argsort(positions)
     return Evidence(
         rows=sum(part.rows for part in parts),
         scores=histogram.add([part.scores for part in parts]),
-        reasons=_add_up(part.reasons for part in parts),
-        unscored_reasons=_add_up(part.unscored_reasons for part in parts),
-        normal_points=points([part.normal_points for part in parts], NORMAL_POINTS),
-        outlier_points=points([part.outlier_points for part in parts], OUTLIER_POINTS),
-        worst_flags=flags.take(worst),
-        worst_values=pa.concat_tables(part.worst_values for part in parts).take(worst),
-        groups={name: _add_groups([part.groups[name] for part in parts], limit) for name in parts[0].groups},
-        group_limit=limit,
+        reasons=_commonest_first(sum((Counter(part.reasons) for part in parts), Counter())),
+        unscored_reasons=_commonest_first(sum((Counter(part.unscored_reasons) for part in parts), Counter())),
+        faults=sum((part.faults for part in parts), Counter()),
+        normal_rows=pa.concat_tables(part.normal_rows for part in parts).take(order),
+        normal_positions=positions[order],
+        sample=Sample.merged([part.sample for part in parts]),
+        listing=Listing.merged([part.listing for part in parts]),
+        groups=Groups.merged([part.groups for part in parts]),
     )
 
 
-def _worst_first(score: np.ndarray, position: np.ndarray) -> np.ndarray:
-    return np.lexsort((position, -score))[:WORST_ROWS]
-
-
-def _thin(position: np.ndarray, most: int) -> np.ndarray:
-    """Which rows to keep: those whose positions hash lowest, so the choice does not depend on batches."""
-    rank = position.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing: one to one
-    kept = np.argpartition(rank, most)[:most] if len(rank) > most else np.arange(len(rank))
-    return kept[np.argsort(position[kept])]
-
-
-def _rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
-    """Nested columns are left out, and dictionaries decoded: either could make a few rows very large."""
-    flat = [i for i, kind in enumerate(table.schema.types) if not pa.types.is_nested(kind)]
-    taken = table.select(flat).take(rows)
-    return pa.table([decoded(column) for column in taken.columns], taken.column_names)
-
-
-def _add_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
-    total: Counter[str] = Counter()
-    for each in counts:
-        total.update(each)
-    return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
-
-
-def _count_groups(keys: pa.Table, verdict: pa.ChunkedArray, limit: int) -> pa.Table | None:
-    names = [f"key{i}" for i in range(keys.num_columns)]
-    rows = pa.table([*map(decoded, keys.columns), verdict], [*names, "flag"])
-    totals = [("flag", "count"), ("flag", "sum", pc.ScalarAggregateOptions(min_count=0))]
-    counts = rows.group_by(names, use_threads=False).aggregate(totals)
-    return _add_groups([counts.rename_columns([*names, "scored", "outliers"])], limit)
-
-
-def _add_groups(parts: list[pa.Table | None], limit: int) -> pa.Table | None:
-    if any(part is None for part in parts):
-        return None
-    counts = pa.concat_tables(parts)
-    if len(parts) > 1:
-        by_key = counts.group_by(counts.column_names[:-2], use_threads=False)
-        counts = by_key.aggregate([("scored", "sum"), ("outliers", "sum")]).rename_columns(
-            counts.column_names
-        )
-    return counts if counts.num_rows <= limit else None
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))

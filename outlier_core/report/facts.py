@@ -1,9 +1,12 @@
-"""`Model.describe()` in words for a reader who does not know the product."""
+"""`describe()` of a model, in words for a reader who does not know the product."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from outlier_core.columns import words
+
 _METHODS = {
-    "auto": "Screening, a repeated ensemble, a penalized fit, then a refit on normal rows",
+    "auto": "Suspect rows are set aside, and each row is compared with what the normal rows predict",
     "elo": "Kaneko's ensemble learning outlier detection",
     "dbrm-lasso": "Choi, Park and Lee's difference-based screening, with the lasso",
     "dbrm-enet": "Choi, Park and Lee's difference-based screening, with the elastic net",
@@ -16,21 +19,78 @@ _METHODS = {
     "ipod-hard": "A shift for each row, by hard thresholding",
     "ipod-soft": "A shift for each row, by soft thresholding",
 }
+_LEARNERS = {
+    "linear": "a straight-line fit",
+    "ridge": "a regression",
+    "trees": "decision trees",
+    "kernel": "a smooth curve",
+    "svr": "a smooth curve (support vector regression)",
+    "pls": "a straight-line fit (partial least squares)",
+}
+_GROUPS = {
+    "own model": "with a model of their own",
+    "own line": "with slopes of their own",
+    "pooled": "judged by the model of the whole table",
+}
 
 
 def facts(about: dict[str, Any]) -> dict[str, str]:
     """Label and text; what the method has no word on is left out."""
-    rounds, groups = about["rounds"], about.get("groups")
+    method, learners = about.get("method", "auto"), (about.get("learner") or "").split(" + ")
+    groups = [f"{n:,} {_GROUPS.get(kind, kind)}" for kind, n in (about.get("groups") or {}).items() if n]
     found = {
-        "Method": f"{_METHODS[about['method']]} ({about['method']})",
-        "Learner": about["learner"],
-        "Transform of the target": about["transform"],
-        "Noise": about["noise"],
-        "Size of the noise": {"constant": "the same in every row", "local": "varies by row"}.get(
-            about.get("scale", "")
-        ),
-        "Learned from": f"{about['rows_fitted']:,} rows",
-        "Set aside by each round": rounds and " → ".join(f"{n:,}" for n in rounds),
-        "Groups": groups and "; ".join(f"{key.replace('_', ' ')}: {n:,}" for key, n in groups.items()),
+        "Method": f"{_METHODS[method]} ({method})",
+        "Expected values come from": " and ".join(_LEARNERS.get(name, name) for name in learners),
+        "Ordinary variation": "; ".join(_variation(about)),
+        "Learned from": about.get("rows_fitted") and f"{about['rows_fitted']:,} rows",
+        "Groups": "; ".join(groups),
     }
-    return {label: str(text) for label, text in found.items() if text}
+    return {label: text[0].upper() + text[1:] for label, text in found.items() if text}
+
+
+def _variation(about: dict[str, Any]) -> list[str]:
+    said = {
+        "measured in per cent of the value": about.get("transform") == "log",
+        "wider in some rows than in others": about.get("scale") == "local",
+        "about the same in every row": about.get("scale") == "constant",
+        "a few large misses are usual, and are allowed for": "t(" in (about.get("noise") or ""),
+    }
+    return [text for text, holds in said.items() if holds]
+
+
+def notes(summary: dict[str, Any], retyped: Mapping[str, str]) -> list[str]:
+    """What a reader should know that is no fault."""
+    types = [f"Column {name!r}: {what}." for name, what in retyped.items()]
+    return [*_unit_notes(summary["model"]), *summary.get("history", {}).get("notes", []), *types]
+
+
+def _unit_notes(about: dict[str, Any]) -> list[str]:
+    """Rows that a column explains are data, but a round factor may be another unit. No cell values."""
+    return [
+        f"In {each['rows']:,} of the rows learned from, which {each['column']!r} sets apart, "
+        f"{each.get('target', about['targets'][0])!r} is {_times(each['factor'])} that of the other rows. "
+        "They were taken as normal, but may be in another unit."
+        for each in about.get("segments", [])
+        if each["factor"]
+    ]
+
+
+def _times(factor: float) -> str:
+    return f"{words.number(factor)} times" if factor > 1 else f"1/{words.number(1 / factor)} of"
+
+
+def roles(
+    about: dict[str, Any], columns: Sequence[str], key: Sequence[str]
+) -> dict[tuple[str, str], list[str]]:
+    """Every column once, under a heading and a reason."""
+    found = dict.fromkeys(about["targets"], ("Checked", ""))
+    found |= {name: ("Used to judge", "") for name in about["selected_features"] if name not in found}
+    found |= {name: ("Key", "") for name in key if name not in found}
+    found |= {name: ("Left out", why) for name, why in about["left_out"].items() if name not in found}
+    found |= {
+        name: ("Left out", "adds nothing to the expected values") for name in columns if name not in found
+    }
+    grouped: dict[tuple[str, str], list[str]] = {}
+    for name, role in found.items():
+        grouped.setdefault(role, []).append(name)
+    return grouped

@@ -2,76 +2,87 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from outlier_core.columns import words
-from outlier_core.report import charts, histogram
+from outlier_core.report import charts, facts, histogram
 from outlier_core.report.evidence import Evidence
-from outlier_core.report.facts import facts
-from outlier_core.report.rates import breakdown
+from outlier_core.report.plots import plots
+from outlier_core.report.spreadsheet import workbook
 from outlier_core.report.worst import WorstRow, worst_rows
 from outlier_core.stages.assessment import REASONS
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-    from outlier_core.models.column import Model
+    from outlier_core.findings.nights import Comparison
+    from outlier_core.models.protocol import AnyModel
 
 MOST_VALUES = 24  # of one row
+MOST_SERIES = 4
 
 
 def render(
     evidence: Evidence,
-    model: Model,
+    model: AnyModel,
     *,
     source: str,
     cutoff: float,
     validation: dict[str, Any],
+    columns: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    night: date | None = None,
+    comparison: Comparison | None = None,
     model_source: str = "",
 ) -> str:
     """`validation` is `Validation.summary()`; `model_source` names the earlier run that `score` used."""
-    about = model.describe()
-    left_out: dict[str, list[str]] = {}
-    for name, why in about["left_out"].items():
-        left_out.setdefault(why, []).append(name)
-    grouping = [name for names in evidence.groups for name in names]
-    identifying = [*left_out.get("an identifier", []), *grouping]
-    outliers = evidence.outliers_to_plot(about["target"])
+    about, key = model.describe(), list(evidence.listing.keys)
+    incidents = comparison.incidents if comparison else []
+    told = {incident.safe_message for incident in incidents}  # each is shown once, with its values
     return (
         _template()
         .render(
             evidence=evidence,
             about=about,
-            facts=facts(about),
+            key=key,
             source=source,
             source_name=Path(*Path(source).parts[-2:]),
             model_source=model_source,
+            night=night,
+            today=datetime.now(UTC).date(),
             validation=validation,
-            drawn=(len(evidence.normal_points), len(outliers)),
-            by_row=bool(np.isnan(np.r_[evidence.normal_points, outliers]["expected"]).all()),
-            scatter=charts.scatter_plot(evidence.normal_points, outliers),
-            scores=charts.score_plot(histogram.bars(evidence.scores, cutoff), dpi=200),
-            worst=[_trimmed(row, about["target"], identifying) for row in worst_rows(evidence, model)],
-            breakdowns={
-                " / ".join(names): breakdown(counts)
-                for names, counts in evidence.groups.items()
-                if counts is not None and counts.num_rows > 1 and evidence.outliers
-            },
-            left_out=left_out,
+            failures=[failure for failure in validation["failures"] if failure not in told],
+            incidents=incidents,
+            n_nights=comparison.nights if comparison else 0,
+            notes=notes,
+            series=comparison.series[:MOST_SERIES] if comparison else [],
+            plots=plots(evidence, model),
+            scores=histogram.bars(evidence.scores, cutoff),
+            worst=[_trimmed(row, about, evidence) for row in worst_rows(evidence, model)],
+            breakdowns=evidence.groups.breakdowns() if evidence.outliers else {},
+            facts=facts.facts(about),
+            roles=facts.roles(about, columns or evidence.listing.values.column_names, key),
         )
         .lstrip()
     )
 
 
-def _trimmed(row: WorstRow, target: str, identifying: list[str]) -> WorstRow:
+def _trimmed(row: WorstRow, about: dict[str, Any], evidence: Evidence) -> WorstRow:
     """Keep the values that help most to find the row and to judge it."""
-    wanted = dict.fromkeys([*identifying[:6], *(name for name, _ in row.drivers), *row.values])
-    names = [name for name in wanted if name != target and name in row.values]
-    kept = set(names[:MOST_VALUES])
+    suspects = [name for cell in row.cells for name in (cell.column, cell.alternative)]
+    identifiers = [name for name, why in about["left_out"].items() if why == "an identifier"]
+    identifying = [*identifiers, *(name for names in evidence.groups.counts for name in names)][:6]
+    predictors = [
+        name for each in suspects for name in about.get("columns", {}).get(each, {}).get("predictors", [])
+    ]
+    wanted = dict.fromkeys(
+        [*suspects, *identifying, *(name for name, _ in row.drivers), *predictors, *row.values]
+    )
+    kept = [name for name in wanted if name in row.values and name not in evidence.listing.keys][:MOST_VALUES]
     return row._replace(values={name: value for name, value in row.values.items() if name in kept})
 
 
@@ -86,11 +97,14 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=words.number, short=words.shorten, count="{:,}".format)
-    environment.globals.update(
-        percent=words.percent,
-        REASONS=REASONS,
-        NORMAL=charts.NORMAL,
-        OUTLIER=charts.OUTLIER,
+    environment.filters.update(
+        figure=words.figure,
+        short=words.shorten,
+        name=words.name,
+        count="{:,}".format,
+        counted=words.counted,
+        day="{0.day} {0:%B %Y}".format,
+        workbook=workbook,
     )
+    environment.globals.update(percent=words.percent, REASONS=REASONS, charts=charts)
     return environment.get_template("page.html")

@@ -1,13 +1,20 @@
 """Which groups have more than their share of outliers."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from outlier_core.columns import words
+from outlier_core.columns.values import decoded, kind_of
 
 GROUPS_SHOWN = 10
+MOST_GROUPS = 100_000  # of the grouping columns; past it, no rates are shown
+MOST_LEVELS = 500  # of a category that the report breaks down unasked
+MOST_CATEGORIES = 3
 
 
 class Rate(NamedTuple):
@@ -26,6 +33,56 @@ class Breakdown(NamedTuple):
     others: Rate | None  # the remaining groups together
 
 
+@dataclass(frozen=True)
+class Groups:
+    counts: dict[tuple[str, ...], pa.Table | None]  # columns -> keys, "scored" and "outliers" of each group
+    limit: int  # with more groups than this, the counts are None
+
+    @classmethod
+    def of(cls, table: pa.Table, verdict: pa.ChunkedArray, group_by: Sequence[str]) -> Self:
+        """With no `group_by`, by each of the first few text columns."""
+        categories = [(field.name,) for field in table.schema if kind_of(field.type) == "text"]
+        groupings = [tuple(group_by)] if group_by else categories[:MOST_CATEGORIES]
+        limit = MOST_GROUPS if group_by else MOST_LEVELS
+        return cls(
+            {names: _added([_count(table.select(names), verdict)], limit) for names in groupings}, limit
+        )
+
+    @classmethod
+    def merged(cls, parts: Sequence["Groups"]) -> Self:
+        limit = parts[0].limit
+        return cls(
+            {names: _added([part.counts[names] for part in parts], limit) for names in parts[0].counts}, limit
+        )
+
+    def breakdowns(self) -> dict[str, Breakdown]:
+        return {
+            " / ".join(names): breakdown(counts)
+            for names, counts in self.counts.items()
+            if counts is not None and counts.num_rows > 1
+        }
+
+
+def _count(keys: pa.Table, verdict: pa.ChunkedArray) -> pa.Table:
+    names = [f"key{i}" for i in range(keys.num_columns)]
+    rows = pa.table([*map(decoded, keys.columns), verdict], [*names, "flag"])
+    totals = [("flag", "count"), ("flag", "sum", pc.ScalarAggregateOptions(min_count=0))]
+    counts = rows.group_by(names, use_threads=False).aggregate(totals)
+    return counts.rename_columns([*names, "scored", "outliers"])
+
+
+def _added(parts: list[pa.Table | None], limit: int) -> pa.Table | None:
+    if any(part is None for part in parts):
+        return None
+    counts = pa.concat_tables(parts)
+    if len(parts) > 1:
+        by_key = counts.group_by(counts.column_names[:-2], use_threads=False)
+        counts = by_key.aggregate([("scored", "sum"), ("outliers", "sum")]).rename_columns(
+            counts.column_names
+        )
+    return counts if counts.num_rows <= limit else None
+
+
 def breakdown(counts: pa.Table) -> Breakdown:
     """Of many groups, show those most surely high: one outlier in a group of two says little."""
     keys = counts.column_names[:-2]
@@ -39,7 +96,7 @@ def breakdown(counts: pa.Table) -> Breakdown:
     order = np.argsort(-surprise, kind="stable")
     most = GROUPS_SHOWN + (len(order) == GROUPS_SHOWN + 1)
     top, rest = order[:most], order[most:]
-    labels = zip(*(words.cells(counts[key].take(top)) for key in keys), strict=True)
+    labels = zip(*(words.cells(counts[key].take(top), words.LONGEST_NAME) for key in keys), strict=True)
     high = surprise > np.log(len(n) / 0.05)
     shown = [
         Rate(" / ".join(label), int(n[i]), int(k[i]), bool(high[i]))

@@ -1,60 +1,84 @@
-"""The worst outliers, ready to show to a person."""
+"""The worst rows, ready to show to a person."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from outlier_core.columns import words
-from outlier_core.report.evidence import WORST_ROWS, Evidence
+from outlier_core.models.column import Model
+from outlier_core.report.evidence import Evidence
+from outlier_core.report.listing import WORST_CELLS
 
 if TYPE_CHECKING:
-    from outlier_core.models.column import Model
+    from outlier_core.models.protocol import AnyModel
+
+
+class WorstCell(NamedTuple):
+    """What the method does not give is empty."""
+
+    column: str | None  # None if the whole row is at fault, as when it was loaded twice
+    observed: str
+    expected: str
+    accepted: str
+    score: str
+    reason: str  # a code of assessment.REASONS
+    alternative: str | None  # the other column that could be the wrong one
 
 
 class WorstRow(NamedTuple):
-    """Holds cell values. Numbers that the method does not give are None."""
+    """Holds cell values."""
 
     row: int  # counts from 1
-    score: float
-    p_value: float | None
-    observed: str
-    expected: float | None
-    low: float | None
-    high: float | None
-    reason: str  # a code of assessment.REASONS
-    drivers: list[tuple[str, float]]  # column, and its signed effect on the expected value
+    key: str
+    file: str
+    cells: list[WorstCell]
+    drivers: list[tuple[str, float]]  # of one target: a column, and its signed effect on the expected value
     values: dict[str, str]  # every input column, as short text
 
-    @property
-    def digits(self) -> int:
-        """Significant digits enough to tell the ends of the accepted range apart."""
-        low, high = self.low or 0, self.high or 0
-        ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1
-        return min(max(3, 2 + math.ceil(math.log10(ratio))), 15) if 0 < ratio < math.inf else 3
 
-
-def worst_rows(evidence: Evidence, model: Model, most: int = WORST_ROWS) -> list[WorstRow]:
-    """The highest-scoring outliers, worst first."""
-    table = evidence.worst_values.slice(0, most)
+def worst_rows(evidence: Evidence, model: AnyModel, most: int = WORST_CELLS) -> list[WorstRow]:
+    """The rows of the `most` worst cells. The columns at fault take turns."""
+    listing = evidence.listing
+    table = listing.values.slice(0, most)
     if not table.num_rows:
         return []
-    cells = {name: words.cells(table[name]) for name in table.column_names}
-    observed = cells[model.describe()["target"]]
-    return [
-        WorstRow(
-            flags["position"] + 1,
-            flags["outlier_score"],
-            flags["outlier_p_value"],
-            observed[i],
-            flags["outlier_expected"],
-            flags["outlier_low"],
-            flags["outlier_high"],
-            flags["outlier_reason"],
-            drivers,
-            {name: column[i] for name, column in cells.items()},
+    values = {name: words.cells(table[name]) for name in table.column_names}
+    keys = [words.cells(column[:most], words.LONGEST_NAME) for column in listing.keys.values()]
+    drivers = model.drivers(table) if isinstance(model, Model) else [[]] * table.num_rows
+    rows: dict[int, WorstRow] = {}
+    for i, cell in enumerate(listing.worst_cells[:most]):
+        row = WorstRow(
+            cell["position"] + 1,
+            " | ".join(column[i] for column in keys),
+            listing.files[i] if listing.files else "",
+            [],
+            drivers[i],
+            {name: column[i] for name, column in values.items()},
         )
-        for i, (flags, drivers) in enumerate(
-            zip(evidence.worst_flags.slice(0, most).to_pylist(), model.drivers(table), strict=True)
-        )
-    ]
+        rows.setdefault(row.row, row).cells.append(_worded(cell, row.values))
+    return list(rows.values())
+
+
+def _worded(cell: dict[str, Any], values: dict[str, str]) -> WorstCell:
+    low, high, suggested = cell["low"], cell["high"], cell["suggested"]
+    expected, accepted = words.shorten(suggested or ""), ""
+    if low is not None and high is not None:
+        digits = _digits(low, high)
+        expected = suggested and words.figure(float(suggested), digits)
+        accepted = " to ".join(dict.fromkeys(words.figure(end, digits) for end in (low, high)))
+    return WorstCell(
+        cell["column"],
+        values.get(cell["column"], words.shorten(cell["observed"] or "")),
+        expected or "",
+        accepted,
+        words.figure(cell["score"], 3),
+        cell["reason"],
+        cell["alternative"],
+    )
+
+
+def _digits(low: float, high: float) -> int:
+    """Significant digits enough to tell the ends of the accepted range apart."""
+    ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1e8
+    return min(max(3, 2 + math.ceil(math.log10(ratio))), 15) if 0 < ratio < math.inf else 3

@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core import report
+from outlier_core.findings.verdicts import verdicts
 from outlier_core.models.column import Fit, Model
 from outlier_core.models.safeguards import Tally
 from outlier_core.run.history.watch import Seen, Watch
@@ -82,17 +83,19 @@ class Writing:
     layout: Layout
     scratch: Location
     draft: Location
+    n_rows: int
+    key: tuple[str, ...]
     watch: Watch | None = None
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.layout.columns, *self.model.columns, *self.group_by]))
+        return list(dict.fromkeys([*self.layout.columns, *self.model.columns, *self.group_by, *self.key]))
 
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Written:
         writers: dict[str, PartWriter] = {}
         schemas: dict[str, pa.Schema] = {}
         seen: list[Seen] = []
-        model, features = self.model, self.model.selected_features
+        model = self.model
 
         def write(batch: Batch, flags: pa.Table) -> None:
             start = 0
@@ -110,18 +113,20 @@ class Writing:
                 start += n_rows
 
         def evidence(batch: Batch) -> report.Evidence:
-            flags = model.flags(spill.read(batch.table.num_rows), self.cutoff)
+            table = plain_table(batch.table)
+            assessment = spill.read(table.num_rows)
+            flags, cells = verdicts(model, table, assessment, self.cutoff, batch.first_row, self.key)
             write(batch, flags)
             if self.watch:
-                seen.append(
-                    self.watch.see(plain_table(batch.table), flags, batch.first_row, model.reader.target)
-                )
+                seen.append(self.watch.see(table, flags, batch.first_row, model.reader.target))
             return report.gather(
-                plain_table(batch.table),
+                table,
                 flags,
+                cells,
                 batch.first_row,
-                target=model.reader.target,
-                features=features,
+                model,
+                n_rows=self.n_rows,
+                key=self.key,
                 group_by=self.group_by,
             )
 

@@ -4,7 +4,6 @@ import decimal
 import io
 import json
 import pickle
-from dataclasses import fields
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +13,8 @@ from PIL import Image, ImageColor
 
 from outlier_core import report
 from outlier_core.columns import words
-from outlier_core.report import charts, evidence, histogram, rates
+from outlier_core.report import charts, histogram, rates
+from outlier_core.report.plots import plots
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +27,18 @@ def test_evidence_is_the_same_however_rows_are_split(large, seed):
     rng = np.random.default_rng(seed)
     cuts = [0, 0, *np.sort(rng.integers(40_000, size=70)).tolist(), 40_000]
     parts = [
-        pickle.loads(pickle.dumps(large.evidence(start, stop - start))) for start, stop in pairwise(cuts)
+        pickle.loads(pickle.dumps(large.evidence(start, stop - start, key=["order_id"])))
+        for start, stop in pairwise(cuts)
     ]
-    merged, whole = report.merge(parts[i] for i in rng.permutation(len(parts))), large.evidence()
-    for field in fields(whole):
-        ours, theirs = getattr(merged, field.name), getattr(whole, field.name)
-        if field.name == "groups":
-            ours, theirs = (each["shop",].sort_by("key0") for each in (ours, theirs))
-        if isinstance(theirs, np.ndarray | histogram.Tally):
-            np.testing.assert_array_equal(ours, theirs)
-        else:
-            assert ours == theirs, field.name
+    merged, whole = (
+        report.merge(parts[i] for i in rng.permutation(len(parts))),
+        large.evidence(key=["order_id"]),
+    )
+    for name in ("rows", "reasons", "unscored_reasons", "faults", "normal_rows", "listing"):
+        assert getattr(merged, name) == getattr(whole, name), name
+    np.testing.assert_array_equal(merged.scores, whole.scores)
+    assert merged.groups.breakdowns() == whole.groups.breakdowns()
+    assert (merged.sample.table, merged.sample.cells) == (whole.sample.table, whole.sample.cells)
 
 
 def test_evidence_agrees_with_pandas(large):
@@ -46,29 +47,30 @@ def test_evidence_agrees_with_pandas(large):
     assert (found.rows, found.scored, found.outliers) == (40_000, 39_999, 2000)
     assert found.reasons == outliers["outlier_reason"].astype(str).value_counts().to_dict()
     worst = outliers.sort_values("outlier_score", ascending=False, kind="stable")[:50]
-    assert found.worst_flags["position"].to_pylist() == worst.index.tolist()
-    assert found.worst_values["order_id"].to_pylist() == worst["order_id"].tolist()
-    for points, n in ((found.normal_points, 2500), (found.outlier_points, 800)):
-        assert len(points) == n and 18_000 < points["position"].mean() < 22_000
-        np.testing.assert_array_equal(points["observed"], frame["price"][points["position"]])
+    assert [cell["position"] for cell in found.listing.worst_cells] == worst.index.tolist()
+    assert found.listing.values["order_id"].to_pylist() == worst["order_id"].tolist()
+    (plot,) = plots(found, large.model)
+    for points, n in ((plot.normal, 2375), (plot.outliers, 830)):
+        assert len(points.position) == pytest.approx(n, abs=25) and 18_000 < points.position.mean() < 22_000
+        np.testing.assert_array_equal(points.observed, frame["price"][points.position])
+        np.testing.assert_allclose(points.expected, frame["outlier_expected"][points.position])
     by_shop = frame.groupby("shop")["is_outlier"].agg(["count", "sum"])
-    assert sorted(tuple(row.values()) for row in found.groups["shop",].to_pylist()) == list(
+    assert sorted(tuple(row.values()) for row in found.groups.counts["shop",].to_pylist()) == list(
         by_shop.itertuples()
     )
 
 
 def test_evidence_does_not_keep_a_batchs_dictionary(large):
     notes = pa.array([f"{i:0100}" for i in range(40_000)]).dictionary_encode()
-    assert (
-        len(pickle.dumps(large._replace(table=large.table.append_column("note", notes)).evidence())) < 150_000
-    )
+    noted = large._replace(table=large.table.append_column("note", notes))
+    assert len(pickle.dumps(noted.evidence(0, 500))) < 150_000
 
 
 def test_too_many_groups_are_dropped_whatever_the_batches(large, monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_GROUPS", 1000)
+    monkeypatch.setattr(rates, "MOST_GROUPS", 1000)
     parts = [large.evidence(start, 800, group_by=["order_id"]) for start in (0, 800)]
-    assert parts[0].groups["order_id",].num_rows == 800
-    assert report.merge(parts).groups == {("order_id",): None}
+    assert parts[0].groups.counts["order_id",].num_rows == 800
+    assert report.merge(parts).groups.counts == {("order_id",): None}
 
 
 def test_the_digest_is_json_without_cell_values(run):
@@ -122,13 +124,13 @@ def test_a_large_bad_group_is_shown_before_small_unlucky_ones():
     ("values", "texts"),
     [
         (pa.array([2**63 - 1, None]), ["9223372036854775807", "(missing)"]),
-        (pa.array([0.1, 1234567.0], pa.float32()), ["0.1", "1,234,567"]),
+        (pa.array([0.1, 1234567.0], pa.float32()), ["0.1", "1234567"]),
         (pa.array([-np.inf, np.nan, 1e300, -0.0]), ["-∞", "(missing)", "1e+300", "0"]),
         (pa.array([decimal.Decimal("1.50")]), ["1.50"]),
         (pa.array([datetime.datetime(9999, 12, 31)], pa.timestamp("us")), ["9999-12-31 00:00:00"]),
         (pa.array([1], pa.timestamp("ns")), ["1970-01-01 00:00:00.000000001"]),
         (pa.array([5], pa.duration("ns")), ["5 ns"]),
-        (pa.array(["x" * 999]), ["x" * 59 + "…"]),
+        (pa.array(["x" * 999]), ["x" * 39 + "…" + "x" * 20]),
     ],
 )
 def test_cells_are_shown_faithfully(values, texts):

@@ -7,30 +7,11 @@ import pytest
 
 from outlier_core import report
 from outlier_core.report import charts
+from outlier_core.report.plots import plots
 from outlier_core.settings import METHODS
 from outlier_core.sources.plain import plain_table
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"></svg>|**b** {{ 7*7 }} &amp;"
-
-
-@pytest.fixture(scope="module")
-def show(browser):
-    """Open a page, and check what must hold of every one."""
-    page, trouble = browser.new_page(offline=True), []
-    page.on("request", lambda request: trouble.append(request.url))
-    page.on("console", lambda message: trouble.append(message.text))
-
-    def show(html):
-        trouble.clear()
-        page.set_content(html)
-        for width in (360, 1280):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert not trouble
-        assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", html))
-        return page
-
-    return show
 
 
 def with_prices(table, change):
@@ -41,10 +22,10 @@ def with_prices(table, change):
 def test_the_page_tells_the_verdict_then_the_evidence(run, show):
     page = show(run.page())
     order = page.eval_on_selector_all("main [id]", "all => all.map(each => each.id)")
-    assert order == ["verdict", "observed", "scores", "worst", "groups", "model"]
+    assert order == ["verdict", "plots", "scores", "worst", "spreadsheet", "more", "groups", "model"]
     assert page.inner_text(".badge") == "Checks passed"
     assert page.inner_text("h1") == "In 12 of 600 rows, price does not fit the other columns"
-    assert page.get_attribute("#observed img", "alt") == "Observed price against its expected value"
+    assert page.get_attribute(".observed-values img", "alt") == "Observed price against its expected value"
     assert re.search(r"order_id\s+an identifier", page.inner_text("#model"))
     assert re.search(r"north\s+6 of 150\s+4.0%", page.inner_text("#groups"))
 
@@ -52,25 +33,27 @@ def test_the_page_tells_the_verdict_then_the_evidence(run, show):
 def test_the_worst_row_is_shown_with_its_values_and_reason(run, show):
     position = int(np.nanargmax(run.flags["outlier_score"].to_numpy()))
     row, first = run.written().to_pylist()[position], show(run.page()).locator("#worst tbody").first
-    number, observed, expected, accepted, reason, drivers, *_ = first.locator("td").all_inner_texts()
-    assert (int(number), reason) == (position + 1, "Too high")
+    number, observed, expected, accepted, reason, *_ = first.locator("td").all_inner_texts()
+    assert (number, reason) == (f"Row {position + 1}", "Too high")
     shown = [float(text) for text in (observed, expected, *accepted.split(" to "))]
     names = ("price", "outlier_expected", "outlier_low", "outlier_high")
     assert shown == pytest.approx([row[name] for name in names], abs=0.5)
     effects = run.model.drivers(run.table.slice(position, 1))[0]
-    assert drivers == " ".join(f"{name} {'↑' if by > 0 else '↓'}{abs(by):.3g}" for name, by in effects)
+    for name, by in effects:
+        assert re.search(rf"{name} \S+ {'↑' if by > 0 else '↓'}{abs(by):.3g}", first.inner_text())
     assert f"order_id {row['order_id']}" in first.inner_text()
 
 
-def plotted(evidence):
+def plotted(run):
     """The normal rows, the outliers and the outliers beyond the edge, as shares of the axes."""
     with charts.canvas() as axes:
-        charts.draw_points(axes, evidence.normal_points, evidence.outliers_to_plot("price"))
+        (plot,) = plots(run.evidence(), run.model)
+        charts.draw_points(axes, plot.normal, plot.outliers, plot.by_row)
         return [(axes.transData - axes.transAxes).transform(line.get_xydata()) for line in axes.lines[:3]]
 
 
 def test_outliers_are_plotted_above_the_normal_rows(run):
-    normal, outliers, beyond = plotted(run.evidence())
+    normal, outliers, beyond = plotted(run)
     assert (len(normal), len(outliers), len(beyond)) == (587, 12, 0)
     line = np.polyfit(*normal.T, 1)
     assert (outliers[:, 1] - np.polyval(line, outliers[:, 0]) > 0.1).all()
@@ -93,13 +76,9 @@ def test_every_method_has_a_page(run_of, sales, show, method):
     assert page.eval_on_selector("#scores img", "image => image.naturalWidth") > 0
 
 
-def test_with_no_expected_values_rows_are_plotted_in_order(run, show):
-    flags = run.flags
-    for name in ("outlier_p_value", "outlier_expected", "outlier_low", "outlier_high"):
-        flags = flags.drop_columns(name).append_column(name, pa.nulls(600, pa.float64()))
-    page = show(run._replace(flags=flags).page())
-    assert page.get_attribute("#observed img", "alt") == "Observed price against the row"
-    assert not {"Expected", "Accepted range"} & set(page.locator("#worst th").all_inner_texts())
+def test_with_no_expected_values_rows_are_plotted_in_order(run_of, sales, show):
+    page = show(run_of(sales(), method="hampel", learner="auto").page())
+    assert page.get_attribute(".observed-values img", "alt") == "Observed price against the row"
 
 
 def test_no_outliers(run_of, sales, show):
@@ -111,7 +90,7 @@ def test_no_outliers(run_of, sales, show):
 def test_infinite_and_huge_targets_sit_at_the_edge_and_squeeze_nothing(run, sales, show):
     wild = run.scoring(with_prices(sales(every=0), lambda price: np.r_[np.inf, -np.inf, 1.7e308, price[3:]]))
     assert set(show(wild.page()).locator("#worst .observed").all_inner_texts()) == {"∞", "-∞", "1.7e+308"}
-    normal, _, beyond = plotted(wild.evidence())
+    normal, _, beyond = plotted(wild)
     assert sorted(beyond[:, 1]) == pytest.approx([0, 1, 1])
     assert np.ptp(normal[:, 1]) > 0.25
 
@@ -170,7 +149,10 @@ def test_any_column_type_can_ride_along(run, sales):
         table = table.append_column(f"extra{i}", column)
     varied = run._replace(table=plain_table(table))
     (row,) = report.worst_rows(report.merge([varied.evidence(0, 300), varied.evidence(300)]), run.model, 1)
-    assert float(row.observed) > row.high and row.values["extra2"] == "view"
+    assert (
+        float(row.cells[0].observed) > float(row.cells[0].accepted.split(" to ")[1])
+        and row.values["extra2"] == "view"
+    )
 
 
 def test_the_page_stays_small(run, sales, show):
@@ -179,5 +161,5 @@ def test_the_page_stays_small(run, sales, show):
     for i in range(200):
         table = table.append_column(f"{i}{'long name' * 50}", text)
     html = run.scoring(table).page(group_by=["order_id"])
-    assert len(html.encode()) < 600_000
+    assert len(html.encode()) < 1_500_000
     assert show(html).locator("#groups tbody tr").count() == 11

@@ -41,7 +41,14 @@ def names_in(folder):
 
 def test_the_folder_and_its_summary(source, out, tmp_path):
     summary = detect(source, out)
-    assert names_in(out) == ["flags", "model", "report.html", "summary.json", "validation.json"]
+    assert names_in(out) == [
+        "causes.json",
+        "flags",
+        "model",
+        "report.html",
+        "summary.json",
+        "validation.json",
+    ]
     assert summary["outputs"] == names_in(out)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.parquet", "out"]
     assert list(summary["timings"]) == [
@@ -163,6 +170,7 @@ class TestSplit:
     def test_clean_is_withheld_when_validation_fails_the_run(self, source, out, earlier):
         result = job.run(request(source, out, split=True, checks=Checks(max_outlier_rate=0.001)))
         assert names_in(out) == [
+            "causes.json",
             "flags",
             "model",
             "quarantine",

@@ -8,7 +8,8 @@ import pyarrow as pa
 from attrs import evolve
 
 from outlier_core import validation
-from outlier_core.report import render
+from outlier_core.report import facts, render
+from outlier_core.run.history.feed import Feed
 from outlier_core.run.outputs import documents, manifest
 from outlier_core.run.outputs.folder import SUMMARY
 from outlier_core.run.request import Notes, Request, Result
@@ -44,13 +45,18 @@ def validate(draft: Draft) -> Draft:
 @step("validate")
 def report(draft: Draft) -> Draft:
     """Write report.html."""
+    request = draft.plan.request
     page = render(
         draft.evidence,
         draft.model,
         source=str(draft.plan.source.pattern),
         cutoff=draft.cutoff,
         validation=draft.summary["validation"],
-        model_source=_model_source(draft.plan.request),
+        columns=draft.plan.source.schema.names,
+        notes=facts.notes(draft.summary, draft.plan.source.retyped),
+        night=Feed.of(request).night if request.is_dated else None,
+        comparison=draft.comparison,
+        model_source=_model_source(request),
     )
     (draft.plan.folder.draft / "report.html").write(page.encode())
     return evolve(draft, step="report")

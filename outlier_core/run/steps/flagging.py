@@ -8,7 +8,7 @@ from attrs import evolve
 from outlier_core import report
 from outlier_core.errors import InputError
 from outlier_core.run.history.watch import Seen
-from outlier_core.run.outputs import documents
+from outlier_core.run.outputs import documents, manifest
 from outlier_core.run.outputs.parts import PartWriter
 from outlier_core.run.passes import Scoring, Writing
 from outlier_core.run.retries import StorageError
@@ -52,7 +52,10 @@ def write(scores: Scores) -> Draft:
     documents.write_model(model, folder.draft)
     group_by = tuple(scores.summary["model"].get("group_by", ()))
     watch, seen = plan.tonight.watch if plan.tonight else None, list[Seen]()
-    work = Writing(model, scores.cutoff, group_by, plan.layout, folder.scratch, folder.draft, watch)
+    source, key = plan.source, plan.draw.settings.key if plan.draw else ()
+    work = Writing(
+        model, scores.cutoff, group_by, plan.layout, folder.scratch, folder.draft, source.n_rows, key, watch
+    )
 
     def each_piece() -> Iterator[report.Evidence]:
         for written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
@@ -61,7 +64,10 @@ def write(scores: Scores) -> Draft:
             seen.extend(written.seen)
             yield written.evidence
 
-    evidence = report.merge(each_piece())
+    evidence = report.merge(each_piece()).concluded(model, source.files_of if len(source.parts) > 1 else None)
+    documents.write_json(
+        folder.draft / "causes.json", {"format": manifest.FORMAT, **evidence.causes.document()}
+    )
     if unseen := files - folder.draft.files().keys():
         raise StorageError(f"{min(unseen)} was written for {folder.out}, but cannot be seen from here.")
     # Readers fail on a folder with no file in it.
