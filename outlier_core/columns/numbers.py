@@ -75,6 +75,7 @@ class Parsed(NamedTuple):
 def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
     text = as_text(column)
     with suppress(pa.ArrowInvalid):  # plain numbers are read ten times as fast
+        text[:_PROBE_ROWS].cast(pa.float64())  # a cast that fails is slow
         values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
         pointed = text.filter(pc.match_substring(text, "."))[:_PROBE_ROWS]
         if not len(pointed) or matches(pointed, _COULD_BE_THOUSANDS).mean() < 1 - _MIXED_SHARE:

@@ -60,9 +60,7 @@ def canonical(values: pa.Array) -> pa.Array:
         return text
     text = _replace(text, ~_mask(pc.string_is_ascii(text)), _fold)
     text = pc.ascii_lower(pc.ascii_trim_whitespace(text))
-    text = _replace(text, matches(text, r"\s\s|[\t\r\n]"), _squeeze)
-    text = _replace(text, matches(text, r"^-?\d(\.\d+)?e\+\d\d?$"), _without_exponent)
-    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    text = _replace(text, matches(text, r"\s\s|[\t\r\n]|^-?\d.*(\.0+|e\+\d\d?)$"), _tidy)
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
@@ -86,8 +84,10 @@ def _fold(text: pa.Array) -> pa.Array:
     return pa.array([each and folded(each) for each in text.to_pylist()], text.type)
 
 
-def _squeeze(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(text, r"\s+", " ")
+def _tidy(text: pa.Array) -> pa.Array:
+    text = pc.replace_substring_regex(text, r"\s+", " ")
+    text = _replace(text, matches(text, r"^-?\d(\.\d+)?e\+\d\d?$"), _without_exponent)
+    return pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
 
 
 def _without_exponent(text: pa.Array) -> pa.Array:

@@ -1,5 +1,6 @@
 """Dates and times written as text: 2027-01-31T08:00Z, 31/01/2027, 1/31/27 8:00 PM, 31 Jan 2027."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ _LAYOUTS = (
     rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
 )
+_PROBE_ROWS = 64
 _FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
 _MIXED_SHARE = 0.1  # when this share of a column's telling dates disagree, it is written in both orders
 
@@ -46,14 +48,23 @@ class Times(NamedTuple):
 
 def parse_times(column: Column, order: str = "") -> Times:
     """The column's own dates decide between 01/02 and 02/01, and `order` does where they do not."""
-    cells, places = distinct(as_text(column))
+    text = as_text(column)
+    with suppress(pa.ArrowInvalid):  # plain ISO 8601 is read twenty times as fast
+        text[:_PROBE_ROWS].cast(pa.timestamp("us"))  # a cast that fails is slow
+        clock = text.cast(pa.timestamp("us")).cast(pa.int64()).cast(pa.float64(), safe=False)
+        return Times(clock.to_numpy(zero_copy_only=False) / 1e6, np.full(len(text), np.nan), 0, 0, order)
+    cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
     text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r"[\s\pZ]+", " ")))
     clock, offset = np.full((2, len(cells)), np.nan)
     unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
     for layout in _LAYOUTS:
+        if not len(unread):
+            break
         parts = pc.extract_regex(text.take(unread), f"^{_WEEKDAY}{layout}{_CLOCK}$")
         fits = parts.is_valid().to_numpy(zero_copy_only=False)
+        if not fits.any():
+            continue
         parts, rows, unread = parts.filter(fits), unread[fits], unread[~fits]
         year, month, day = _year(parts), _month(parts), _number(parts, "day")
         days = _days(year, month, day)

@@ -1,5 +1,6 @@
 """Arrow types and values, read as numbers or as text."""
 
+import re
 from functools import cache
 from typing import Literal
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, Notation, parse_numbers
-from outlier_core.columns.text import Column, as_levels, as_text, decoded
+from outlier_core.columns.text import Column, as_levels, as_text, decoded, is_gap
 from outlier_core.columns.times import parse_times
 from outlier_core.errors import InputError
 from outlier_core.sources.names import aligned
@@ -32,7 +33,10 @@ Kind = Literal["number", "text", "time", "empty", "other"]
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _STRAY_SHARE = 0.02  # of words that a column of numbers or dates may hold
 FEW_STRAYS, _VALUES_PER_STRAY = 2, 5  # a short one may hold a bad cell and a totals row too
-_PROBE_ROWS = 50  # words give themselves away at once
+_PROBE_ROWS, _PROBE_STRAYS = 50, 10  # words give themselves away at once
+# Every number and every date has these, and they are far quicker to look for than a full reading.
+_NUMBER_START = re.compile(r"^[^A-Za-z]*(?:[A-Z]{3}|kr|zł|Kč|[A-Z]{1,2}(?=[^\w\s-]))?[^A-Za-z]*\d")
+_DATE_PARTS = re.compile(r"\d\D+\d+\D+\d|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d\d|^\s*\d{8}")
 
 
 @cache
@@ -52,7 +56,7 @@ def kind_of(dtype: pa.DataType) -> Kind:
 
 def holds_numbers(text: Column) -> bool:
     """Whether a column of text is one of numbers. Leading zeros mark codes, such as 007, which are not."""
-    if parse_numbers(_probe(text)).strays > _PROBE_ROWS / _VALUES_PER_STRAY:
+    if _are_words(probe := _probe(text), _NUMBER_START) or parse_numbers(probe).strays > _PROBE_STRAYS:
         return False
     values, strays, ambiguous, _ = parse_numbers(text)
     is_code = pc.any(pc.match_substring_regex(as_text(text), r"^\s*0\d+\s*$")).as_py()
@@ -60,7 +64,7 @@ def holds_numbers(text: Column) -> bool:
 
 
 def holds_times(text: Column) -> bool:
-    if parse_times(_probe(text)).strays > _PROBE_ROWS / _VALUES_PER_STRAY:
+    if _are_words(probe := _probe(text), _DATE_PARTS) or parse_times(probe).strays > _PROBE_STRAYS:
         return False
     times = parse_times(text)
     return _are_few(times.strays, np.count_nonzero(~np.isnan(times.clock)) + times.ambiguous)
@@ -69,6 +73,12 @@ def holds_times(text: Column) -> bool:
 def _probe(text: Column) -> Column:
     """Rows from all over, since a sorted column has its strays together."""
     return decoded(text).take(np.arange(0, len(text), len(text) // _PROBE_ROWS + 1))
+
+
+def _are_words(probe: Column, sign: re.Pattern[str]) -> bool:
+    """Whether too many cells are neither gaps nor show `sign`."""
+    cells = [cell for cell in probe.to_pylist() if cell and not sign.search(cell)]
+    return len(cells) > _PROBE_STRAYS and bool(np.count_nonzero(~is_gap(pa.array(cells))) > _PROBE_STRAYS)
 
 
 def _are_few(strays: int, n_values: int | np.integer) -> bool:
