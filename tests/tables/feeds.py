@@ -14,7 +14,7 @@ def day(number):
 
 def orders(number, n_rows=150, york=1.0):
     """`york` multiplies that depot's prices."""
-    rng = np.random.default_rng(number)
+    rng = np.random.default_rng(abs(number))
     depot, kg = rng.choice(["Leeds", "York", "Hull"], n_rows), rng.uniform(1, 30, n_rows).round(1)
     price = (20 + 3 * kg + 5 * (depot == "Hull") + rng.uniform(-1, 1, n_rows)) * np.where(
         depot == "York", york, 1
