@@ -53,6 +53,8 @@ def _ends_of_folders(name: str) -> list[int]:
 def _marks_above(base: Location) -> Iterator[tuple[str, str]]:
     folder = base
     while folder.parent.path not in (folder.path, "."):
+        if is_side_file(folder.last) and folder.last not in _MARKERS:  # no table above counts it as its own
+            return
         folder = folder.parent
         for marker in _MARKERS:
             with suppress(OSError):  # a role may be limited to the source's own prefix

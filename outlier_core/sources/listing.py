@@ -16,9 +16,9 @@ from outlier_core.sources.location import Location
 from outlier_core.sources.walking import Entry, Stamp, entry_of, is_side_file, walk
 
 # What editors, uploaders and careful people call a copy, or a file that is not yet complete.
-_LEFTOVER = re.compile(
-    r"(?i)(\.(bak|backup|old|orig|tmp|temp|swp|partial|inprogress|crdownload|_copying_)\d*(\.\w+)*|\.part|~)$"
-)
+_WORD = r"\.(?:bak|backup|old|orig|tmp|temp|swp|part|partial|inprogress|crdownload|_copying_)"
+_LEFTOVER = re.compile(rf"(?i)({_WORD}|~)$")
+_COPY = re.compile(rf"(?i){_WORD}(?=\.\w+$)")  # a.old.parquet is one only beside a.parquet
 _NO_DATA = {".md", ".txt", ".json", ".log", ".html", ".yaml", ".yml", ".crc"}
 
 
@@ -113,6 +113,8 @@ class Pattern:
     def _is_leftover(self, name: str, found: dict[str, Entry]) -> bool:
         if self.steps and _LEFTOVER.search(self.steps[-1]):  # asked for by name
             return False
+        if (plain := _COPY.sub("", name)) != name and plain in found:
+            return True
         original = name.rpartition(".")[0]
         if original in found and "." in original.rpartition("/")[2]:  # a.parquet.2027
             return True

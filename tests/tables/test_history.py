@@ -105,6 +105,9 @@ def test_score_notices_too_few_rows(deliver):
 def test_an_overwritten_source_builds_a_history(deliver):
     for number in range(6):
         deliver([number], "latest.parquet")
+        if not number:  # as it was before the schedule had a history
+            run(number, source="latest.parquet", history=0)
+            continue
         history = run(number, source="latest.parquet")["history"]
         assert history["from_outputs"] == number
         assert ("Too little history" in " ".join(history["notes"])) == (number < 5)

@@ -168,6 +168,7 @@ class TestLinksAndBackups:
         summary = detect(tmp_path / "in", out)
         assert (summary["rows"], summary["input"]["skipped"]) == (300, copies)
         assert rows_of(tmp_path / "in/a.parquet.bak") == table
+        assert rows_of(write(table, tmp_path / "sensors/boiler.temp.parquet").parent) == table
 
     @pytest.mark.parametrize(
         ("link", "glob"), [("b.parquet", ""), ("b.parquet", "*.parquet"), ("day=3", "*/*.parquet")]

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from moto.server import ThreadedMotoServer
+from tables.feeds import day, orders
 from tables.support import (
     PLANTED,
     assert_same_flags,
@@ -30,6 +31,7 @@ from tables.support import (
 from outlier_core import job
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run.outputs import folder, locks
+from outlier_core.run.request import build_request
 from outlier_core.sources import location
 from outlier_core.sources.location import Location
 
@@ -95,8 +97,8 @@ def bucket(endpoint):
 
 @pytest.mark.parametrize("glob", ["", "/day=*/*.parquet"])
 def test_a_tree_in_and_out(glob, bucket, table, clean_flags):
-    for day, part in enumerate(thirds(table)):
-        bucket.put(f"année [1]/day={day}/part 0.parquet", part)
+    for number, part in enumerate(thirds(table)):
+        bucket.put(f"année [1]/day={number}/part 0.parquet", part)
     bucket.put("année [1]/_SUCCESS", b"")
     summary = detect(bucket.url("année [1]" + glob), bucket.url("résultat 1", "id:secret@"), exclude=("day",))
     flags = bucket.table("résultat 1/flags/")
@@ -241,3 +243,14 @@ def test_azure_keeps_its_container_and_is_never_asked_to_move(monkeypatch):
     assert str(file) == "abfss://sales@shop.example/a"
     file.move(file.parent / "b")
     assert store.method_calls == [call.copy_file("sales/a", "sales/b"), call.delete_file("sales/a")]
+
+
+def test_a_history_in_a_store(bucket):
+    for number in range(7):
+        bucket.put(f"in/{day(number)}/0.parquet", orders(number))
+    options = {"source": bucket.url("in/{date}"), "out": bucket.url("out/{date}"), "target": "price"}
+    for number in (5, 6):
+        history = job.run(build_request(options | {"date": day(number), "learner": "linear"})).summary[
+            "history"
+        ]
+    assert (history["from_outputs"], history["from_source"], history["notes"]) == (1, 5, [])

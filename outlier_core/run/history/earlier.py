@@ -11,6 +11,7 @@ from outlier_core.findings.nights.window import EARLIER_ROWS
 from outlier_core.run.history import stored
 from outlier_core.run.history.archives import Archive
 from outlier_core.run.history.feed import Feed
+from outlier_core.run.outputs.folder import SUMMARY
 from outlier_core.sources.location import Location, is_denied, unless_denied
 
 
@@ -21,53 +22,66 @@ class Earlier:
     notes: list[str] = field(default_factory=list)
     n_judged: int = 0  # of the nights, those that come with a run's verdict
 
+    def load(self, date: dt.date, file: Location, carry: bool) -> None:
+        content = file.read()
+        self.nights[date] = replace(Night.from_bytes(content), date=date)
+        if carry:
+            self.carried[file.last] = content
+
+    def add(self, date: dt.date, night: Night, name: str) -> None:
+        self.nights[date] = night.thinned(EARLIER_ROWS)
+        self.carried[name] = self.nights[date].to_bytes()
+
 
 def gather(feed: Feed, archive: Archive) -> Earlier:
     outputs = feed.out.nights()
-    # What the nearest outputs keep. Of a later one's, only the nights before tonight are ever asked for.
-    before, after = [d for d in outputs if d < feed.night], [d for d in outputs if d > feed.night]
-    kept: dict[str, Location] = {}
-    for night in filter(None, [min(after, default=None), max(before, default=None), feed.night]):
-        with unless_denied():
-            kept |= stored.files_in(Location.parse(feed.out.of(night)))
-
+    kept = _kept_nearby(feed, outputs)
     earlier, unread = Earlier(), dict[dt.date, str]()
+
+    def find(date: dt.date) -> None:
+        out, name = Location.parse(feed.out.of(date)) if date in outputs else None, stored.name_of(date)
+        if out and (out / stored.HISTORY / name).exists():
+            earlier.load(date, out / stored.HISTORY / name, carry=False)
+        elif name in kept:
+            earlier.load(date, kept[name], carry=True)
+        elif date in archive.dates and (state := _state(archive, date)):
+            unread[date] = stored.name_of(date, state)
+            with suppress(KeyError, InputError, FileNotFoundError):  # without a sound copy, the rows are read
+                earlier.load(date, kept[unread[date]], carry=True)
+                del unread[date]
+            return
+        elif out and (out / SUMMARY).exists():
+            earlier.add(date, stored.night_from_flags(out, date), name)
+        earlier.n_judged += date in earlier.nights
+
     dates = {*outputs, *archive.dates, *stored.judged_dates(kept)}
     for date in sorted((date for date in dates if date < feed.night), reverse=True):
         if len(earlier.nights) + len(unread) + len(earlier.notes) >= feed.n_nights:
             break
-        own = Location.parse(feed.out.of(date)) / stored.HISTORY / stored.name_of(date)
         with _passing_over(earlier, date):
-            if (date in outputs and _take(earlier, date, own, carry=False)) or _take(
-                earlier, date, kept.get(own.last), carry=True
-            ):
-                earlier.n_judged += 1
-            elif date in archive.dates:
-                name = stored.name_of(date, archive.state(date))
-                if not _take_copy(earlier, date, kept.get(name)):
-                    unread[date] = name
+            find(date)
     for date, read in archive.readers(sorted(unread)):
         with _passing_over(earlier, date):
-            earlier.nights[date] = read().thinned(EARLIER_ROWS)
-            earlier.carried[unread[date]] = earlier.nights[date].to_bytes()
+            earlier.add(date, read(), unread[date])
     return earlier
 
 
-def _take(earlier: Earlier, date: dt.date, file: Location | None, carry: bool) -> bool:
-    if file is None or not file.exists():
-        return False
-    content = file.read()
-    earlier.nights[date] = replace(Night.from_bytes(content), date=date)
-    if carry:
-        earlier.carried[file.last] = content
-    return True
+def _kept_nearby(feed: Feed, outputs: set[dt.date]) -> dict[str, Location]:
+    """The files in the nearest outputs' history/. Of a later one's, only earlier nights are ever opened."""
+    before = max((date for date in outputs if date < feed.night), default=feed.night)
+    after = min((date for date in outputs if date > feed.night), default=feed.night)
+    kept: dict[str, Location] = {}
+    for out in dict.fromkeys(map(feed.out.of, (after, feed.night, before))):
+        with unless_denied():
+            kept |= stored.files_in(Location.parse(out))
+    return kept
 
 
-def _take_copy(earlier: Earlier, date: dt.date, file: Location | None) -> bool:
-    """A copy that cannot be read is no loss: the rows are there."""
-    with suppress(InputError, FileNotFoundError):
-        return _take(earlier, date, file, carry=True)
-    return False
+def _state(archive: Archive, date: dt.date) -> str:
+    """Empty for a date whose folder is there, and whose file is not."""
+    with suppress(MissingDataError):
+        return archive.state(date)
+    return ""
 
 
 @contextmanager

@@ -36,9 +36,10 @@ def read_night(
     workers: Workers,
     done: Callable[[int], None] = lambda rows: None,
     skim: bool = False,
+    columns: list[str] | None = None,
 ) -> Night:
     """To `skim` is to stop looking for repeated rows if a whole batch has none, which saves half the time."""
-    pieces = workers.each(_Reading(source.schema.names, source.n_rows, skim), source.pieces, done)
+    pieces = workers.each(_Reading(columns or source.schema.names, source.n_rows, skim), source.pieces, done)
     return _night([part for parts in pieces for part in parts], source, date)
 
 
