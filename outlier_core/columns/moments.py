@@ -12,7 +12,19 @@ from outlier_core.columns.times import AMBIGUOUS_DATES, DAY, parse_times
 from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.errors import InputError
 
-CALENDAR = {"hour": pc.hour, "weekday": pc.day_of_week, "day of year": pc.day_of_year}
+
+def _day_of_month(stamps: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The last is always 31, so that the ends of months are alike."""
+    tomorrow = pc.day(pc.add(stamps, pa.scalar(86_400, pa.duration("s"))))
+    return pc.if_else(pc.equal(tomorrow, 1), 31, pc.day(stamps))
+
+
+CALENDAR = {
+    "hour": pc.hour,
+    "weekday": pc.day_of_week,
+    "day of year": pc.day_of_year,
+    "day of month": _day_of_month,
+}
 
 _YEAR = 365.2425 * DAY
 _NEVER = (1678 - 1970) * _YEAR, (2200 - 1970) * _YEAR  # the ends of timestamp types lie outside

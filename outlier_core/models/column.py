@@ -1,6 +1,6 @@
 """A fitted model: Arrow rows in, flag columns out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -150,9 +150,9 @@ class Model:
         typical = self.typical.take(np.tile(np.arange(m), table.num_rows))
         effects = np.zeros((table.num_rows, len(names)))
         for j, name in enumerate(names):
-            effects[:, j] = expected - self._predict(repeated.swapped(name, typical)).reshape(-1, m).mean(
-                axis=1
-            )
+            model = replace(self, scorer=self.scorer.explaining(name))
+            swapped = model._predict(repeated.swapped(name, typical)).reshape(-1, m).mean(axis=1)
+            effects[:, j] = (expected if model.scorer is self.scorer else model._predict(features)) - swapped
         effects = np.nan_to_num(effects)
         return [
             [(names[j], float(row[j])) for j in np.argsort(-np.abs(row))[:most] if row[j]] for row in effects

@@ -1,11 +1,12 @@
 """The methods of Kaneko (2018) and of Choi, Park and Lee (2018), and the rivals that each paper names."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from outlier_core.errors import InputError
 from outlier_core.papers import cv_error, dbrm, elo, ipod, lad, lts, ocsvm, univariate
 from outlier_core.settings import Settings
-from outlier_core.stages.state import Stage
+from outlier_core.stages.state import FitState, Stage
 
 TAKE_A_LEARNER = ("auto", "elo", "cv-error")
 
@@ -31,4 +32,10 @@ def stages_for(settings: Settings) -> Mapping[str, Stage]:
             f"Method {settings.method!r} has no choice of learner. Leave the learner at 'auto', "
             f"or use a method that has one: {', '.join(TAKE_A_LEARNER)}."
         )
-    return _STAGES[settings.method]
+    return {name: partial(_in_any_order, stage) for name, stage in _STAGES[settings.method].items()}
+
+
+def _in_any_order(stage: Stage, state: FitState) -> FitState:
+    """Folds and resamples go by position, so the rows are put in an order that depends on their values."""
+    state = stage(state if state.origin else state.shuffled(keep_copies=True))
+    return state.restored() if state.scorer else state

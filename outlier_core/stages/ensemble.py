@@ -17,7 +17,7 @@ from outlier_core.settings import Settings
 from outlier_core.stages import policy
 from outlier_core.stages.learners.curves import fit_curves
 from outlier_core.stages.learners.levels import Grouping, category_groupings, number_groupings
-from outlier_core.stages.learners.uncertainty import feature_variance, linear_uncertainties
+from outlier_core.stages.learners.uncertainty import feature_variance, linear_uncertainties, term_variances
 from outlier_core.stages.residuals import BACKFITS, Residuals
 from outlier_core.stages.stack_rounds import repeat_stack
 from outlier_core.stages.structure import Structure, has_dense_signal
@@ -32,7 +32,7 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
     # Screening chose the target's scale for a linear model, and may have distorted it to make up for a curve.
     # With many rows the local scale and the null mend that, and a second start would be slow.
     if repeated.stack and len(screened.suspects) <= policy.LARGE_ROWS and (problem := _rescaled(repeated)):
-        return _choose_learner(Screened(problem, repeated.rounds[-1]), settings)
+        return _choose_learner(replace(screened, problem=problem, suspects=repeated.rounds[-1]), settings)
     return repeated
 
 
@@ -99,16 +99,18 @@ def _repeat_linear(
 ) -> Repeated:
     A, z = problem.design.matrix(problem.features, intercept=True), problem.z
     ensemble = LinearEnsemble(A, np.random.default_rng([settings.seed, 2]))
-    residuals = Residuals(problem, groupings)
+    residuals, variances = Residuals(problem, groupings), term_variances(problem.design, problem.features)
 
     def one_round(aside: np.ndarray) -> tuple[np.ndarray, Repeated]:
         for _ in range(BACKFITS if residuals.noise is None else 1):
             first = residuals.noise is None
             # Unbounded weights would let a few quiet rows take over the fit, and so look quieter still.
-            weights = ~aside / np.maximum(residuals.variance, median(residuals.variance) / 10)
+            weights = ~aside / np.maximum(
+                residuals.variance, median(residuals.variance - residuals.extra) / 10
+            )
             prediction, leverage, coef = ensemble.held_out(z - residuals.offset, weights)
             leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
-            uncertainties = linear_uncertainties(problem.design, A[:, 1:], coef[1:])
+            uncertainties = linear_uncertainties(problem.design, variances, coef[1:])
             held_out = residuals.update(
                 prediction, A[:, :0], feature_variance(uncertainties, problem.features), leverage
             )

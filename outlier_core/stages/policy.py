@@ -8,6 +8,10 @@ from outlier_core.numerics.ridge import MAX_KERNEL_RIDGE_ROWS
 
 SUSPECT_Z = 3.0  # rows this many scales out are kept from the learners; only the last stage flags
 CLEARLY_OUT_Z = 4.0  # one good row in 16,000 is this far out
+USUAL_SHARE = 0.4  # a value that so many of a kind of row hold is what such rows are like, and no fault
+HARMLESS_SHARE = 0.02  # so few rows of another kind do not disturb a robust fit
+# Of the target's spread. A learner only approximates: where it seems closer than this, it has met a twin row.
+LEAST_NOISE = 0.002
 LEAST_CURVED_ROWS = 30  # fewer cannot tell a curve from an error
 LEAST_TREE_ROWS = 150  # with fewer, a kernel predicts better than steps do
 LEAST_PRUNED_ROWS = 3000  # with fewer, many weak columns together can be worth more than any test shows

@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.columns.features import Features
 from outlier_core.numerics.least_squares import LeastSquares
 from outlier_core.numerics.null import Null
-from outlier_core.numerics.robust import thinned
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.design import COMMON_ROWS
-from outlier_core.stages.policy import most_degrees
+from outlier_core.stages.policy import LEAST_NOISE, most_degrees
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.work import Penalized
 
+_EXACT_DEGREES = 3  # a tail heavier than this shows that a line is no exact rule, but only close to one
 _HUBER = 1.5  # scales; 96% as efficient as least squares under normal noise
 
 
@@ -30,7 +29,10 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     spread = np.sqrt(held_out.variance + leverage)
     thinnest = most_degrees(len(z), repeated.stack is not None, problem.target.coarse)
     degrees = min(np.count_nonzero(weights) - A.shape[1], thinnest)
-    null = Null.fit(residual / spread, degrees)
+    null, scale = Null.fit(residual / spread, degrees), repeated.scale
+    if min(null.degrees) < _EXACT_DEGREES and spread.min() < LEAST_NOISE:
+        scale = replace(scale, least=LEAST_NOISE)
+        spread = np.sqrt(np.maximum(held_out.variance, LEAST_NOISE**2) + leverage)
 
     source = repeated.stack or problem.design.only(selected)
     used = source.columns()
@@ -47,29 +49,9 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
         selected,
         final,
         levels,
-        repeated.scale,
+        scale,
         uncertainties,
         null,
         settings.sensitivity,
     )
     return scorer, problem.z - residual, spread
-
-
-def with_caps(scorer: Regression, features: Features, y: np.ndarray, center: np.ndarray) -> Regression:
-    """A point mass at an end of the range is a cap if the model expects its rows at that end.
-
-    `center` holds the predictions for the other rows. A placeholder's rows could be expected anywhere.
-    """
-    caps = list(scorer.caps)
-    for point_mass in scorer.target.point_masses:
-        side = int(np.mean(y > point_mass) <= 0.03)
-        if np.mean(y > point_mass if side else y < point_mass) > 0.03:
-            continue
-        trial = replace(scorer, caps=(caps[0], point_mass) if side else (point_mass, caps[1]))
-        rows = thinned(np.flatnonzero(y == point_mass), 5000)
-        verdict = trial.assess(features.take(rows), y[rows])
-        rank = np.mean(center < np.median(verdict.center))
-        leans = (rank if side else 1 - rank) > 0.85 and point_mass not in scorer.target.ordinary
-        if leans or np.mean(verdict.score > 1) < 0.04:
-            caps[side] = point_mass
-    return replace(scorer, caps=(caps[0], caps[1]))

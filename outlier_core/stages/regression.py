@@ -18,6 +18,7 @@ from outlier_core.stages.learners.levels import LevelEffects
 from outlier_core.stages.learners.scale import LocalScale
 from outlier_core.stages.learners.stack import Stack, disagreement
 from outlier_core.stages.learners.uncertainty import Uncertainty, feature_variance
+from outlier_core.stages.minorities.rules import Rule, covered
 from outlier_core.stages.policy import SUSPECT_Z
 from outlier_core.stages.scorer import Scorer
 
@@ -34,6 +35,9 @@ class Regression(Scorer):
     null: Null
     sensitivity: float
     caps: tuple[float, float] = (-np.inf, np.inf)  # point masses at which the target is cut off
+    exceptions: tuple[tuple[float, Rule], ...] = ()  # where an ordinary value is judged like any other
+    cap_widening: float = 2.0  # the fit never saw the rows at a cap, so it is less sure of them
+    second_look: float = SUSPECT_Z  # rows this far out are tested for lying at the edge of a tree's step
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         if isinstance(self.source, Design):
@@ -52,24 +56,30 @@ class Regression(Scorer):
         variance += self.scale.predict(features, center, disagreement(learners)) ** 2
         if isinstance(self.source, Stack) and (trees := self.source.trees):
             # Only suspects get this second look: it costs three more predictions.
-            rows = np.flatnonzero((self.target.forward(y) - center) ** 2 > SUSPECT_Z**2 * variance)
+            rows = np.flatnonzero((self.target.forward(y) - center) ** 2 > self.second_look**2 * variance)
             variance[rows] += trees.inputs.edge_variance(
                 trees.inputs.matrix(features.take(rows)), trees.forest.predict
             )
-        return self.verdict(y, center, np.sqrt(variance))
+        spread = np.sqrt(variance)
+        if self.target.point_masses:
+            spread[np.isin(y, self.caps)] *= self.cap_widening
+        return self.verdict(features, y, center, spread)
 
-    def verdict(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> Assessment:
-        if self.target.point_masses:  # the fit never saw the rows at a cap, so it is less sure of them
-            spread = np.where(np.isin(y, self.caps), 2 * spread, spread)
+    def verdict(
+        self, features: Features, y: np.ndarray, center: np.ndarray, spread: np.ndarray
+    ) -> Assessment:
         z = (self.target.nearest(y, center) - center) / spread
         score = self.null.score(z)
-        if self.target.point_masses:
-            past_cap = ((y == self.caps[0]) & (z >= 0)) | ((y == self.caps[1]) & (z <= 0))
-            score[past_cap | np.isin(y, np.setdiff1d(self.target.ordinary, self.caps))] = 0
+        if self.target.point_masses or self.target.ordinary:
+            ordinary = np.isin(y, np.setdiff1d(self.target.ordinary, self.caps))
+            for value, rule in self.exceptions:
+                ordinary &= ~((y == value) & covered(rule, features))
+            score[ordinary | ((y == self.caps[0]) & (z >= 0)) | ((y == self.caps[1]) & (z <= 0))] = 0
         return Assessment.of(y, center, spread, score)
 
     def columns(self) -> set[str]:
-        return self.selected() | self.scale.columns() | {level.key[0] for level in self.levels}
+        in_rules = {condition.key[0] for _, rule in self.exceptions for condition in rule}
+        return self.selected() | self.scale.columns() | {level.key[0] for level in self.levels} | in_rules
 
     def selected(self) -> set[str]:
         return self.source.columns() | {level.key[0] for level in self.levels if level.matters}

@@ -11,6 +11,7 @@ from outlier_core.stages.learners.stack import disagreement
 from outlier_core.stages.work import HeldOut, Problem
 
 BACKFITS = 5  # passes over slopes, level effects and noise within one round, at most
+_LEAST_SURE_ROWS = 25
 
 
 class Residuals:
@@ -37,7 +38,8 @@ class Residuals:
         problem = self._problem
         residual = problem.z - prediction - self.offset
         if self.noise is None:
-            self.noise = np.full(len(residual), trimmed_scale(residual))
+            sure = _sure_rows(uncertainty, trimmed_scale(residual) ** 2)
+            self.noise = np.full(len(residual), trimmed_scale(residual[sure]))
             self.variance = self.noise**2
         self.extra, levels = uncertainty.copy(), []
         for j, grouping in enumerate(self.groupings):
@@ -50,7 +52,8 @@ class Residuals:
 
         center, unsure = prediction + self.offset, (self.extra + leverage) / self.noise**2
         # The scale is learned from the rows in which noise is most of the residual.
-        self.usable = unsure <= max(1, median(unsure))
+        sure = _sure_rows(uncertainty, self.noise**2)
+        self.usable = sure & (unsure <= max(1, median(unsure[sure])))
         self.size = np.abs(residual) / np.sqrt(1 + unsure)
         differ = disagreement(learners)
         rows = np.flatnonzero(self.usable)
@@ -60,3 +63,9 @@ class Residuals:
         before, self.variance = self.variance, self.noise**2 + self.extra
         self.settled = not self.extra.any() or np.mean(np.abs(np.log(self.variance / before))) < 0.1
         return HeldOut(center, self.offset, self.variance, learners)
+
+
+def _sure_rows(uncertainty: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
+    """Those that lack no feature that matters, however small a share they are. All, if they are too few."""
+    sure = uncertainty <= variance / 2
+    return sure | (np.count_nonzero(sure) < _LEAST_SURE_ROWS)

@@ -15,7 +15,7 @@ class Scorer(ABC):
     """Assesses rows one by one. A row is an outlier when its score is above the cut-off.
 
     Subclasses are frozen dataclasses of arrays, plain values and other such dataclasses, which is what
-    `persist` can save. The defaults suit a rule with a fixed cut-off on |y - center| / spread.
+    `models.storage` can save. The defaults suit a rule with a fixed cut-off on |y - center| / spread.
     """
 
     @abstractmethod
@@ -39,6 +39,14 @@ class Scorer(ABC):
                 for start in range(0, max(len(y), 1), step)
             ]
         return Assessment.joined(pieces)
+
+    def main(self) -> "Scorer":
+        """The scorer of the ordinary rows, if this one is made of several."""
+        return self
+
+    def explaining(self, column: str) -> "Scorer":
+        """The scorer by which to measure a column's effect, when its value is swapped for another row's."""
+        return self
 
     def selected(self) -> set[str]:
         """The input columns that the expected value depends on."""

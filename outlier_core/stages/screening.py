@@ -69,7 +69,8 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
         whole = whole.logged(some)
     whole = replace(whole, terms=whole.terms + best.design.terms[len(design.terms) :])
     problem = Problem(features, best.target, z, best.design, whole)
-    return Screened(problem, _suspects(_less_level_means(intercepts, features), leverage))
+    residuals = _less_level_means(intercepts, features)
+    return Screened(problem, _suspects(residuals, leverage), best.fit.coef, residuals)
 
 
 class _Trial(NamedTuple):

@@ -19,7 +19,7 @@ from outlier_core.stages.learners.uncertainty import (
     feature_variance,
     nonlinear_uncertainties,
 )
-from outlier_core.stages.policy import CLEARLY_OUT_Z, SUSPECT_Z, stack_rounds
+from outlier_core.stages.policy import CLEARLY_OUT_Z, LEAST_NOISE, SUSPECT_Z, stack_rounds
 from outlier_core.stages.residuals import BACKFITS, Residuals
 from outlier_core.stages.work import HeldOut, Repeated
 
@@ -27,8 +27,6 @@ _GROSS_Z = 5.0  # by the linear model, whose errors include the curve
 _LEAST_REGIME_SHARE = 0.03
 _LEAST_SCALE_TREE_ROWS = 1000
 _HEAVY_DEGREES, _LEAST_SHARE_OF_NOISE = 7, 0.75
-# Of the target's spread. A learner only approximates: where it seems closer than this, it has met a twin row.
-_LEAST_NOISE = 0.002
 
 
 def repeat_stack(
@@ -76,7 +74,7 @@ class _Rounds:
     ) -> None:
         self._linear, self._problem = linear, linear.problem
         self.trainer = StackTrainer(names, self._problem.whole_design, self._problem.features, settings)
-        self.residuals = Residuals(self._problem, groupings, _LEAST_NOISE)
+        self.residuals = Residuals(self._problem, groupings, LEAST_NOISE)
         self.uncertainties: tuple[Uncertainty, ...] = ()
         self.gross = np.abs(linear.distance()) > _GROSS_Z
         self._linear_errors = np.abs(self._problem.z - linear.held_out.center)

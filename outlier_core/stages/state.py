@@ -10,10 +10,15 @@ from outlier_core.columns.encoder import Reader
 from outlier_core.columns.features import Features
 from outlier_core.settings import Settings
 from outlier_core.stages.assessment import Assessment
+from outlier_core.stages.minorities.rules import Rule
+from outlier_core.stages.rows import first_copies, sorted_rows
 from outlier_core.stages.scorer import Scorer
 
 if TYPE_CHECKING:
     from outlier_core.models.column import Fit
+
+_LEAST_DISTINCT = 10  # rows; with fewer, the copies are all that there is to learn from
+_IDENTIFIER_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class FitState:
 
     settings: Settings
     reader: Reader
-    rows: np.ndarray  # positions in the whole table, ascending
+    rows: np.ndarray  # positions in the whole table; ascending, but for between `shuffled` and `restored`
     features: Features
     y: np.ndarray
     work: Any = None  # the method's own state between its stages
@@ -34,6 +39,46 @@ class FitState:
     scorer: Scorer | None = None
     verdict: Assessment | None = None  # of these rows, by models that did not see them if the method allows
     fit: "Fit | None" = None  # set by the pipeline once there is a scorer
+    thorough: bool = True  # whether to look for a column that was computed from the target
+    grouped_by: tuple[str, ...] = ()  # columns whose levels get their own models anyway
+    searches: int = 2  # how many times over the rows may yet be split into a majority and minorities
+    rules: tuple[Rule, ...] = ()  # of the minorities that screening found
+    derived: set[str] = field(default_factory=set)  # the columns that may have been computed from the target
+    origin: tuple[np.ndarray, np.ndarray] | None = None  # the former `rows`, and where each is now
+
+    def take(self, rows: np.ndarray) -> "FitState":
+        if rows.dtype == bool and rows.all():
+            return self
+        return replace(self, rows=self.rows[rows], features=self.features.take(rows), y=self.y[rows])
+
+    def shuffled(self, keep_copies: bool = False) -> "FitState":
+        """The rows in an order that their values alone decide, without copies. `restored` undoes it."""
+        order, everyone = sorted_rows(self.features, self.y), np.arange(len(self.y))
+        first = everyone if keep_copies else first_copies(self.features, self.y, order)
+        if np.count_nonzero(first == everyone) < _LEAST_DISTINCT:
+            first = everyone
+        kept, places = (
+            np.random.default_rng(0).permutation(order[first[order] == order]),
+            np.empty_like(order),
+        )
+        places[kept] = np.arange(len(kept))
+        state = replace(self.take(kept), origin=(self.rows, places[first]))
+        return state._without_identifiers() if len(kept) < len(order) else state
+
+    def _without_identifiers(self) -> "FitState":
+        """Those that looked like categories while each had its copies."""
+        codes, most = self.features.codes, _IDENTIFIER_SHARE * len(self.y)
+        names = {key[0] for key in codes if len(np.unique(codes[key])) > most} - set(self.settings.features)
+        reader = replace(self.reader, left_out=self.reader.left_out | dict.fromkeys(names, "an identifier"))
+        return replace(self, reader=reader, features=self.features.only(self.features.columns() - names))
+
+    def restored(self) -> "FitState":
+        assert self.origin is not None and self.verdict is not None
+        rows, places = self.origin
+        rounds = tuple(aside[places] for aside in self.rounds)
+        return replace(
+            self.take(places), rows=rows, rounds=rounds, verdict=self.verdict.take(places), origin=None
+        )
 
     def after(self, work: Any, **notes: Any) -> "FitState":
         """What a stage returns."""

@@ -63,21 +63,16 @@ class Structure:
         X, out = self._X[:, :-1], self._out
         if out.sum() < 8 or not X.size:
             return False
-        A = with_intercept(X)
-        leverage = LeastSquares.fit(A, self._distance, ~out).leverage(A)
-        distant = median(leverage[out]) > 1.5 * np.quantile(leverage[~out], 0.99)
-        spreads = [np.subtract(*np.quantile(X[rows], [0.85, 0.15], axis=0)) for rows in (out, ~out)]
-        tight = X.shape[1] > 1 and np.mean(spreads[0] < 0.5 * spreads[1]) > 0.75
-        return not (distant or tight or self._in_one_stretch()) and self._depends(X, out * 1.0)
+        return not (is_cluster(X[out], X[~out]) or self._in_one_stretch()) and self._depends(X, out * 1.0)
 
     def _in_one_stretch(self) -> bool:
-        """Whether those rows fill one stretch of time, or of the column that the table is sorted by.
+        """Whether those rows fill one stretch of time, or of a column that counts the rows.
 
         A stretch that reaches an end is a lasting change instead, unless it is a short one in time.
         """
         dated, keys = {(name, "") for name, part in self._features.numbers if part}, self._design.keys
         for j, column in zip(self._columns, self._X.T, strict=False):
-            if keys[j] in dated or ((np.diff(column) >= 0).all() and len(np.unique(column)) > 20):
+            if keys[j] in dated or _counts(self._features.numbers.get(keys[j], column)):
                 out = self._out[np.argsort(column, kind="stable")]
                 edge = max(len(out) // 200, 3)
                 first, last = np.quantile(np.flatnonzero(out), [0.2, 0.8]).astype(int)
@@ -111,6 +106,23 @@ class Structure:
             )
             excess.append(chi_squared - degrees - np.sqrt(2 * degrees * surprise) - surprise)
         return np.array(excess)
+
+
+def is_cluster(X: np.ndarray, others: np.ndarray) -> bool:
+    """Whether the rows of X lie far from the others, or close together in most columns, as faults do."""
+    if not X.size or not others.size:
+        return False
+    A = with_intercept(others)
+    fit = LeastSquares.fit(A, np.zeros(len(A)), np.ones(len(A)))
+    distant = median(fit.leverage(with_intercept(X))) > 1.5 * np.quantile(fit.leverage(A), 0.99)
+    spread, usual = (np.subtract(*np.quantile(rows, [0.85, 0.15], axis=0)) for rows in (X, others))
+    return bool(distant or (X.shape[1] > 1 and np.mean(spread < 0.5 * usual) > 0.75))
+
+
+def _counts(values: np.ndarray) -> bool:
+    """Whether a column goes up in even steps, and has a value for each row."""
+    steps = np.diff(np.sort(values))
+    return bool(np.mean(np.isclose(steps, median(steps)) & (steps > 0)) > 0.9)
 
 
 def _pair_scores(X: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -34,6 +34,15 @@ class Problem:
 class Screened:
     problem: Problem
     suspects: np.ndarray
+    coef: np.ndarray  # of the intercept and the design's columns
+    residuals: np.ndarray  # held out
+
+    def errors(self, y: np.ndarray) -> np.ndarray:
+        """The residuals' sizes, in the target's units."""
+        return np.abs(y - self.problem.target.inverse(self.problem.z - self.residuals))
+
+    def predict(self, features: Features) -> np.ndarray:
+        return self.problem.target.inverse(self.problem.design.matrix(features, intercept=True) @ self.coef)
 
 
 @dataclass(frozen=True)

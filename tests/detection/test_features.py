@@ -65,7 +65,7 @@ def test_unusable_columns_are_left_out_with_the_reason():
 def test_a_column_that_the_target_should_equal_is_no_copy():
     table = Draw()
     detector = finds(table.X.assign(quoted=table.y), spoiled(table.y, 0.5))
-    assert detector.selected_features_ == ["quoted"]
+    assert detector.summary_["also_judged_without"] == ["quoted"]
 
 
 @pytest.mark.parametrize("size", [1, 2, 4, 15])

@@ -30,8 +30,14 @@ def test_elo_flags_exactly_the_first_15_rows_of_the_simulation(public_data, seed
     assert detector.round_masks_[0].sum() > 15  # rows flagged by chance come back
 
 
+def as_the_stages_order(X, y):
+    """Folds and resamples are drawn by position in this order."""
+    rows = np.random.default_rng(0).permutation(np.argsort(y))
+    return X[rows], y[rows]
+
+
 def test_every_round_equals_the_authors_rule_on_scikit_learn_models(table):
-    X, y = table
+    X, y = as_the_stages_order(*table)
     detector = OutlierDetector("elo", n_submodels=6, max_components=3).fit(X, y)
     search, flags = GridSearchCV(PLSRegression(), {"n_components": [1, 2, 3]}, cv=2), np.zeros(80, bool)
     for ours in detector.round_masks_:
@@ -102,7 +108,7 @@ def test_one_column_rules_equal_their_formulas(table, method, check_features):
 
 
 def test_cv_error_equals_cross_val_predict(table):
-    X, y = table
+    X, y = as_the_stages_order(*table)
     folds = PredefinedSplit(np.random.default_rng(0).permutation(80) % 5)
     errors = np.abs(y - cross_val_predict(LinearRegression(), X, y, cv=folds))
     detector = OutlierDetector("cv-error", "linear").fit(X, y)

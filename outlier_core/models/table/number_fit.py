@@ -59,6 +59,8 @@ class Draft:
             some,
             _as_features(X[:, some] - np.median(X[:, some], axis=1, keepdims=True)),
             goal[some] - median(goal),
+            thorough=False,
+            searches=0,
         )
         return cls(name, form, backup, state)
 

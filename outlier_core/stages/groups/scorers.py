@@ -1,7 +1,7 @@
 """Scorers of a grouped table."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,31 @@ from outlier_core.numerics.robust import robust_loss, thinned
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.groups.index import GroupIndex, rows_by_label
 from outlier_core.stages.groups.lines import LineFit, fit_group_lines
+from outlier_core.stages.learners.curves import group_curves
 from outlier_core.stages.learners.design import Design
-from outlier_core.stages.learners.uncertainty import Uncertainty, feature_variance, linear_uncertainties
+from outlier_core.stages.learners.uncertainty import (
+    Uncertainty,
+    feature_variance,
+    linear_uncertainties,
+    term_variances,
+)
 from outlier_core.stages.regression import Regression
+from outlier_core.stages.routing import Routed
 from outlier_core.stages.scorer import Scorer
 from outlier_core.stages.state import FitState
 
-POOLED, LINES, FIRST_OWN = 0, 1, 2  # values of Assessment.part
+POOLED, LINES, FIRST_OWN = 0, 1, 2  # positions among a grouped model's scorers
 _MOST_SLOPES = 20
+_TRIAL_ROWS = 15_000  # of whole groups, on which the kinds of line are compared
+
+
+class _Fitted(NamedTuple):
+    loss: float
+    design: Design
+    on_pooled: bool
+    lines: LineFit
+    center: np.ndarray
+    spread: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -48,24 +65,31 @@ class GroupLines:
             used = pooled.selected()
             ranks = np.argsort(np.argsort([name not in used for name, _ in design.keys], kind="stable"))
             design = design.only(ranks < _MOST_SLOPES)
-        A = np.ascontiguousarray(design.matrix(features, intercept=True))
         bases = {True: (verdict.center, verdict.spread), False: (np.zeros(len(z)), np.ones(len(z)))}
 
-        def fitted(on_pooled: bool, rows: np.ndarray) -> tuple[LineFit, np.ndarray, np.ndarray]:
+        def fitted(design: Design, on_pooled: bool, rows: np.ndarray) -> _Fitted:
             base, unit = (part[rows] for part in bases[on_pooled])
+            A = np.ascontiguousarray(design.matrix(features.take(rows), intercept=True)) / unit[:, None]
             labels = np.unique(groups[rows], return_inverse=True)[1]
-            lines, center, spread = fit_group_lines(A[rows] / unit[:, None], (z[rows] - base) / unit, labels)
-            return lines, base + center * unit, spread * unit
+            lines, center, spread = fit_group_lines(A, (z[rows] - base) / unit, labels)
+            center, spread = base + center * unit, spread * unit
+            loss = float(np.sum(robust_loss(z[rows] - center, spread) + np.log(spread)))
+            return _Fitted(loss, design, on_pooled, lines, center, spread)
 
-        def loss(on_pooled: bool) -> float:
-            _, center, spread = fitted(on_pooled, some)
-            return float(np.sum(robust_loss(z[some] - center, spread) + np.log(spread)))
-
-        some = np.flatnonzero(np.isin(groups, thinned(np.arange(groups.max() + 1), 200)))
-        on_pooled = min(bases, key=loss)
-        lines, center, spread = fitted(on_pooled, np.arange(len(z)))
+        n_groups = groups.max() + 1
+        tried = thinned(np.arange(n_groups), int(np.clip(_TRIAL_ROWS * n_groups / len(z), 20, 200)))
+        some, trials = np.flatnonzero(np.isin(groups, tried)), []
+        for on_pooled in bases:
+            trials.append(straight := fitted(design, on_pooled, some))
+            distance = (z[some] - straight.center) / straight.spread
+            if tents := group_curves(design, features.take(some), groups[some], distance):
+                trials.append(fitted(replace(design, terms=design.terms + tents), on_pooled, some))
+        best = min(trials, key=lambda trial: trial.loss)
+        if len(some) < len(z):
+            best = fitted(best.design, best.on_pooled, np.arange(len(z)))
+        _, design, on_pooled, lines, center, spread = best
         uncertainties = linear_uncertainties(
-            design, A[:, 1:], np.sqrt(np.mean(lines.coef[:, 1:] ** 2, axis=0))
+            design, term_variances(design, features), np.sqrt(np.mean(lines.coef[:, 1:] ** 2, axis=0))
         )
         spread = np.sqrt(spread**2 + feature_variance(uncertainties, features))
         null = Null.fit((z - center) / spread, lines.degrees)
@@ -88,7 +112,7 @@ class GroupLines:
 
 
 @dataclass(frozen=True)
-class Grouped(Scorer):
+class Grouped(Routed):
     """Sends each row to its group's own scorer, to its group's line, or to the pooled scorer."""
 
     index: GroupIndex
@@ -98,56 +122,34 @@ class Grouped(Scorer):
     lines: GroupLines | None
     own: tuple[Scorer, ...]
 
-    def scorer_of(self, part: int) -> Scorer:
-        if part == LINES:
-            assert isinstance(self.pooled, Regression) and self.lines is not None
-            return replace(self.pooled, null=self.lines.null)
-        return self.pooled if part == POOLED else self.own[part - FIRST_OWN]
+    def scorers(self) -> tuple[Scorer, ...]:
+        main = self.pooled.main()
+        with_lines = (
+            replace(main, null=self.lines.null) if self.lines and isinstance(main, Regression) else main
+        )
+        return self.pooled, with_lines, *self.own
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
-        groups = self.index.of(features)
+        groups, scorers = self.index.of(features), self.scorers()
         result = Assessment.of(y, np.empty(len(y)), 1.0, np.empty(len(y)))
         for part, rows in rows_by_label(self.parts[groups]):
-            some, scorer = features.take(rows), self.scorer_of(part)
-            verdict = scorer.assess(some, y[rows])
+            some, number = features.take(rows), POOLED if part == LINES else part
+            verdict = scorers[number].assess(some, y[rows])
+            result.put(rows, self.marked(number, verdict))
             if part == LINES:
-                assert isinstance(scorer, Regression) and self.lines is not None
-                verdict = scorer.verdict(
-                    y[rows], *self.lines.predict(some, verdict, self.line_numbers[groups[rows]])
-                )
-            result.put(rows, verdict)
-        return result._replace(part=self.parts[groups])
+                with_lines, mine = scorers[LINES], verdict.part == 0  # a minority keeps its own scorer
+                assert isinstance(with_lines, Regression) and self.lines is not None
+                center, spread = self.lines.predict(some, verdict, self.line_numbers[groups[rows]])
+                verdict = self.marked(LINES, with_lines.verdict(some, y[rows], center, spread))
+                result.put(rows[mine], verdict.take(mine))
+        return result
 
-    def columns(self) -> set[str]:
-        return self.selected().union(*(scorer.columns() for scorer in (self.pooled, *self.own)))
+    def explaining(self, column: str) -> Scorer:
+        """Another group's own model knows nothing of a row like this one."""
+        return self.pooled if column in self.index.names else self
 
     def selected(self) -> set[str]:
-        in_lines = self.lines.design.columns() if self.lines else set()
-        return in_lines.union(self.index.names, *(scorer.selected() for scorer in (self.pooled, *self.own)))
-
-    def lowest_cutoff(self) -> float:
-        return self.pooled.lowest_cutoff()
-
-    def tail(self, score: np.ndarray) -> np.ndarray:
-        return self.pooled.tail(score)
-
-    def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
-        return self.pooled.cutoff(tail, n_scored)
-
-    def p_values(self, score: np.ndarray) -> np.ndarray:
-        return self.pooled.p_values(score)
-
-    def expected(self, assessment: Assessment) -> np.ndarray:
-        expected = np.empty(len(assessment.part))
-        for part, rows in rows_by_label(assessment.part):
-            expected[rows] = self.scorer_of(part).expected(assessment.take(rows))
-        return expected
-
-    def accepted(self, assessment: Assessment, cutoff: float) -> tuple[np.ndarray, np.ndarray]:
-        low, high = np.empty((2, len(assessment.part)))
-        for part, rows in rows_by_label(assessment.part):
-            low[rows], high[rows] = self.scorer_of(part).accepted(assessment.take(rows), cutoff)
-        return low, high
+        return super().selected().union(self.index.names, self.lines.design.columns() if self.lines else ())
 
     def describe(self) -> dict[str, Any]:
         parts = self.parts[:-1]

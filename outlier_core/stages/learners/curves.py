@@ -11,6 +11,8 @@ from outlier_core.stages.learners.design import Design, Term
 
 _ROWS = 20_000
 _KNOTS = 12  # at even quantiles, and as many again at even distances
+_ROWS_PER_KNOT, _MOST_GROUP_CURVES = 20, 3
+_LEAST_CURVED_SHARE = 0.05  # of the residuals' variance
 
 
 def fit_curves(
@@ -45,11 +47,33 @@ def fit_curves(
     return tuple(filter(None, curves))
 
 
-def _grid(values: np.ndarray) -> np.ndarray:
+def group_curves(
+    design: Design, features: Features, groups: np.ndarray, distance: np.ndarray
+) -> tuple[Term, ...]:
+    """Tents for the features along which each group's standardised residuals rise and fall in its own way."""
+    distance, found = np.clip(distance, -3, 3), []
+    n_knots = min(len(groups) // len(np.unique(groups)) // _ROWS_PER_KNOT, _KNOTS)
+    for term in design.terms if n_knots > 2 else ():
+        values = term.values(features)
+        grid = _grid(values, n_knots // 2 + 1)
+        cells = groups * (len(grid) + 1) + np.searchsorted(grid, values)
+        counts, sums = np.bincount(cells), np.bincount(cells, distance - distance.mean())
+        degrees = np.count_nonzero(counts)
+        excess = np.sum(sums**2 / np.maximum(counts, 1)) / distance.var() - degrees
+        if len(grid) > 2 and excess > max(5 * np.sqrt(2 * degrees), _LEAST_CURVED_SHARE * len(groups)):
+            found.append((excess, term, grid))
+    return tuple(
+        replace(term, center=0.0, scale=1.0, curve=(tuple(grid.tolist()), tuple(heights)))
+        for _, term, grid in sorted(found, key=lambda curve: -curve[0])[:_MOST_GROUP_CURVES]
+        for heights in np.eye(len(grid))[1:-1].tolist()
+    )
+
+
+def _grid(values: np.ndarray, knots: int = _KNOTS) -> np.ndarray:
     values = np.sort(values[~np.isnan(values)])
     values = values[len(values) // 1000 : len(values) - len(values) // 1000]
-    even = np.searchsorted(values, np.linspace(values[0], values[-1], _KNOTS + 1)[1:-1])
-    grid = np.unique(values[np.r_[np.linspace(0, len(values) - 1, _KNOTS + 1).astype(int), even]])
+    even = np.searchsorted(values, np.linspace(values[0], values[-1], knots + 1)[1:-1])
+    grid = np.unique(values[np.r_[np.linspace(0, len(values) - 1, knots + 1).astype(int), even]])
     return grid[np.r_[True, np.diff(grid) > (grid[-1] - grid[0]) / 200]]
 
 

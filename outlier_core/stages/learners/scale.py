@@ -16,7 +16,6 @@ _LEAST_ROWS = 60
 _MOST_ROWS = 20_000
 _CAP, _IGNORED = 3.0, 6.0  # in scales: residuals count as at most the first, and not at all beyond the second
 _MEAN_SIZE = 0.8  # E|r| / sigma, for normal noise
-_FEATURE_CAP = 2.5
 _NO_COLUMNS = Design((), (), ())
 
 
@@ -31,6 +30,8 @@ class LocalScale:
     bounds: tuple[float, float] = (0.0, 0.0)
     trees: tuple[TreeInputs, Forest] | None = None
     least: float = LEAST_SCALE
+    feature_cap: float = 2.5  # in scales: the noise is not extrapolated along a feature
+    least_disagreement: float = 0.25  # of `base`: learners that agree better say no more of the noise
 
     def predict(self, features: Features, center: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
         log_scale = np.zeros(len(center))
@@ -50,8 +51,9 @@ class LocalScale:
         center = np.clip(center, low, high)
         hinges = np.array([center - middle, lower - center, middle - center, center - middle, center - upper])
         np.maximum(hinges[1:], 0, out=hinges[1:])
-        X = np.clip(self.design.matrix(features, intercept=True), -_FEATURE_CAP, _FEATURE_CAP)
-        return np.vstack([X.T, hinges / (high - low or 1), np.log(disagreement / self.base + 0.25)]).T
+        X = np.clip(self.design.matrix(features, intercept=True), -self.feature_cap, self.feature_cap)
+        differ = np.log(disagreement / self.base + self.least_disagreement)
+        return np.vstack([X.T, hinges / (high - low or 1), differ]).T
 
 
 def fit_scale(

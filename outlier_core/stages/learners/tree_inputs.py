@@ -16,6 +16,7 @@ class TreeInputs:
     terms: tuple[Term, ...]
     ranks: dict[Key, np.ndarray]  # (levels + 1,): a common level's median target; NaN for the others
     grids: np.ndarray  # (terms, points): each term's quantiles, about as close together as trees can split
+    edge_z: float = 3.0  # a row at a step may be off by the step's height, which counts as this many scales
 
     @classmethod
     def learn(cls, terms: tuple[Term, ...], features: Features, z: np.ndarray) -> "TreeInputs":
@@ -57,4 +58,4 @@ class TreeInputs:
             down[free, j] = np.minimum(grid[np.maximum(left[free] - 2, 0)], X[free, j])
             up[free, j] = np.maximum(grid[np.minimum(right[free] + 1, len(grid) - 1)], X[free, j])
         here = predict(X)
-        return np.maximum((predict(down) - here) ** 2, (predict(up) - here) ** 2) / 9
+        return np.maximum((predict(down) - here) ** 2, (predict(up) - here) ** 2) / self.edge_z**2

@@ -7,7 +7,7 @@ import numpy as np
 
 from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.robust import robust_loss, thinned, trimmed_scale
-from outlier_core.stages.learners.design import Design, Term
+from outlier_core.stages.learners.design import LARGEST, Design, Term
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,20 @@ def feature_variance(uncertainties: Iterable[Uncertainty], features: Features) -
 
 def _covering_variance(errors: np.ndarray) -> np.ndarray:
     """Along the first axis. Features are often skewed, so it also keeps the largest error within 3 sigmas."""
-    return np.maximum(np.mean(errors**2, axis=0), np.max(errors**2, axis=0) / 9)
+    squares, present = np.nan_to_num(errors) ** 2, np.count_nonzero(~np.isnan(errors), axis=0)
+    return np.maximum(squares.sum(axis=0) / np.maximum(present, 1), squares.max(axis=0) / 9)
 
 
-def linear_uncertainties(design: Design, X: np.ndarray, coef: np.ndarray) -> tuple[Uncertainty, ...]:
+def term_variances(design: Design, features: Features) -> np.ndarray:
+    """Of each standardised term, among the rows that have it."""
+    some = features.take(thinned(np.arange(features.n_rows), 2000))
+    values = np.array([(term.values(some) - term.center) / term.scale for term in design.terms])
+    return _covering_variance(np.clip(values.reshape(-1, some.n_rows).T, -LARGEST, LARGEST))
+
+
+def linear_uncertainties(design: Design, variances: np.ndarray, coef: np.ndarray) -> tuple[Uncertainty, ...]:
     """A missing feature is filled with its median, which is wrong by its slope times its spread."""
-    costs = _covering_variance(thinned(X, 2000)[:, : len(design.terms)] * coef[: len(design.terms)])
+    costs = variances * coef[: len(design.terms)] ** 2
     return tuple(
         Uncertainty(key, term.knot or -np.inf, float(cost))
         for term, cost in zip(design.terms, costs, strict=True)

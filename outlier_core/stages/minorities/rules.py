@@ -1,0 +1,148 @@
+"""Conditions on one column, and the search for the one that best singles out some marked rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from outlier_core.columns.features import Features, Key
+
+EXPECTED = ("(expected)", "")  # a minority's extra feature: what the majority's model predicts
+LEAST_LABELLED = 3  # marked rows, for a condition that names a level or a value
+LEAST_BEYOND = 8  # and for a threshold, which is free to fall wherever it suits
+_FEW_VALUES = 31  # a number with no more is a label as well: an hour, a day of the month, a rate
+_EVIDENCE = 7.0  # log-likelihood beyond the price of the search: chance gives that once in a thousand
+# A part of the calendar explains rows only if it comes round about twice. One stretch of time is a fault.
+_LEAST_DAYS = {"hour": 2, "weekday": 13, "day of month": 59, "day of year": 700}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """low <= value <= high, for a number or a level's code. If both are NaN: the value is missing."""
+
+    key: Key
+    low: float
+    high: float
+    negated: bool = False
+
+    def holds(self, features: Features) -> np.ndarray:
+        values = features.codes[self.key] if self.key in features.codes else features.numbers[self.key]
+        inside = np.isnan(values) if np.isnan(self.low) else (self.low <= values) & (values <= self.high)
+        return inside != self.negated
+
+    def opposite(self) -> "Condition":
+        return replace(self, negated=not self.negated)
+
+    @property
+    def is_negative(self) -> bool:
+        return self.low == -np.inf and self.high == _BELOW_ZERO and not self.negated
+
+    @property
+    def is_threshold(self) -> bool:
+        return self.low < self.high and not self.is_negative
+
+
+Rule = tuple[Condition, ...]  # all must hold
+_BELOW_ZERO = -float(np.finfo(float).tiny)
+
+
+def covered(rule: Rule, features: Features) -> np.ndarray:
+    rows = np.ones(features.n_rows, bool)
+    for condition in rule:
+        rows &= condition.holds(features)
+    return rows
+
+
+class _Candidates(NamedTuple):
+    """Conditions on one feature, with the rows and the marked rows that each covers."""
+
+    key: Key
+    low: np.ndarray
+    high: np.ndarray
+    rows: np.ndarray
+    marked: np.ndarray
+    negated: bool = False
+    least: int = LEAST_LABELLED
+
+
+def best_condition(
+    features: Features, marked: np.ndarray, within: np.ndarray, thresholds: bool, earlier: Rule = ()
+) -> Condition | None:
+    """Among the rows `within`, the condition under which marks are most significantly more common."""
+    rows, hits = np.flatnonzero(within), np.flatnonzero(marked & within)
+    if not LEAST_LABELLED <= len(hits) < len(rows):
+        return None
+    found = [_levels(key, codes[rows], codes[hits]) for key, codes in features.codes.items()]
+    for key in _explaining(features):
+        values = features.numbers[key]
+        bounded = any(condition.key == key for condition in earlier)
+        found += _numbers(key, np.sort(values[rows]), np.sort(values[hits]), thresholds, bounded)
+    if not found:
+        return None
+    sizes = [len(candidates.rows) for candidates in found]
+    inside, marks = (np.concatenate(part) for part in zip(*((c.rows, c.marked) for c in found), strict=True))
+    gain = _likelihood(marks, inside) + _likelihood(len(hits) - marks, len(rows) - inside)
+    gain -= _likelihood(len(hits), len(rows))
+    gain *= (marks * len(rows) > inside * len(hits)) & (marks >= np.repeat([c.least for c in found], sizes))
+    # Between like conditions, the one from the smaller choice wins: a level before a threshold.
+    gain -= np.log(np.repeat(sizes, sizes) * len(found))
+    if gain.max(initial=0) < _EVIDENCE:
+        return None
+    which = int(np.searchsorted(np.cumsum(sizes), gain.argmax(), "right"))
+    best, at = found[which], gain.argmax() - sum(sizes[:which])
+    return Condition(best.key, float(best.low[at]), float(best.high[at]), best.negated)
+
+
+def _likelihood(marks: np.ndarray | int, rows: np.ndarray | int) -> np.ndarray:
+    return xlogy(marks, marks) + xlogy(rows - marks, rows - marks) - xlogy(rows, rows)
+
+
+def _explaining(features: Features) -> Iterator[Key]:
+    dated = {name for name, part in features.numbers if part}
+    for name, part in features.numbers:
+        if part:
+            instants = features.numbers[name, ""]
+            if np.fmax.reduce(instants) - np.fmin.reduce(instants) >= _LEAST_DAYS[part] * 86_400:
+                yield name, part
+        elif name not in dated and (name, part) != EXPECTED:
+            yield name, part
+
+
+def _levels(key: Key, codes: np.ndarray, hits: np.ndarray) -> _Candidates:
+    levels, marked = np.unique(hits, return_counts=True)
+    return _Candidates(key, levels, levels, np.bincount(codes)[levels], marked)
+
+
+def _numbers(
+    key: Key, values: np.ndarray, hits: np.ndarray, thresholds: bool, bounded: bool
+) -> Iterator[_Candidates]:
+    """`values` and `hits` are sorted. A measurement that is `bounded` on one side gets no second bound."""
+    n, n_hits = len(values), len(hits)
+
+    def between(low: np.ndarray | float, high: np.ndarray | float) -> _Candidates:
+        low, high = np.broadcast_arrays(np.atleast_1d(low), high)
+        rows, marked = (part.searchsorted(high, "right") - part.searchsorted(low) for part in (values, hits))
+        return _Candidates(key, low, high, rows, marked)
+
+    if np.isnan(hits[-1]):
+        yield between(np.nan, np.nan)
+        values, hits = values[~np.isnan(values)], hits[~np.isnan(hits)]
+    if not len(hits):
+        return
+    middle, steps = values[len(values) // 2], np.diff(values)
+    if hits[0] < 0 < values[len(values) * 2 // 5]:
+        yield between(-np.inf, _BELOW_ZERO)
+    n_values = 1 + np.count_nonzero(steps)
+    if few := n_values <= min(_FEW_VALUES, n / 2):
+        yield between(np.unique(hits), np.unique(hits))
+    if n_values < n / 2 and (usual := between(middle, middle)).rows[0] > n / 2:
+        yield usual._replace(rows=n - usual.rows, marked=n_hits - usual.marked, negated=True)
+    if thresholds and len(hits) >= LEAST_BEYOND and (few or not bounded) and not (steps == 1).all():
+        # Each threshold lies halfway between a marked value and the next one outside it.
+        own = np.unique(hits)
+        below = values[np.maximum(values.searchsorted(own) - 1, 0)]
+        above = values[np.minimum(values.searchsorted(own, "right"), len(values) - 1)]
+        yield between(own / 2 + below / 2, np.inf)._replace(least=LEAST_BEYOND)
+        yield between(-np.inf, own / 2 + above / 2)._replace(least=LEAST_BEYOND)

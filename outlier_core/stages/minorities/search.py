@@ -1,0 +1,141 @@
+"""Before rows are condemned together: does a column single them out, and can they be predicted?"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from outlier_core.columns.features import Features
+from outlier_core.numerics.robust import median, median_and_scale, thinned, trimmed_scale
+from outlier_core.numerics.transform import Transform
+from outlier_core.stages.learners.design import COMMON_ROWS, Design
+from outlier_core.stages.minorities.rules import EXPECTED, LEAST_LABELLED, Rule, best_condition, covered
+from outlier_core.stages.minorities.segments import Predict, mirrored, own_features
+from outlier_core.stages.policy import CLEARLY_OUT_Z, USUAL_SHARE
+from outlier_core.stages.screening import screen
+from outlier_core.stages.state import FitState
+from outlier_core.stages.structure import is_cluster
+from outlier_core.stages.work import Screened
+
+_MOST_TRIES = 8  # rules of each kind, found or refused
+_MOST_CONDITIONS = 3
+_FEW_LEVELS = 30
+_LEAST_SLOPE_ROWS = 6  # fewer can give only a mean
+_LEAST_REST = 0.3  # of the rows stay with the majority
+_TRIAL_ROWS = 3000
+# The share of a rule's rows that must be rejected. A level may differ in only some of its rows, as when it
+# has its own slope. But a threshold or an hour that is often wrong describes a fault.
+_LEAST_REJECTED_LABELLED, _LEAST_REJECTED = 0.1, 0.7
+# A row is taken back if its own model, which has not seen it, errs a third as far as the majority's.
+_CLOSER, _LEAST_TAKEN_BACK = 1 / 3, 0.6
+# Or the minority is merely noisier: its model accepts nearly all of it, and explains most of its spread.
+_LEAST_ACCEPTED, _MOST_UNEXPLAINED = 0.8, 0.1
+
+
+def own_problem(rule: Rule, features: Features, y: np.ndarray, predict: Predict) -> tuple[Features, int]:
+    """What the rule's rows are learned from, and the sign that their target is given."""
+    own = own_features(rule, features, predict)
+    if len(y) < COMMON_ROWS:
+        own = own.only({EXPECTED[0]} if len(y) >= _LEAST_SLOPE_ROWS else set())
+    return own, -1 if median(y) < 0 else 1
+
+
+@dataclass(frozen=True)
+class Search:
+    features: Features
+    y: np.ndarray
+    rejected: np.ndarray  # bool
+    errors: np.ndarray  # of the majority's model, held out, in the target's units
+    predict: Predict
+    design: Design  # of the majority's linear model
+    state: FitState  # of which only the settings and the groups matter
+    # Screening's linear model of even noise also rejects the end of a curve, and a noisy level. So only the
+    # final model's rejections call for a threshold, or for a minority that differs in its noise alone.
+    final: bool = False
+
+    @classmethod
+    def of(cls, screened: Screened, y: np.ndarray, state: FitState) -> "Search":
+        problem, residuals = screened.problem, screened.residuals
+        rejected = np.abs(residuals) > CLEARLY_OUT_Z * trimmed_scale(residuals)
+        return cls(problem.features, y, rejected, screened.errors(y), screened.predict, problem.design, state)
+
+    @cached_property
+    def _searched(self) -> Features:
+        """Where each of many levels has a rule of its own, the learners do better than a model for each."""
+        many = {
+            key[0] for key, count in self.features.n_levels.items() if count > _FEW_LEVELS and not self.final
+        }
+        return self.features.only(self.features.columns() - many - set(self.state.grouped_by))
+
+    def rules(self) -> tuple[Rule, ...]:
+        found: list[Rule] = []
+        rest = np.ones(len(self.y), bool)
+        for thresholds in (False, True) if self.final else (False,):  # a label is the likelier reason
+            unexplained = self.rejected & rest
+            for _ in range(_MOST_TRIES):
+                rule, explains = self._next_rule(unexplained, rest, thresholds)
+                rows = rest & covered(rule, self.features)
+                if not rule or unexplained[rows].mean() < _LEAST_REJECTED_LABELLED:
+                    break
+                unexplained &= ~rows
+                if explains:
+                    found.append(rule)
+                    rest &= ~rows
+        return tuple(found)
+
+    def _next_rule(self, marked: np.ndarray, rest: np.ndarray, thresholds: bool) -> tuple[Rule, bool]:
+        """Conditions are added until the rule explains its rows, which is the second result."""
+        if np.count_nonzero(marked) < LEAST_LABELLED:
+            return (), False
+        features = self._searched
+        rule: Rule = ()
+        rows = rest
+        while len(rule) < _MOST_CONDITIONS and (
+            condition := best_condition(features, marked, rows, thresholds, rule)
+        ):
+            rule, rows = (*rule, condition), rows & condition.holds(features)
+            if self._explains(rule, rows, rest & ~rows):
+                return rule, True
+        return rule, False
+
+    def _explains(self, rule: Rule, rows: np.ndarray, rest: np.ndarray) -> bool:
+        labelled = not any(condition.is_threshold or condition.key[1] for condition in rule)
+        if self.rejected[rows].mean() < (
+            _LEAST_REJECTED_LABELLED if labelled and self.final else _LEAST_REJECTED
+        ):
+            return False
+        if rest.sum() < max(_LEAST_REST * len(rest), COMMON_ROWS) or self._is_cluster(rule, rows, rest):
+            return False
+        some = thinned(np.flatnonzero(rows), _TRIAL_ROWS)
+        own, pooled, rejected = self._own_errors(rule, some), self.errors[some], self.rejected[some]
+        taken_back = own[rejected] < _CLOSER * pooled[rejected]
+        if taken_back.mean() >= _LEAST_TAKEN_BACK and median(own) <= median(pooled):
+            return True
+        predicted = median(own) <= _MOST_UNEXPLAINED * median_and_scale(self.y[some])[1]
+        return bool(self.final and predicted and np.isfinite(own[rejected]).mean() >= _LEAST_ACCEPTED)
+
+    def _is_cluster(self, rule: Rule, rows: np.ndarray, rest: np.ndarray) -> bool:
+        """Whether the rows are odd in their features too, beyond what the rule's labels account for."""
+        if any(condition.key in self.features.codes for condition in rule):
+            return False
+        labels = {condition.key for condition in rule if condition.negated or np.isnan(condition.low)}
+        terms = tuple(term for term in self.design.terms if not {term.key, term.times} & labels)
+        design = replace(self.design, terms=terms, gaps=(), levels=())
+        inside, outside = (
+            self.features.take(thinned(np.flatnonzero(part), _TRIAL_ROWS))
+            for part in (rows & self.rejected, rest & ~self.rejected)
+        )
+        return is_cluster(design.matrix(mirrored(rule, inside)), design.matrix(outside))
+
+    def _own_errors(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
+        """Of a robust linear model of these rows alone, each held out. Infinite where it rejects the row."""
+        features, sign = own_problem(rule, self.features.take(rows), self.y[rows], self.predict)
+        y = sign * self.y[rows]
+        target = Transform.learn(y)
+        at_mass = np.isin(y, target.point_masses)
+        errors = np.full(len(y), 0.0 if at_mass.mean() >= USUAL_SHARE else np.inf)
+        screened = screen(
+            features.take(~at_mass), y[~at_mass], target, self.state.settings.seed, with_products=True
+        )
+        errors[~at_mass] = np.where(screened.suspects, np.inf, screened.errors(y[~at_mass]))
+        return errors
