@@ -25,6 +25,8 @@ def _as_declared(name: str) -> dict[str, Any]:
     declared = OPTIONS[name]
     about, choices = declared.metadata, get_args(declared.metadata.get("choices"))
     how: dict[str, Any] = {"choices": choices} if choices else dict(_BY_TYPE[plain_type(declared)])
+    if name == "target":  # split once the columns are known, since one may be called "Price, EUR"
+        how = {"action": "append"}
     how["help"] = about["help"].replace("%", "%%")
     if "metavar" in about:
         how["metavar"] = about["metavar"]
@@ -56,7 +58,7 @@ def parser() -> argparse.ArgumentParser:
     """Options that were not given are absent from the result, so their defaults live in one place."""
     root = argparse.ArgumentParser(
         prog="prefect-outliers",
-        description="Find the rows of a table whose target does not fit the other columns.",
+        description="Find the values in a table that do not fit the other columns or the earlier nights.",
         epilog=_EPILOG,
     )
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -78,9 +80,8 @@ def parser() -> argparse.ArgumentParser:
             _add(sub, option, required=True)
         return sub
 
-    detect = command(
-        "detect", "Fit a model and flag a table's rows.", "SOURCE --target COLUMN --out DIR ", "target", "out"
-    )
+    detect = command("detect", "Fit a model and flag a table's wrong cells.", "SOURCE --out DIR ", "out")
+    _add(detect, "target")
     _add_groups(detect)
 
     score = command(
@@ -91,10 +92,10 @@ def parser() -> argparse.ArgumentParser:
     serve = command(
         "serve",
         "Run detect or score on a schedule.",
-        "SOURCE (--target COLUMN | --model EARLIER_DIR) --out DIR --cron LINE ",
+        "SOURCE [--target A,B | --model EARLIER_DIR] --out DIR --cron LINE ",
         "out",
     )
-    either = serve.add_mutually_exclusive_group(required=True)
+    either = serve.add_mutually_exclusive_group()
     for option in ("target", "model"):
         _add(either, option)
     _add(serve, "cron", required=True, metavar="LINE", help="When to run: '0 2 * * *' is 02:00 every night.")

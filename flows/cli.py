@@ -65,7 +65,8 @@ def _run(no_prefect: bool = False, **options: Any) -> None:
 
 
 def _serve(cron: str, timezone: str, name: str, **options: Any) -> None:
-    if "model" in options and (unused := [field.name for field in fields(Settings) if field.name in options]):
+    unused = [field.name for field in fields(Settings) if field.name in options and field.name != "key"]
+    if "model" in options and unused:
         raise InputError(f"--model fits nothing, so it cannot go with --{unused[0].replace('_', '-')}.")
     if options.get("date") and not is_dated(options["date"]):
         raise InputError(

@@ -44,7 +44,7 @@ class Display(Watcher):
         self._console = _console(stderr=True)
         self._bars = Progress(
             SpinnerColumn(),
-            TextColumn("{task.description}"),
+            TextColumn("{task.description}", markup=False),
             BarColumn(),
             TaskProgressColumn(),
             console=self._console,
@@ -78,7 +78,7 @@ class Display(Watcher):
         if step == "wait":
             self.say("Another run is writing this output. Waiting for it to finish.")
         else:
-            self._bars.update(self._bar, completed=done, total=total)
+            self._bars.update(self._bar, description=printable(step), completed=done, total=total)
 
 
 def print_result(result: Result) -> None:

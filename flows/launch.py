@@ -59,7 +59,8 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
         options["history"] = _absolute(archive)
     # The digest keeps two tables with the same target from taking over each other's deployment.
     digest = hashlib.sha256(options["out"].encode()).hexdigest()[:6]
-    name = slug(name) or slug(f"{options.get('target', 'score')}-{digest}")
+    subject = "score" if "model" in options else " ".join(options.get("target", ["table"]))
+    name = slug(name) or slug(f"{subject}-{digest}")
     flow, parameters, settings = _split(options)
     block = options.get("settings")
     has_rarer = bool(options.keys() & OutlierSettings.model_fields.keys())
@@ -88,7 +89,9 @@ def _split(options: dict[str, Any]) -> tuple[Flow, dict[str, Any], OutlierSettin
     if rarer:
         settings = OutlierSettings(**dict(settings) | rarer)
     build_request(settings.options() | parameters)  # refuse now what every run would refuse
-    return detect_outliers if "target" in options else score_outliers, parameters, settings
+    if len(targets := options.get("target", ())) == 1:
+        parameters["target"] = targets[0]  # the run form then shows a plain field
+    return score_outliers if "model" in options else detect_outliers, parameters, settings
 
 
 def _load(name: str) -> OutlierSettings:

@@ -9,7 +9,7 @@ from prefect.states import Completed
 from pydantic import BeforeValidator, Field
 
 from outlier_core.job import Notes
-from outlier_core.settings import LearnerName, MethodName, Settings
+from outlier_core.settings import LearnerName, MethodName, Settings, as_names
 from outlier_core.validation import Checks, OnFailure
 from prefect_outliers.tasks.blocks import PATH, OutlierSettings, form_field
 from prefect_outliers.tasks.options import BLOCK_HELP
@@ -33,6 +33,8 @@ from prefect_outliers.tasks.wording import headline
 P = ParamSpec("P")
 
 _AS_TEXT = BeforeValidator(str)  # from Python, a date, a number or a Path
+_AS_LIST = BeforeValidator(lambda names: list(as_names(names)))
+_REQUIRED: Any = ...  # as pydantic marks a field that follows an optional one
 
 Source = Annotated[str, form_field("source", min_length=1), PATH]
 Out = Annotated[str, form_field("out", min_length=1), PATH]
@@ -43,6 +45,7 @@ Replace = Annotated[bool, form_field("replace")]
 Date = Annotated[str, form_field("date"), _AS_TEXT]
 History = Annotated[str, form_field("history"), _AS_TEXT]
 DateColumn = Annotated[str, form_field("date_column")]
+Key = Annotated[list[str], form_field("key"), _AS_LIST]
 Rarer = Annotated[OutlierSettings, Field(description=BLOCK_HELP)]
 
 # Defaults that are a Block and empty lists, not None: the run form draws these as a drop-down and a list.
@@ -67,11 +70,11 @@ def _with_verdict(body: Callable[P, Notes]) -> Callable[P, Any]:
 @_with_verdict
 def detect_outliers(
     source: Source,
-    target: Annotated[str, form_field("target", min_length=1)],
-    out: Out,
-    features: Annotated[list[str], form_field("features")] = [],  # noqa: B006
-    exclude: Annotated[list[str], form_field("exclude")] = [],  # noqa: B006
-    group_by: Annotated[list[str], form_field("group_by")] = [],  # noqa: B006
+    target: Annotated[str | list[str], form_field("target"), _AS_LIST] = "",
+    out: Out = _REQUIRED,
+    features: Annotated[list[str], form_field("features"), _AS_LIST] = [],  # noqa: B006
+    exclude: Annotated[list[str], form_field("exclude"), _AS_LIST] = [],  # noqa: B006
+    group_by: Annotated[list[str], form_field("group_by"), _AS_LIST] = [],  # noqa: B006
     method: Annotated[MethodName, form_field("method")] = "auto",
     learner: Annotated[LearnerName, form_field("learner")] = "auto",
     sensitivity: Annotated[float, form_field("sensitivity")] = Settings.sensitivity,
@@ -79,12 +82,13 @@ def detect_outliers(
     on_failure: WhenFailed = Checks.on_failure,
     split: Split = False,
     settings: Rarer = _DEFAULTS,
+    key: Key = [],  # noqa: B006
     replace: Replace = False,
     date: Date = "",
     history: History = "",
     date_column: DateColumn = "",
 ) -> Notes:
-    """Flag the rows of a Parquet table whose target does not fit the other columns."""
+    """Flag the values in a table that do not fit the other columns or the earlier nights."""
     options = locals()  # the parameters above
     with plan(**options) as run:
         if run.request.n_nights:
@@ -111,12 +115,13 @@ def score_outliers(
     on_failure: WhenFailed = Checks.on_failure,
     split: Split = False,
     settings: Rarer = _DEFAULTS,
+    key: Key = [],  # noqa: B006
     replace: Replace = False,
     date: Date = "",
     history: History = "",
     date_column: DateColumn = "",
 ) -> Notes:
-    """Judge the rows of a Parquet table by the model that an earlier run saved."""
+    """Judge the rows of a table by the model that an earlier run saved."""
     options = locals()
     with plan(**options) as run:
         if run.request.n_nights:

@@ -3,6 +3,7 @@
 import csv
 import operator
 import os
+from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, Literal, get_args
 
@@ -65,6 +66,12 @@ def as_path(path: Any) -> Any:
     return os.fspath(path).rstrip("\r\n") if isinstance(path, str | os.PathLike) else path
 
 
+def as_names(names: Any) -> Names:
+    """One name, any sequence of them, or None. A form's empty field names nothing."""
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return tuple(str(name) for name in (names if several else [names]) if name not in (None, ""))
+
+
 def split_names(text: str) -> list[str]:
     """A,B as two names; "A,B" in double quotes as one."""
     return [name for line in csv.reader(text.splitlines(), skipinitialspace=True) for name in line if name]
@@ -75,8 +82,8 @@ def check_options(options: Any) -> None:
     for declared in fields(options):
         name, value = declared.name, getattr(options, declared.name)
         limits, choices = limits_of(declared), get_args(declared.metadata.get("choices"))
-        if declared.type == Names:  # one name, or any sequence of them
-            object.__setattr__(options, name, (value,) if isinstance(value, str) else tuple(map(str, value)))
+        if declared.type == Names:
+            object.__setattr__(options, name, as_names(value))
         elif "path" in declared.metadata:
             object.__setattr__(options, name, as_path(value))
         elif choices and value not in choices and not (name == "learner" and hasattr(value, "fit")):
@@ -137,7 +144,7 @@ class Settings:
     max_components: int = option(30, "PLS: the most components to try.", "tuning", ge=1)
     max_rounds: int = option(30, "The most rounds of the repeated ensemble.", "tuning", ge=1)
     check_features: bool = option(False, "three-sigma, hampel: also test each numeric feature.", "tuning")
-    key: Names = option((), "The columns that identify a row. They are never features.", "detection")
+    key: Names = option((), "The columns that identify a row. They are never features.", "output", form=True)
 
     def __post_init__(self) -> None:
         check_options(self)

@@ -2,7 +2,6 @@
 
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from prefect import task
@@ -11,11 +10,11 @@ from prefect.context import TaskRunContext
 from prefect.logging import get_run_logger
 
 from outlier_core.columns.frames import as_table, flag_frame, keep_rows
-from outlier_core.columns.values import target_values
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
 from outlier_core.models.protocol import outliers_of
 from outlier_core.run.steps import Study
+from outlier_core.run.steps.learning import digest_of
 from outlier_core.settings import Settings
 from prefect_outliers.tasks.failures import withholding_values
 
@@ -26,12 +25,13 @@ _in_memory = task(cache_policy=NO_CACHE, persist_result=False)
 
 
 @_in_memory
-def drop_outliers(data: Table, target: str, **settings: Any) -> Table:
-    """`data` without the rows whose target does not fit, with its index and types. Unscored rows stay.
+def drop_outliers(data: Table, target: Any = None, **settings: Any) -> Table:
+    """`data` without the rows that hold a wrong cell, with its index and types. Unscored rows stay.
 
+    `target` is a column or a list of them; by default every column is checked.
     `settings` are fields of `outlier_core.settings.Settings`, such as exclude=["id"] or seed=1.
     """
-    asked = Settings((str(target),), **settings)
+    asked = Settings(target, **settings)
     with withholding_values():
         table = as_table(data)
         outliers = outliers_of(pipeline.fit_table(table, asked).fit, table)
@@ -45,12 +45,10 @@ def flag_rows(study: Study, data: Table) -> Table:
     """The flag columns of the table that the stages studied, in its own type and with its index."""
     if not isinstance(study, Study) or study.fit is None:
         raise InputError("flag_rows takes the study that refit_on_normal returns.")
-    state = study.state
     with withholding_values():
         model, table = study.fit.model, as_table(data)
         model.check(table.schema)
-        y = target_values(table, state.settings.only_target)
-        if len(y) <= state.rows[-1] or not np.array_equal(y[state.rows], state.y):
+        if study.digest != digest_of(table, study.state):
             raise InputError(
                 "This is not the table that screen_candidates was given, or its rows have moved."
             )

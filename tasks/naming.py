@@ -19,7 +19,7 @@ def table_of(summary: Notes) -> str:
 
 def targets_of(summary: Notes) -> list[str]:
     """The columns that were asked for, which are none when every column is checked."""
-    named = summary["settings"].get("target", summary["model"].get("target", []))
+    named = summary["settings"].get("target", summary["model"].get("target")) or []
     return [named] if isinstance(named, str) else sorted(named)
 
 

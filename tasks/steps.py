@@ -9,10 +9,10 @@ from prefect.context import TaskRunContext
 from outlier_core import validation
 from outlier_core.columns.frames import as_table
 from outlier_core.errors import InputError
-from outlier_core.models import pipeline
 from outlier_core.run import steps
 from outlier_core.run.request import Notes, build_request, failure_message
 from outlier_core.run.steps import Draft, Plan, Study
+from outlier_core.run.steps.learning import study_of
 from outlier_core.settings import Settings
 from prefect_outliers.tasks.artifacts import clear_earlier_attempts, publish_artifacts
 from prefect_outliers.tasks.blocks import OutlierSettings
@@ -44,14 +44,14 @@ sample = step_task(steps.sample)
 
 
 @step_task
-def screen_candidates(data: Any, target: str = "", **settings: Any) -> Study:
+def screen_candidates(data: Any, target: Any = None, **settings: Any) -> Study:
     """Stage 1: set aside the rows that a high-breakdown fit finds suspect.
 
     It takes the study that `sample` returns, or a table in memory with the arguments of drop_outliers.
     """
     if not isinstance(data, Study | Plan):
-        data = Study(pipeline.begin_table(as_table(data), Settings((str(target),), **settings)))  # type: ignore[arg-type]
-    elif target or settings:
+        data = study_of(as_table(data), Settings(target, **settings))
+    elif target is not None or settings:
         raise InputError("screen_candidates takes no options with a study. Give them to plan.")
     return steps.stage("screen_candidates", data)
 

@@ -22,6 +22,7 @@ def verdict_markdown(summary: Notes, base_url: str = "") -> str:
         f"## {headline(summary)}",
         f"Checked {targets} in {_literal(summary['source'])}.",
         _bullets("Failed checks", [_literal(failure) for failure in summary["validation"]["failures"]]),
+        _bullets("Columns at fault", [f"{_literal(name)}: {n:,}" for name, n in summary["columns"].items()]),
         _bullets("Evidence", _evidence(summary, base_url)),
         _count_table("Counts", counts),
         _bullets("Reasons", reasons),

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError
 from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN, Settings
-from outlier_core.sources.names import listed, resolve
+from outlier_core.sources.names import listed, resolve_all
 
 MAX_COLUMNS = 20_000
 MAX_CHECKED_COLUMNS = 5_000
@@ -21,9 +22,7 @@ def settle(settings: Settings, schema: pa.Schema, ignore: Collection[str] = ()) 
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"More than one column is called {listed(repeated)}. Rename them.")
 
-    def spelled(typed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(resolve(name, names) for name in typed))
-
+    spelled = partial(resolve_all, available=names)
     features = spelled(settings.features)
     ignored = (name for name in ignore if name in names and name not in features)
     settled = replace(

@@ -15,9 +15,9 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from outlier_core.models.pipeline import AnyState
 from outlier_core.settings import Settings
 from outlier_core.sources.source import Source
-from outlier_core.stages.state import FitState
 
 MOST_ENTRIES, MOST_BYTES, MOST_SECONDS = 16, 2 << 30, 7 * 86400
 
@@ -40,7 +40,7 @@ class Cache:
         """What was learned with other earlier nights is of no use."""
         self._file = self._folder / f"{hashlib.sha256((self._key + history).encode()).hexdigest()}.pickle"
 
-    def load(self) -> tuple[list[str], FitState | None]:
+    def load(self) -> tuple[list[str], AnyState | None]:
         """The names of the finished steps, and what the last of them gave."""
         try:
             self._open_folder()
@@ -51,7 +51,7 @@ class Cache:
             return [], None
         return finished, state
 
-    def save(self, finished: list[str], state: FitState) -> None:
+    def save(self, finished: list[str], state: AnyState) -> None:
         with suppress(OSError):
             self._open_folder()
             with NamedTemporaryFile(dir=self._folder, delete=False) as file:  # mode 600

@@ -13,7 +13,7 @@ from outlier_core.validation import Checks
 
 if TYPE_CHECKING:
     from outlier_core.findings.nights import Comparison
-    from outlier_core.models.column import Model
+    from outlier_core.models.protocol import AnyModel
     from outlier_core.report import Evidence
 
 Notes = dict[str, Any]  # JSON-safe, and free of cell values
@@ -21,7 +21,8 @@ Notes = dict[str, Any]  # JSON-safe, and free of cell values
 # Given a step's name and its work, do the work once, in this process, and return what it returns.
 StepHook = Callable[[str, Callable[[], Any]], Any]
 
-# (step, rows done, rows in all), on the thread that does the step's work. "wait" means another run has `out`.
+# (step, done, in all), of rows or columns, on the thread that does the step's work. The step may be followed
+# by ": " and a column's name. "wait" means that another run has `out`.
 Progress = Callable[[str, int, int], None]
 
 DEFAULT_NIGHTS = 28  # four of each weekday
@@ -93,6 +94,7 @@ class Request:
         metavar="COLUMN",
         form=True,
     )
+    key: Names = ()  # for a run with a saved model, which has no settings to hold it
 
     def __post_init__(self) -> None:
         check_options(self)
@@ -165,10 +167,10 @@ def build(kind: type, options: Mapping[str, Any], **parts: Any) -> Any:
 
 
 def build_request(options: Mapping[str, Any]) -> Request:
-    """Fit a model if the options name a target; otherwise score by the model that they name."""
+    """Score by the model that the options name; with none, fit one."""
     if unknown := sorted(options.keys() - OPTIONS.keys()):
         raise InputError(f"There is no option {', '.join(unknown)}.")
-    settings = build(Settings, options) if "target" in options else None
+    settings = None if "model" in options and not options.get("target") else build(Settings, options)
     return build(Request, options, settings=settings, checks=build(Checks, options))
 
 
@@ -178,7 +180,7 @@ class Result:
 
     summary: Notes  # as in summary.json
     evidence: "Evidence" = field(repr=False)  # holds cell values: never hand it to Prefect
-    model: "Model" = field(repr=False)  # likewise
+    model: "AnyModel" = field(repr=False)  # likewise
     comparison: "Comparison | None" = field(default=None, repr=False)  # likewise; None without a history
 
     def raise_if_failed(self) -> None:

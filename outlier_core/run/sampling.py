@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.models import pipeline
+from outlier_core.models.pipeline import AnyState
 from outlier_core.run.outputs.layout import earlier_flags
 from outlier_core.run.retries import retrying
 from outlier_core.run.workers import Threads, Workers
@@ -19,7 +20,6 @@ from outlier_core.sources.metadata import stored_index
 from outlier_core.sources.pieces import Batch, Piece
 from outlier_core.sources.plain import plain_table
 from outlier_core.sources.source import Source, open_source
-from outlier_core.stages.state import FitState
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Draw:
     def read(self, source: Source, workers: Workers, done: Callable[[int], None]) -> pa.Table:
         return pa.concat_tables(list(workers.each(self, source.pieces, done)))
 
-    def begin(self, sample: pa.Table, schema: pa.Schema) -> FitState:
-        state = pipeline.begin_column(sample, self.rows, self.settings, schema)
+    def begin(self, sample: pa.Table, schema: pa.Schema, earlier: pa.Table | None) -> AnyState:
+        state = pipeline.begin(sample, self.rows, self.settings, schema, earlier)
         left_out = {name: self.left_out.get(name, why) for name, why in state.reader.left_out.items()}
         return replace(state, reader=replace(state.reader, left_out=left_out))
 

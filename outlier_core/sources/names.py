@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from outlier_core.errors import InputError
+from outlier_core.settings import split_names
 
 if TYPE_CHECKING:  # the command line imports this module, and must start at once
     import pyarrow as pa
@@ -51,6 +52,13 @@ def resolve(name: str, available: Sequence[str]) -> str:
     nearest = get_close_matches(folded(name), others, n=1, cutoff=0.5)
     hint = f"Did you mean {others[nearest[0]]!r}?" if nearest else f"The columns are {listed(available)}."
     raise InputError(f"There is no column {name!r}. {hint}")
+
+
+def resolve_all(typed: Sequence[str], available: Sequence[str]) -> tuple[str, ...]:
+    """Each column once. An item such as "a,b" is two names, unless a column is called so."""
+    known = set(map(folded, available)) if typed else set()
+    names = (name for item in typed for name in ([item] if folded(item) in known else split_names(item)))
+    return tuple(dict.fromkeys(resolve(name, available) for name in names))
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

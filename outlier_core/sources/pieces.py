@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
@@ -49,6 +50,12 @@ class Piece:
     @cached_property
     def n_rows(self) -> int:
         return sum(stretch.n_rows for stretch in self.stretches)
+
+    def files_of(self, positions: np.ndarray) -> pa.Array:
+        """The file that each of these rows lies in, by its path within the source."""
+        ends = self.first_row + np.cumsum([stretch.n_rows for stretch in self.stretches])
+        names = pa.array([stretch.file.label for stretch in self.stretches], pa.string())
+        return names.take(np.searchsorted(ends, positions, "right"))
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         """The columns come under the names given, which may differ from the source's by case or spaces."""

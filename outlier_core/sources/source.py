@@ -72,10 +72,8 @@ class Source:
         return lost | dict.fromkeys(zoned, "TIMETZ, written as the TIME in UTC")
 
     def files_of(self, positions: np.ndarray) -> pa.Array:
-        """The file that each of these rows lies in, by its path within the source."""
-        ends = np.cumsum([part.n_rows for part in self.parts])
-        names = [part.file.label for part in self.parts]
-        return pa.array(names, pa.string()).take(np.searchsorted(ends, positions, "right"))
+        stretches = tuple(stretch for piece in self.pieces for stretch in piece.stretches)
+        return replace(self.pieces[0], stretches=stretches).files_of(positions)
 
     def only(self, parts: Sequence[Part], label: str) -> Source:
         """Some of the rows of a table that grows. `label` says which."""

@@ -26,7 +26,7 @@ from prefect_outliers.tasks import OutlierSettings
 
 EVERY_OPTION = """
     --features a,b --features "c,d" --exclude e --group-by f --method elo --learner pls
-    --sensitivity 0.2 --seed 4 --keep g
+    --sensitivity 0.2 --seed 4 --key h --keep g
     --base-url https://example.invalid --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
     --on-failure warn --gx-project p --gx-suite s --gx-rows all --candidate-share 0.1 --penalty 2
     --l1-ratio 0.5 --n-submodels 7 --max-components 3 --max-rounds 2 --check-features --dask
@@ -236,3 +236,16 @@ def test_telemetry_is_off_before_prefect_is_imported():
         main(["serve", "in", "--target=y", "--out=out", "--cron=0 2 * * *"])
     """
     assert run("python", "-c", code, env=os.environ | {"DO_NOT_TRACK": ""}).stdout == "1\n"
+
+
+def test_targets_are_optional_and_repeatable(server, tmp_path, out):
+    source = write(tmp_path / "in.parquet", sales().rename_columns(["size", "age", "noise", "Price, EUR"]))
+
+    def targets(*options):
+        assert main(["detect", source, f"--out={out}", *options]) == 0
+        return json.loads(Path(out, "summary.json").read_text())["settings"]["target"]
+
+    assert targets("--key=noise") == []
+    assert flagged(out) == PLANTED
+    assert targets("--target=Price, EUR", "--no-prefect") == "Price, EUR"
+    assert targets("--target=Price, EUR", "--target=size,age") == ["Price, EUR", "size", "age"]

@@ -227,7 +227,9 @@ def test_the_form_and_the_block_hold_every_option_once():
     form = detect_outliers.parameters.properties
 
     assert sorted([*form, *OutlierSettings.model_fields]) == sorted(options - {"checks", "model"})
-    assert all(field["description"] and "anyOf" not in field for field in form.values())
+    assert all(field["description"] for field in form.values())
+    assert [name for name, field in form.items() if "anyOf" in field] == ["target"]
+    assert detect_outliers.parameters.required == ["source", "out"]
 
 
 def test_the_server_registers_the_block_and_a_saved_one_applies(client, source, out):

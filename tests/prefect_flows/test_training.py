@@ -46,6 +46,22 @@ def test_drop_outliers_keeps_an_arrow_tables_schema():
     assert cleaned.equals(table.take(KEPT), check_metadata=True)
 
 
+@pytest.mark.parametrize("target", [None, ["price", "size", "age"]])
+def test_the_tasks_check_every_column_or_several(target):
+    assert tasks.drop_outliers.fn(sales(), target).equals(sales().take(KEPT))
+
+    study = tasks.screen_candidates.fn(sales(), target)
+    study = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(study)))
+    assert np.flatnonzero(tasks.flag_rows.fn(study, sales())["outlier_column"].is_valid()).tolist() == PLANTED
+    with pytest.raises(InputError, match="not the table"):
+        tasks.flag_rows.fn(study, sales(seed=1))
+
+
+def test_a_stage_out_of_order_is_bad_input_and_no_fault():
+    with pytest.raises(InputError, match="fit_penalized takes the result of repeat_ensemble"):
+        tasks.fit_penalized.fn(tasks.screen_candidates.fn(sales(), "price"))
+
+
 def test_drop_outliers_suggests_the_nearest_column():
     with pytest.raises(InputError, match="Did you mean 'price'"):
         tasks.drop_outliers.fn(sales(), "prise")

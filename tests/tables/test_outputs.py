@@ -43,6 +43,7 @@ def test_the_folder_and_its_summary(source, out, tmp_path):
     summary = detect(source, out)
     assert names_in(out) == [
         "causes.json",
+        "cells",
         "flags",
         "model",
         "report.html",
@@ -171,6 +172,7 @@ class TestSplit:
         result = job.run(request(source, out, split=True, checks=Checks(max_outlier_rate=0.001)))
         assert names_in(out) == [
             "causes.json",
+            "cells",
             "flags",
             "model",
             "quarantine",

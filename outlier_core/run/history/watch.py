@@ -26,14 +26,10 @@ class Watch:
     files: dict[str, int]  # name -> rows, in order; empty for one file
     ignore: tuple[str, ...]  # columns whose levels are no sources
 
-    def see(self, table: pa.Table, flags: pa.Table, first_row: int, target: str) -> Seen:
-        """`target` is the column at fault, unless the flags name one."""
-        is_flagged = flags["is_outlier"].fill_null(False)
-        named = (
-            flags["outlier_column"].cast(pa.string()) if "outlier_column" in flags.column_names else target
-        )
-        at_fault = pc.if_else(is_flagged, named, None)
-        flagged = np.intersect1d(np.flatnonzero(is_flagged.to_numpy()) + first_row, self.positions)
+    def see(self, table: pa.Table, cells: pa.Table, first_row: int) -> Seen:
+        positions = cells["position"].combine_chunks()
+        at_fault = cells["column"].take(pc.index_in(first_row + np.arange(table.num_rows), positions))
+        flagged = np.intersect1d(positions.to_numpy(), self.positions)
         tallies = (
             FlagTally.of(table[rows], at_fault[rows], file, self.ignore)
             for file, rows in self._by_file(first_row, table.num_rows)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from outlier_core.errors import InputError, MissingDataError
-from outlier_core.models.column import Model
+from outlier_core.models.protocol import AnyModel
 from outlier_core.models.storage import dump_model, load_model
 from outlier_core.run.outputs.folder import await_publishing
 from outlier_core.sources.location import Location
@@ -14,12 +14,12 @@ from outlier_core.sources.location import Location
 _READS = 4  # a model that is damaged or missing this often was not just caught between two runs
 
 
-def write_model(model: Model, run: Location) -> None:
+def write_model(model: AnyModel, run: Location) -> None:
     for name, content in dump_model(model).items():
         (run / "model" / name).write(content)
 
 
-def read_model(place: Location) -> Model:
+def read_model(place: Location) -> AnyModel:
     """From an earlier run's folder, or from the model/ of one. Another run may be replacing it."""
     run = place.parent if place.last == "model" else place
     for _ in range(_READS - 1):
@@ -29,7 +29,7 @@ def read_model(place: Location) -> Model:
     return _read_model(place)
 
 
-def _read_model(place: Location) -> Model:
+def _read_model(place: Location) -> AnyModel:
     folder = place / "model" if (place / "model").is_folder() else place
     if not folder.is_folder() or not any(name.startswith(("model", "arrays")) for name in folder.entries()):
         raise MissingDataError(

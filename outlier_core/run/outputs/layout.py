@@ -10,14 +10,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.settings import FLAG_COLUMNS
+from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN
 from outlier_core.sources.metadata import after_renaming, stored_index
-from outlier_core.sources.names import resolve
+from outlier_core.sources.names import resolve_all
 from outlier_core.sources.plain import filter_rows
 from outlier_core.sources.source import Source
 
 _PREFIX = "input_"
-_EARLIER_FLAG = re.compile(f"({_PREFIX})+({'|'.join(FLAG_COLUMNS)})")
+_ADDED = (*FLAG_COLUMNS, OUTLIER_COLUMN)
+_EARLIER_FLAG = re.compile(f"({_PREFIX})+({'|'.join(_ADDED)})")
 
 
 def earlier_flags(schema: pa.Schema) -> list[str]:
@@ -32,12 +33,13 @@ class Layout:
     renamed: dict[str, str]  # input columns that are named like a flag column
     metadata: dict[bytes, bytes]  # of the files that hold flag columns
     writer_options: dict[str, Any]
+    names_files: bool  # in cells/: the source is a folder or a glob
 
     @classmethod
     def of(cls, source: Source, keep: Sequence[str], split: bool) -> Layout:
         names = source.schema.names
         stored = [name for name in names if name not in source.keys]  # a key stays in its folder's name
-        wanted = {*(resolve(name, names) for name in keep), *stored_index(source.schema)}
+        wanted = {*resolve_all(keep, names), *stored_index(source.schema)}
         renamed = _free_names(names)
         return cls(
             kept=[name for name in stored if name in wanted or not keep],
@@ -45,6 +47,7 @@ class Layout:
             renamed=renamed,
             metadata=after_renaming(source.schema, renamed),
             writer_options=source.writer_options,
+            names_files=any(source.stamps),
         )
 
     @property
@@ -76,7 +79,7 @@ def _free_names(names: list[str]) -> dict[str, str]:
     """Letter case does not tell columns apart in SQL, so IS_OUTLIER clashes too."""
     taken, renamed = {name.casefold() for name in names}, {}
     for name in names:
-        if name.casefold() in FLAG_COLUMNS:
+        if name.casefold() in _ADDED:
             new = _PREFIX + name
             while new.casefold() in taken:
                 new = _PREFIX + new

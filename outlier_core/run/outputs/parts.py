@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
@@ -48,6 +49,27 @@ class PartWriter(ExitStack):
             **_PAGES,
         )
         self._writer = self.enter_context(writer)
+
+
+class FolderWriters(ExitStack):
+    """A PartWriter for each output folder, such as flags/ and cells/."""
+
+    def __init__(self, root: Location, options: dict[str, Any]) -> None:
+        super().__init__()
+        self.schemas: dict[str, pa.Schema] = {}
+        self._writers: dict[str, PartWriter] = defaultdict(
+            lambda: self.enter_context(PartWriter(root, options))
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [name for writer in self._writers.values() for name in writer.names]
+
+    def write(self, table: pa.Table, folder: str, first_row: int) -> None:
+        output = folder.partition("/")[0]
+        self.schemas[output] = table.schema
+        if table.num_rows:
+            self._writers[output].write(table, folder, first_row)
 
 
 def _row_groups(table: pa.Table) -> Iterator[pa.Table]:

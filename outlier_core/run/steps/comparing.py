@@ -34,7 +34,7 @@ def compared(plan: Plan) -> Plan:
         )
     night = read_night(plan.source, feed.night, plan.session.workers, plan.counter("compare_nights"))
     comparison = compare_night(night, [earlier.nights[date] for date in sorted(earlier.nights)], settings)
-    tonight = Tonight(comparison, earlier, (*settings.exclude, *getattr(settings, "key", ())))
+    tonight = Tonight(comparison, earlier, (*settings.exclude, *plan.key))
     if plan.cache:
         plan.cache.depend_on(tonight.identity)
     return evolve(plan, tonight=tonight)
@@ -44,7 +44,7 @@ def _settings(plan: Plan) -> Settings:
     if plan.draw:
         return plan.draw.settings
     assert plan.saved
-    return Settings(plan.saved.reader.target)
+    return Settings(plan.saved.targets, key=plan.key)
 
 
 def _archive(plan: Plan, feed: Feed) -> Archive:

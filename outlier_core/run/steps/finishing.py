@@ -25,9 +25,9 @@ def validate(draft: Draft) -> Draft:
     """Run the checks. A failure withholds clean/, and is recorded in the summary, not raised."""
     evidence, checks, folder = draft.evidence, draft.plan.request.checks, draft.plan.folder.draft
     counts = validation.Counts(evidence.rows, evidence.scored, evidence.outliers)
-    subject = validation.Subject(str(draft.plan.source.pattern), str(draft.plan.folder.out))
+    subject = validation.Subject(str(draft.plan.source.pattern), str(draft.plan.folder.out), draft.plan.key)
     tonight = draft.plan.tonight
-    found = [*draft.checks, *validation.incident_checks(tonight.incidents if tonight else ())]
+    found = [*draft.checks, *validation.incident_checks(draft.plan.incidents)]
     result = validation.validate(checks, counts, _read_back(folder / "flags"), found, subject)
     documents.write_json(folder / "validation.json", {"format": manifest.FORMAT, **result.document})
     if tonight:
@@ -77,7 +77,7 @@ def publish(draft: Draft) -> Result:
 def _summary(draft: Draft) -> Notes:
     plan = draft.plan
     request, source = plan.request, plan.source
-    settings = asdict(plan.draw.settings) if plan.draw else {"model": _model_source(request)}
+    settings = asdict(plan.draw.settings) if plan.draw else {"model": _model_source(request), "key": plan.key}
     if plan.draw and len(plan.draw.settings.target) == 1:
         settings["target"] = plan.draw.settings.only_target
     return {

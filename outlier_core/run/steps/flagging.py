@@ -10,10 +10,11 @@ from outlier_core.errors import InputError
 from outlier_core.run.history.watch import Seen
 from outlier_core.run.outputs import documents, manifest
 from outlier_core.run.outputs.parts import PartWriter
-from outlier_core.run.passes import Scoring, Writing
 from outlier_core.run.retries import StorageError
+from outlier_core.run.scoring import Scoring
 from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Draft, Plan, Scores, Study, step
+from outlier_core.run.writing import Writing
 from outlier_core.settings import STAGES
 from outlier_core.validation.sight import sight_checks
 
@@ -29,7 +30,8 @@ def score(given: Study | Plan) -> Scores:
     if model is None:
         raise InputError(f"This run has no saved model, so score takes the result of {STAGES[-1]}.")
     workers, pieces = plan.session.workers, plan.source.pieces
-    work = Scoring(model, fit, plan.folder.scratch, workers.threads_each(len(pieces)))
+    n_threads = workers.threads_each(len(pieces))
+    work = Scoring(plan.reading(*model.columns), model, fit, plan.incidents, plan.folder.scratch, n_threads)
     scored = list(workers.each(work, pieces, plan.counter("score")))
     n_scored = sum(piece.n_scored for piece in scored)
     cutoff = model.cutoff(np.concatenate([piece.tail for piece in scored]), n_scored)
@@ -50,12 +52,7 @@ def write(scores: Scores) -> Draft:
     report.warm_up()
     files, schemas = set(), {}
     documents.write_model(model, folder.draft)
-    group_by = tuple(scores.summary["model"].get("group_by", ()))
-    watch, seen = plan.tonight.watch if plan.tonight else None, list[Seen]()
-    source, key = plan.source, plan.draw.settings.key if plan.draw else ()
-    work = Writing(
-        model, scores.cutoff, group_by, plan.layout, folder.scratch, folder.draft, source.n_rows, key, watch
-    )
+    source, seen, work = plan.source, list[Seen](), _writing(scores)
 
     def each_piece() -> Iterator[report.Evidence]:
         for written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
@@ -86,3 +83,21 @@ def write(scores: Scores) -> Draft:
         tonight = plan.tonight.after(sum(seen, Seen()))
         plan, summary = evolve(plan, tonight=tonight), summary | tonight.summary()
     return Draft(plan, model, scores.cutoff, evidence, summary, scores.checks)
+
+
+def _writing(scores: Scores) -> Writing:
+    plan, model = scores.plan, scores.model
+    group_by = tuple(scores.summary["model"].get("group_by", ()))
+    return Writing(
+        columns=plan.reading(*plan.layout.columns, *model.columns, *group_by, *plan.key),
+        model=model,
+        cutoff=scores.cutoff,
+        layout=plan.layout,
+        scratch=plan.folder.scratch,
+        draft=plan.folder.draft,
+        n_rows=plan.source.n_rows,
+        key=plan.key,
+        group_by=group_by,
+        incidents=plan.incidents,
+        watch=plan.tonight.watch if plan.tonight else None,
+    )

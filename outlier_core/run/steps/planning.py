@@ -1,13 +1,11 @@
 """The first step: refuse what can be refused before any work, and claim the output."""
 
 from contextlib import ExitStack
-from dataclasses import fields, replace
 from functools import cache, partial
-from itertools import chain
-from typing import Any, TypeVar
 
 from outlier_core import validation
 from outlier_core.columns.days import Calendar
+from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run.cache import Cache
 from outlier_core.run.history.feed import Feed
@@ -19,12 +17,10 @@ from outlier_core.run.retries import StorageError, retrying
 from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
 from outlier_core.run.steps.references import Plan
-from outlier_core.settings import Names, Settings, split_names
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
+from outlier_core.sources.names import resolve_all
 from outlier_core.sources.source import Source, open_source
-
-Options = TypeVar("Options", Request, Settings)
 
 
 def plan(request: Request, hook: StepHook | None = None, progress: Progress | None = None) -> Plan:
@@ -51,7 +47,6 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     workers.check(pattern.base)
     source = open_source(pattern, workers.spread)
     folder.refuse_overlap(pattern, list(source.stamps))
-    request = _lists_split(request, source.schema.names)
     calendar = None
     if request.date_column:
         source, calendar = _one_day(source, request)
@@ -60,11 +55,22 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
         draw = Draw.of(source, request.settings)
         finished = Cache(source, draw.settings)
         session.push(partial(_forget_unless_interrupted, finished))
-        planned = Plan(request, session, source, layout, folder, draw, finished, calendar=calendar)
+        planned = Plan(
+            request, session, source, layout, folder, draw, finished, calendar=calendar, key=draw.settings.key
+        )
     else:
         saved = documents.read_model(Location.parse(request.filled(request.model)))
         saved.check(source.schema)
-        planned = Plan(request, session, source, layout, folder, saved=saved, calendar=calendar)
+        planned = Plan(
+            request,
+            session,
+            source,
+            layout,
+            folder,
+            saved=saved,
+            calendar=calendar,
+            key=_key(request, source),
+        )
     validation.preflight(request.checks, source.n_rows)
     if not folder.claim(lambda: session.progress("wait", 0, 0)):
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
@@ -87,17 +93,12 @@ def _targets(planned: Plan) -> tuple[str, ...] | None:
     return planned.draw.settings.target if planned.draw else None
 
 
-def _lists_split(options: Options, columns: list[str]) -> Options:
-    """A form's list may hold "a,b" as one item. That is two names, unless a column is called so."""
-    known, changes = {name.casefold() for name in columns}, dict[str, Any]()
-    for declared in fields(options):
-        value = getattr(options, declared.name)
-        if isinstance(value, Settings):
-            changes[declared.name] = _lists_split(value, columns)
-        elif declared.type == Names:
-            items = ([item] if item.casefold() in known else split_names(item) for item in value)
-            changes[declared.name] = tuple(chain.from_iterable(items))
-    return replace(options, **changes)
+def _key(request: Request, source: Source) -> tuple[str, ...]:
+    key = resolve_all(request.key, source.schema.names)
+    for name in key:
+        if kind_of(source.schema.field(name).type) == "other":
+            raise InputError(f"Column {name!r} cannot be a key: it is {source.schema.field(name).type}.")
+    return key
 
 
 def _forget_unless_interrupted(finished: Cache, kind: type[BaseException] | None, *_: object) -> None:

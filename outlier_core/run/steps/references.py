@@ -12,8 +12,8 @@ from attrs import frozen
 
 from outlier_core.columns.days import Calendar
 from outlier_core.errors import InputError
-from outlier_core.findings.nights import Comparison
-from outlier_core.models.column import Fit, Model
+from outlier_core.findings.nights import Comparison, Incident
+from outlier_core.models.pipeline import AnyFit, AnyModel, AnyState
 from outlier_core.report import Evidence
 from outlier_core.run.cache import Cache
 from outlier_core.run.history.tonight import Tonight
@@ -23,8 +23,8 @@ from outlier_core.run.request import Notes, Request
 from outlier_core.run.retries import retrying
 from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
+from outlier_core.sources.names import spellings
 from outlier_core.sources.source import Source
-from outlier_core.stages.state import FitState
 from outlier_core.validation import Check
 
 Given = TypeVar("Given")
@@ -42,9 +42,10 @@ class Plan:
     folder: OutputFolder
     draw: Draw | None = None  # with `cache`, when the run fits a model
     cache: Cache | None = None
-    saved: Model | None = None  # when it does not
+    saved: AnyModel | None = None  # when it does not
     calendar: Calendar | None = None  # of the whole table, when the source is one day of it
     tonight: Tonight | None = None  # once it is compared with earlier nights
+    key: tuple[str, ...] = ()  # as the table spells it
     step: str = "plan"
 
     @property
@@ -59,6 +60,16 @@ class Plan:
         self.session.is_open = False
         self.session.__exit__(*error)
 
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        return self.tonight.incidents if self.tonight else ()
+
+    def reading(self, *names: str) -> list[str]:
+        """What a pass must read for these columns, as the source spells them, and for the incidents."""
+        wanted = list(dict.fromkeys([*names, *(name for one in self.incidents for name in one.reads)]))
+        found = spellings(wanted, self.source.schema.names)
+        return list(found.values())
+
     def counter(self, step: str) -> Callable[[int], None]:
         total = self.source.n_rows
         return lambda rows: self.session.progress(step, rows, total)
@@ -68,18 +79,19 @@ class Plan:
 class Study:
     """The sampled rows, and what the stages so far made of them."""
 
-    state: FitState
+    state: AnyState
     step: str = "sample"
     plan: Plan | None = None  # None for a table in memory
     resumed: tuple[str, ...] = ()  # the steps that an interrupted run finished; `state` is the last one's
     spared: Literal["", "resumed", "skipped"] = ""  # why `step` had no work
+    digest: bytes | None = None  # of a table in memory
 
     @property
     def notes(self) -> Notes:
         return self.state.notes
 
     @property
-    def fit(self) -> Fit | None:
+    def fit(self) -> AnyFit | None:
         return self.state.fit
 
 
@@ -88,7 +100,7 @@ class Scores:
     """Every row's score waits in the run's scratch folder."""
 
     plan: Plan
-    model: Model
+    model: AnyModel
     cutoff: float
     summary: Notes  # the keys of summary.json that the steps so far have given
     checks: tuple[Check, ...] = ()  # found on the way, for the validation
@@ -100,7 +112,7 @@ class Draft:
     """The output, before it is published."""
 
     plan: Plan
-    model: Model
+    model: AnyModel
     cutoff: float
     evidence: Evidence
     summary: Notes

@@ -1,0 +1,78 @@
+"""The pass that writes every row with its verdict, and gathers the evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from outlier_core import report
+from outlier_core.findings.nights import Incident
+from outlier_core.findings.verdicts import verdicts
+from outlier_core.models.protocol import AnyModel
+from outlier_core.run.history.watch import Seen, Watch
+from outlier_core.run.outputs.layout import Layout
+from outlier_core.run.outputs.parts import FolderWriters
+from outlier_core.run.scoring import Spill, spill_file
+from outlier_core.sources.location import Location
+from outlier_core.sources.pieces import Batch, Piece
+from outlier_core.sources.plain import plain_table
+
+
+class Written(NamedTuple):
+    evidence: report.Evidence
+    files: list[str]
+    schemas: dict[str, pa.Schema]  # of each output folder
+    seen: list[Seen]  # in each batch, if the run has a history
+
+
+@dataclass(frozen=True, repr=False)
+class Writing:
+    columns: list[str]
+    model: AnyModel
+    cutoff: float
+    layout: Layout
+    scratch: Location
+    draft: Location
+    n_rows: int  # in the whole table
+    key: tuple[str, ...]
+    group_by: tuple[str, ...]
+    incidents: tuple[Incident, ...]
+    watch: Watch | None
+
+    def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Written:
+        seen: list[Seen] = []
+        with FolderWriters(self.draft, self.layout.writer_options) as writers:
+            spill = Spill(writers.enter_context(spill_file(self.scratch, piece).open()))
+            evidence = report.merge(self._batch(piece, batch, spill, writers, seen) for batch in batches)
+        return Written(evidence, writers.names, writers.schemas, seen)
+
+    def _batch(
+        self, piece: Piece, batch: Batch, spill: Spill, writers: FolderWriters, seen: list[Seen]
+    ) -> report.Evidence:
+        model, table, first_row = self.model, plain_table(batch.table), batch.first_row
+        assessment = model.assessment_from(spill.read(table.num_rows))
+        flags, cells = verdicts(model, table, assessment, self.cutoff, first_row, self.key, self.incidents)
+
+        self._write_rows(batch, flags, writers)
+        writers.write(self._with_files(cells, piece), "cells", first_row)
+        if self.watch:
+            seen.append(self.watch.see(table, cells, first_row))
+        return report.gather(
+            table, flags, cells, first_row, model, n_rows=self.n_rows, key=self.key, group_by=self.group_by
+        )
+
+    def _write_rows(self, batch: Batch, flags: pa.Table, writers: FolderWriters) -> None:
+        start = 0
+        for partition, n_rows in batch.partitions:
+            tables = self.layout.tables(batch.table.slice(start, n_rows), flags.slice(start, n_rows))
+            for output, table in tables.items():
+                writers.write(table, self.layout.folder(output, partition), batch.first_row + start)
+            start += n_rows
+
+    def _with_files(self, cells: pa.Table, piece: Piece) -> pa.Table:
+        if not self.layout.names_files:
+            return cells
+        return cells.add_column(1 + len(self.key), "file", piece.files_of(cells["position"].to_numpy()))
