@@ -9,7 +9,7 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
 from prefect_outliers import tasks
-from prefect_outliers.flows.demo import write_deliveries
+from prefect_outliers.flows.demo import deliveries, write_once
 
 
 # A study holds cell values: NO_CACHE keeps Prefect from hashing it.
@@ -40,5 +40,5 @@ def check_deliveries(source: str, out: str) -> dict:
 
 if __name__ == "__main__":
     folder = Path("own-flow-output")
-    write_deliveries(folder / "deliveries.parquet")
+    write_once(deliveries()[0], folder / "deliveries.parquet")
     check_deliveries(str(folder / "deliveries.parquet"), str(folder / "checked"))

@@ -107,7 +107,7 @@ def parser() -> argparse.ArgumentParser:
     _add(compare, "methods", **_BY_TYPE[Names], help=f"Only these, of {', '.join(METHODS)}.")
     _add_groups(compare, "detection", "tuning", without="method")
 
-    demo = command("demo", "Run the flow on a generated table with planted errors.", "")
+    demo = command("demo", "Check a good night and a bad one of a generated feed.", "")
     _add(demo, "out", default="demo-output", help="Default: demo-output.")
     _add(demo, "no_prefect", **_NO_PREFECT)
     return root

@@ -3,15 +3,17 @@
 import atexit
 import gc
 import os
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from outlier_core import job, validation
-from outlier_core.errors import InputError, OutlierError, printable
+from outlier_core.errors import InputError, OutlierError, ValidationFailedError, printable
 from outlier_core.run.dates import filled, is_dated, today
 from outlier_core.run.request import build, build_request
 from outlier_core.settings import METHODS, Settings
@@ -92,10 +94,23 @@ def _compare(methods: Sequence[str] = METHODS, **options: Any) -> None:
 def _demo(out: str, no_prefect: bool = False) -> None:
     from prefect_outliers.flows import demo
 
-    source, checked = Path(out, "deliveries.parquet"), Path(out, "checked")
-    planted = demo.write_deliveries(source)
-    _run(no_prefect, source=str(source), target=demo.TARGET, out=str(checked))
-    print(f"\n{demo.marks(checked / 'flags', planted)}")
+    demo.write_feed(Path(out, "deliveries"))
+    source, checked = str(Path(out, "deliveries", "{date}.parquet")), str(Path(out, "checked", "{date}"))
+
+    def check(day: date, story: str) -> None:
+        command = f"detect {shlex.quote(source)} --out {shlex.quote(checked)} --key {demo.KEY} --split"
+        print(f"\n{story}\n$ prefect-outliers {command} --date {day}\n", flush=True)
+        _run(no_prefect, source=source, out=checked, key=[demo.KEY], split=True, date=str(day))
+
+    check(
+        demo.GOOD_NIGHT, "A usual night of a parcel firm's feed, with a few wrong cells. No column is named."
+    )
+    print(demo.marks(Path(filled(checked, demo.GOOD_NIGHT)), demo.GOOD_NIGHT))
+    try:
+        check(demo.BAD_NIGHT, f"The next night, on which {demo.INCIDENT}.")
+    except ValidationFailedError as error:
+        print(explain(error)[0])
+    print(f"\nOpen {Path(filled(checked, demo.BAD_NIGHT), 'report.html')} to see it.")
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {

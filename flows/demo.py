@@ -1,5 +1,7 @@
-"""A generated table of parcel deliveries with planted errors in its price, for `demo` and the examples."""
+"""Generated parcel deliveries with planted errors: a nightly feed for `demo`, a table for the examples."""
 
+from collections.abc import Callable
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -8,47 +10,87 @@ import pyarrow.parquet as pq
 
 from outlier_core.errors import InputError
 
-TARGET = "price"
+KEY = "parcel_id"
+FIRST_NIGHT, GOOD_NIGHT, BAD_NIGHT = date(2025, 3, 3), date(2025, 3, 24), date(2025, 3, 25)
+INCIDENT = "the Leeds depot sends weight_kg in grams"
+
 _SERVICES = {"economy": 1.0, "standard": 1.3, "express": 2.1}
-_DEPOTS = ("Bristol", "Cardiff", "Glasgow", "Leeds", "London", "Norwich")
+_COUNTRIES = {
+    "Bristol": "England",
+    "Cardiff": "Wales",
+    "Glasgow": "Scotland",
+    "Leeds": "England",
+    "London": "England",
+    "Norwich": "England",
+}
+_PARCELS_BY_WEEKDAY = (2200, 2100, 2000, 2000, 1900, 1100, 700)
+_SPOILED_EACH = 3  # cells a night, for each kind of error
+
+Columns = dict[str, np.ndarray]
 
 
-def deliveries(n_rows: int = 20_000, error_share: float = 0.01, seed: int = 0) -> tuple[pa.Table, np.ndarray]:
-    """The table, and the positions of the rows whose price was spoiled."""
-    rng = np.random.default_rng(seed)
+def _parcels(rng: np.random.Generator, n_rows: int, start: date, days: int) -> Columns:
     weight = rng.lognormal(1.2, 0.9, n_rows).round(2)
     distance = (5 + rng.gamma(2.0, 90.0, n_rows)).round(1)
     service = rng.choice(len(_SERVICES), n_rows, p=[0.3, 0.5, 0.2])
     fragile = rng.random(n_rows) < 0.15
-    seconds = np.sort(rng.integers(0, 90 * 86_400, n_rows))
-
+    seconds = np.sort(rng.integers(0, days * 86_400, n_rows))
     tariff = (3.5 + 1.4 * weight**0.8 + 0.02 * distance) * np.array([*_SERVICES.values()])[service]
-    price = (tariff + 2.5 * fragile) * rng.lognormal(0, 0.04, n_rows)
+    return {
+        KEY: np.array([f"P{start:%m%d}-{number:05d}" for number in range(n_rows)]),
+        "shipped_at": np.datetime64(start, "ms") + seconds.astype("timedelta64[s]"),
+        "depot": rng.choice([*_COUNTRIES], n_rows),
+        "service": np.array([*_SERVICES])[service],
+        "weight_kg": weight,
+        "distance_km": distance,
+        "fragile": fragile,
+        "price": ((tariff + 2.5 * fragile) * rng.lognormal(0, 0.04, n_rows)).round(2),
+    }
 
+
+def deliveries(n_rows: int = 20_000, error_share: float = 0.01, seed: int = 0) -> tuple[pa.Table, np.ndarray]:
+    """A quarter's parcels, and the positions of the rows whose price was spoiled."""
+    rng = np.random.default_rng(seed)
+    columns = _parcels(rng, n_rows, date(2025, 1, 1), 90)
     planted = np.sort(rng.choice(n_rows, round(error_share * n_rows), replace=False))
     # A slipped decimal point either way, a placeholder, a double charge, and a half charge.
-    price[planted] *= rng.choice([10, 0.1, 0, 2, 0.5], len(planted))
-    unpriced = rng.random(n_rows) < 0.002
-    unpriced[planted] = False
-
-    table = pa.table(
-        {
-            "parcel_id": [f"P{number:07d}" for number in range(n_rows)],
-            "shipped_at": np.datetime64("2025-01-01T00:00:00", "ms") + seconds.astype("timedelta64[s]"),
-            "depot": rng.choice(_DEPOTS, n_rows),
-            "service": np.array([*_SERVICES])[service],
-            "weight_kg": weight,
-            "distance_km": pa.array(distance, mask=rng.random(n_rows) < 0.01),
-            "fragile": fragile,
-            TARGET: pa.array(price.round(2), mask=unpriced),
-        }
-    )
-    return table, planted
+    columns["price"][planted] *= rng.choice([10, 0.1, 0, 2, 0.5], len(planted))
+    return pa.table(columns), planted
 
 
-def write_deliveries(path: Path) -> np.ndarray:
-    """Write the table, but never over another file. Return the planted errors' positions."""
-    table, planted = deliveries()
+def night(day: date) -> tuple[pa.Table, set[tuple[int, str]]]:
+    """One night of the feed, and the position and column of each cell that was spoiled."""
+    rng = np.random.default_rng(day.toordinal())
+    n_rows = rng.poisson(_PARCELS_BY_WEEKDAY[day.weekday()])
+    columns = _parcels(rng, n_rows, day, 1)
+    columns["country"] = np.array([_COUNTRIES[depot] for depot in columns["depot"]])
+    columns["vat"] = (0.2 * columns["price"]).round(2)
+    columns["carbon_kg"] = (columns["weight_kg"] * columns["distance_km"] / 9000).round(4)
+    errors: dict[str, Callable] = {
+        "price": lambda price: round(10 * price, 2),
+        "weight_kg": lambda weight: round(100 * weight, 2),
+        "distance_km": lambda distance: -999,
+        "country": lambda country: "Scotland" if country == "Wales" else "Wales",
+        "service": lambda service: service[:2] + service[3:],
+    }
+    spoiled = rng.choice(n_rows, (len(errors), _SPOILED_EACH), replace=False)
+    planted = {(int(row), name) for name, rows in zip(errors, spoiled, strict=True) for row in rows}
+    for row, name in planted:
+        columns[name][row] = errors[name](columns[name][row])
+    if day >= BAD_NIGHT:
+        columns["weight_kg"][columns["depot"] == "Leeds"] *= 1000
+    return pa.table(columns), planted
+
+
+def write_feed(folder: Path) -> None:
+    """A file for each night, up to the bad one."""
+    for days in range((BAD_NIGHT - FIRST_NIGHT).days + 1):
+        day = FIRST_NIGHT + timedelta(days)
+        write_once(night(day)[0], folder / f"{day}.parquet")
+
+
+def write_once(table: pa.Table, path: Path) -> None:
+    """Write a generated table, but never over another file."""
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -57,14 +99,14 @@ def write_deliveries(path: Path) -> np.ndarray:
             raise InputError(f"{path} is not the demo's table. Move it, or give another --out.")
     except (OSError, pa.ArrowInvalid) as error:
         raise InputError(f"Cannot put the demo's table at {path}: {error}") from error
-    return planted
 
 
-def marks(flags: Path, planted: np.ndarray) -> str:
-    """How the flags that a run wrote compare with the planted errors."""
-    is_outlier = pq.read_table(flags, columns=["is_outlier"])["is_outlier"].fill_null(False).to_numpy()
-    found = int(is_outlier[planted].sum())
+def marks(out: Path, day: date) -> str:
+    """How the cells that a night's run flagged compare with those that were spoiled."""
+    table, planted = night(day)
+    cells = pq.read_table(out / "cells").to_pydict()
+    flagged = set(zip(cells["position"], cells["column"], strict=True))
     return (
-        f"Found {found:,} of the {len(planted):,} planted errors, and flagged "
-        f"{is_outlier.sum() - found:,} of the {len(is_outlier) - len(planted):,} good rows."
+        f"Found {len(flagged & planted)} of the {len(planted)} planted wrong cells, and flagged "
+        f"{len(flagged - planted)} of the {table.num_rows * table.num_columns - len(planted):,} good ones."
     )

@@ -198,16 +198,21 @@ def test_a_server_that_wants_a_password_says_how_to_give_one(detect, capsys):
     assert "PREFECT_API_AUTH_STRING" in said and "Traceback" not in said and "Fault" not in said
 
 
-def test_the_demo_finds_its_planted_errors(server, detect, out, capsys):
+def test_the_demo_passes_the_good_night_and_names_the_bad_ones_incident(server, detect, out, capsys):
     assert main(["demo", "--out", out]) == 0
 
-    found, false = re.search(r"Found (\d+) of the 200 .* flagged (\d+) of", capsys.readouterr().out).groups()
-    assert int(found) >= 196
-    assert int(false) <= 4
+    good, bad = capsys.readouterr().out.split("The next night")
+    found, false = re.search(r"Found (\d+) of the 15 .* flagged (\d+) of", good).groups()
+    assert "Passed" in good
+    assert int(found) >= 12
+    assert int(false) <= 2
+    assert re.search(r"Incident 1: weight_kg is 1,000 times .* depot is Leeds", bad)
+    assert "Incident 2" not in bad
+    assert [path.parent.name for path in Path(out).glob("checked/*/clean")] == ["2025-03-24"]
 
 
 def test_the_demo_never_overwrites_another_table(tmp_path):
-    mine = Path(write(tmp_path / "deliveries.parquet", pa.table({"mine": [1]})))
+    mine = Path(write(tmp_path / "deliveries" / "2025-03-03.parquet", pa.table({"mine": [1]})))
     before = mine.read_bytes()
 
     assert main(["demo", "--out", str(tmp_path), "--no-prefect"]) == 2
