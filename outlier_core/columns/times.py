@@ -34,6 +34,7 @@ _LAYOUTS = (
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
 )
 _PROBE_ROWS = 64
+_NEAR_DAYS = 8  # a week's gap; the two readings of a date are at least four weeks apart
 _FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
 _MIXED_SHARE = 0.1  # when this share of a column's telling dates disagree, it is written in both orders
 
@@ -58,6 +59,7 @@ def parse_times(column: Column, order: str = "") -> Times:
     text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r"[\s\pZ]+", " ")))
     clock, offset = np.full((2, len(cells)), np.nan)
     unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
+    swapped = np.full(len(cells), np.nan)  # the month-first reading of those that stay ambiguous
     for layout in _LAYOUTS:
         if not len(unread):
             break
@@ -68,9 +70,16 @@ def parse_times(column: Column, order: str = "") -> Times:
         parts, rows, unread = parts.filter(fits), unread[fits], unread[~fits]
         year, month, day = _year(parts), _month(parts), _number(parts, "day")
         days = _days(year, month, day)
+        time = _time_of_day(parts)
         if layout == _EITHER_ORDER:
-            days, either[rows], order = _in_order(days, _days(year, day, month), counts[rows], order)
-        clock[rows], offset[rows] = days * DAY + _time_of_day(parts), _offset(parts)
+            month_first = _days(year, day, month)
+            days, either[rows], order = _in_order(days, month_first, counts[rows], order)
+            swapped[rows] = month_first * DAY + time
+        clock[rows], offset[rows] = days * DAY + time, _offset(parts)
+    if either.any():
+        order = _order_by_nearness(clock[either], swapped[either], clock[~either & ~np.isnan(clock)])
+        clock[either] = {DAY_FIRST: clock[either], MONTH_FIRST: swapped[either], "": np.nan}[order]
+        either &= not order
     lost = np.isnan(clock) & ~either
     strays = counts[lost][~is_gap(cells.filter(lost))].sum()
     return Times(clock[places], offset[places], int(strays), int(counts[either].sum()), order)
@@ -79,7 +88,7 @@ def parse_times(column: Column, order: str = "") -> Times:
 def _in_order(
     day_first: np.ndarray, month_first: np.ndarray, counts: np.ndarray, order: str
 ) -> tuple[np.ndarray, np.ndarray, str]:
-    """The days, which of them remain ambiguous, and the order."""
+    """The days, which of them remain ambiguous (and are given day first), and the order."""
     no_day_first, no_month_first = np.isnan(day_first), np.isnan(month_first)
     either = ~no_day_first & ~no_month_first & (day_first != month_first)
     for_day, for_month = (
@@ -91,8 +100,20 @@ def _in_order(
     elif for_day != for_month:
         order = DAY_FIRST if for_day > for_month else MONTH_FIRST
     days = np.where(no_day_first, month_first, day_first)
-    days[either] = {DAY_FIRST: day_first[either], MONTH_FIRST: month_first[either], "": np.nan}[order]
+    if order == MONTH_FIRST:
+        days[either] = month_first[either]
     return days, either & (not order), order
+
+
+def _order_by_nearness(day_first: np.ndarray, month_first: np.ndarray, others: np.ndarray) -> str:
+    """A night written as 03/04 follows the nights that are written otherwise, or lies among them."""
+    for known in (others.max(keepdims=True), others) if len(others) else ():
+        for_day, for_month = (
+            np.abs(known - np.median(each)).min() / DAY for each in (day_first, month_first)
+        )
+        if min(for_day, for_month) <= _NEAR_DAYS and max(for_day, for_month) > 2 * _NEAR_DAYS:
+            return DAY_FIRST if for_day < for_month else MONTH_FIRST
+    return ""
 
 
 def _number(parts: pa.StructArray, name: str) -> np.ndarray:

@@ -14,6 +14,7 @@ from outlier_core import OutlierDetector
 from outlier_core.columns.encoder import Category, Number
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.survey import column_of
+from outlier_core.columns.times import parse_times
 from outlier_core.columns.values import as_levels, as_numbers, target_values
 from outlier_core.errors import InputError
 from outlier_core.numerics.threads import one_blas_thread
@@ -140,6 +141,12 @@ def test_dates(layout, unit):
 def test_one_ambiguous_date_is_read_in_the_order_of_the_fit():
     fitted = learned(list(STAMPS.strftime("%m/%d/%Y")))
     np.testing.assert_array_equal(encoded(fitted, ["03/04/2027"]), encoded(fitted, [date(2027, 3, 4)]))
+
+
+@pytest.mark.parametrize(("text", "month"), [("01/02/2026", 2), ("02/01/2026", 2), ("05/06/2026", None)])
+def test_or_else_as_the_date_that_follows_the_others(text, month):
+    clock = parse_times(pa.array([*(f"2026-01-{day:02}" for day in range(4, 32)), text])).clock
+    assert pd.to_datetime(clock[-1:], unit="s").month.fillna(0)[0] == (month or 0)
 
 
 @pytest.mark.parametrize("fit_as_text", [False, True])

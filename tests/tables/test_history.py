@@ -93,6 +93,36 @@ def test_an_incident_fails_the_first_run_and_its_rows_are_flagged(deliver, tmp_p
     assert "history" not in run(10, history=0) and not (out / "history").exists()
 
 
+def test_a_small_night_is_judged_by_the_earlier_ones(deliver, tmp_path):
+    deliver(range(8), n_rows=8)
+    night = orders(8, n_rows=8)
+    write(
+        with_column(night, "price", pc.add(night["price"], pa.array([0] * 7 + [40]))),
+        tmp_path / f"in/{day(8)}.parquet",
+    )
+    assert run(8)["verdict"] == "passed"
+    assert flagged(read(tmp_path / f"out/{day(8)}/flags")) == [7]
+
+
+def test_a_night_that_is_spelled_otherwise_is_no_incident_and_still_teaches(deliver, tmp_path):
+    deliver([*range(8), 9])
+    night = orders(8).to_pandas()
+    respelled = {
+        "AT": night["at"].dt.strftime("%d/%m/%Y %H:%M:%S"),
+        "Depot ": night["depot"].str.upper(),
+        "KG": night["kg"].map(lambda kg: f"{kg}".replace(".", ",")),
+        "Price": night["price"].map("${:,.2f}".format),
+    }
+    write(pa.table(respelled), tmp_path / f"in/{day(8)}.parquet")
+    for number in (8, 9):
+        summary = run(number, target=())
+        assert (summary["verdict"], summary["outliers"], summary["history"]["nights"]) == (
+            "passed",
+            0,
+            number,
+        )
+
+
 def test_score_notices_too_few_rows(deliver):
     deliver(range(8))
     deliver([8], n_rows=12)

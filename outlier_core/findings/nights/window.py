@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from outlier_core.columns.values import holds_numbers, holds_times
 from outlier_core.findings.nights.acceptance import acceptance_of
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night
@@ -74,9 +75,17 @@ def _unfit(night: Night, usual: dict[str, str], tonight: Night) -> str:
     for name, kind in usual.items():
         if name not in night.kinds:
             return f"it has no column {name!r}"
-        if night.kinds[name] not in (kind, tonight.kinds[name], "empty"):
+        if night.kinds[name] not in (kind, tonight.kinds[name], "empty") and not _is_respelled(
+            night, name, kind
+        ):
             return f"its column {name!r} has another type"
     return ""
+
+
+def _is_respelled(night: Night, name: str, usual: str) -> bool:
+    """Whether the column differs from the usual only in having its numbers or dates as text."""
+    holds = {"number": holds_numbers, "time": holds_times}.get(usual)
+    return night.kinds[name] == "text" and holds is not None and holds(night.sample[name])
 
 
 def _kept_by(nights: Sequence[Night]) -> list[Night]:
