@@ -41,6 +41,7 @@ Out = Annotated[str, form_field("out", min_length=1), PATH]
 MaxOutlierRate = Annotated[float, form_field("max_outlier_rate")]
 WhenFailed = Annotated[OnFailure, form_field("on_failure")]
 Split = Annotated[bool, form_field("split")]
+Repair = Annotated[bool, form_field("repair")]
 Replace = Annotated[bool, form_field("replace")]
 Date = Annotated[str, form_field("date"), _AS_TEXT]
 History = Annotated[str, form_field("history"), _AS_TEXT]
@@ -87,6 +88,7 @@ def detect_outliers(
     date: Date = "",
     history: History = "",
     date_column: DateColumn = "",
+    repair: Repair = False,
 ) -> Notes:
     """Flag the values in a table that do not fit the other columns or the earlier nights."""
     options = locals()  # the parameters above
@@ -120,6 +122,7 @@ def score_outliers(
     date: Date = "",
     history: History = "",
     date_column: DateColumn = "",
+    repair: Repair = False,
 ) -> Notes:
     """Judge the rows of a table by the model that an earlier run saved."""
     options = locals()

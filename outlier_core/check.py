@@ -13,6 +13,7 @@ from outlier_core.columns.frames import as_table, flag_frame
 from outlier_core.errors import InputError
 from outlier_core.findings.nights import Comparison, FlagTally, Incident, Night, blanked, compare_night
 from outlier_core.findings.nights.tally import LEAST_FLAGS
+from outlier_core.findings.repairs.in_memory import repaired
 from outlier_core.findings.verdicts import verdicts
 from outlier_core.models import pipeline
 from outlier_core.settings import OUTLIER_COLUMN, Settings
@@ -32,6 +33,7 @@ class Findings:
         incidents: A row for each thing that is wrong beyond single rows.
         checks: Those of the default validation.
         summary: How each column was checked, and why the others were not. It holds no cell values.
+        repaired: With `repair`, a copy of the table in which each flagged cell is mended, or else null.
     """
 
     flags: pd.DataFrame = field(repr=False)
@@ -40,6 +42,7 @@ class Findings:
     checks: tuple[Check, ...] = field(repr=False)
     summary: dict[str, Any] = field(repr=False)
     model: pipeline.AnyModel = field(repr=False)
+    repaired: Any = field(default=None, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -52,6 +55,7 @@ def check_table(
     history: Sequence[Any] = (),
     key: str | Sequence[str] | None = None,
     *,
+    repair: bool = False,
     progress: pipeline.Progress | None = None,
     **options: Any,
 ) -> Findings:
@@ -62,6 +66,7 @@ def check_table(
         targets: The columns to check. By default, every column that can be.
         history: The earlier tables, oldest first.
         key: The columns that identify a row. They are shown with its cells, and explain nothing.
+        repair: Also mend the cells whose true value is near certain, and blank the other flagged ones.
         progress: Called with a column's name, how many columns are done, and of how many.
         options: Fields of `outlier_core.settings.Settings`, such as exclude=["id"] or sensitivity=0.01.
     """
@@ -81,6 +86,9 @@ def check_table(
     if len(cells) >= LEAST_FLAGS:
         ignored = (*state.settings.key, *state.settings.exclude)
         incidents += tuple(FlagTally.of(tonight, flags[OUTLIER_COLUMN], ignore=ignored).incidents(incidents))
+    mended = None
+    if repair:
+        mended, cells = repaired(table, cells, incidents)
 
     frame = flag_frame(flags, table.index if isinstance(table, pd.DataFrame) else None)
     counts = Counts(len(frame), int(frame["is_outlier"].count()), int(frame["is_outlier"].sum()))
@@ -94,6 +102,7 @@ def check_table(
         tuple(default_checks(Checks(), counts, incident_checks(incidents))),
         summary,
         model,
+        mended,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 _NEAR = 0.15  # decades: the most by which a mended value may miss the expected one
-_CHANCE = 0.1  # so a lone value counts as slipped if its accepted range is narrower than a tenth of a decade
+_CHANCE = 0.1  # so a lone value counts as slipped if, mended, it is within 12% of the expected one
 _EXCESS = 2  # times what chance gives: then most of the values that would fit are true slips
 
 
@@ -17,6 +17,7 @@ class Slips(NamedTuple):
     decades: np.ndarray  # the nearest power of ten to observed / expected; 0 if there is none
     fits: np.ndarray  # divided by it, the value is in its accepted range
     chance: np.ndarray  # that a value anywhere in that decade would be
+    miss: np.ndarray  # in decades, from the expected value to the value divided by it
 
     @classmethod
     def of(cls, observed: np.ndarray, expected: np.ndarray, low: np.ndarray, high: np.ndarray) -> Self:
@@ -28,7 +29,7 @@ class Slips(NamedTuple):
             # Where the range takes in zero, any modest outlier would fit once divided by ten.
             fits &= (low * high > 0) | (np.abs(observed - expected) > 2.5 * (high - low))
             chance = np.fmin(np.abs(np.log10(high / low)), 2 * _NEAR)
-        return cls(decades.astype(int), fits, chance)
+        return cls(decades.astype(int), fits, chance, np.abs(exact - decades))
 
     def by_chance(self) -> tuple[int, ...]:
         """The decades whose outliers fit no more often than luck explains, as a tenth of the usual trade
@@ -36,7 +37,10 @@ class Slips(NamedTuple):
         usual = []
         for decade in np.unique(self.decades[self.decades != 0]).tolist():
             rows = self.decades == decade
-            n, chance, n_fit = rows.sum(), self.chance[rows].mean(), max(self.fits[rows].sum(), 1)
+            n, n_fit = rows.sum(), max(self.fits[rows].sum(), 1)
+            chance = self.chance[rows].mean()
+            if self.fits[rows].all():  # then luck would have had to come as close as they do
+                chance = min(chance, 2 * self.miss[rows].max())
             if n_fit < _EXCESS * n * chance or bdtrc(n_fit - 1, n, chance) > _CHANCE:
                 usual.append(decade)
         return tuple(usual)

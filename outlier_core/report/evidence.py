@@ -37,6 +37,7 @@ class Evidence:
     reasons: dict[str, int]  # of outliers
     unscored_reasons: dict[str, int]
     faults: Counter[tuple[str | None, str]]  # flagged cells, by column and reason
+    repairs: Counter[str]  # changed cells, by the ground for the change
     normal_rows: pa.Table  # an even sample, to plot: the model's columns
     normal_positions: np.ndarray
     sample: Sample  # in which causes are sought
@@ -65,7 +66,9 @@ class Evidence:
     def concluded(self, model: AnyModel, files_of: FilesOf | None = None) -> Self:
         """With what takes the whole table to find: the causes, and the file that each row came from."""
         # A column that is computed from the target goes wrong with it, and would seem to be the cause.
-        copies = [name for name, why in model.describe()["left_out"].items() if "the target" in why]
+        about = model.describe()
+        copies = [name for name, why in about["left_out"].items() if "the target" in why]
+        copies += about.get("also_judged_without", [])
         listing = self.listing.with_files(files_of) if files_of else self.listing
         return replace(self, causes=find_causes(self.sample, files_of, copies), listing=listing)
 
@@ -85,6 +88,7 @@ class Evidence:
             "unscored_reasons": self.unscored_reasons,
             "columns": {column: sum(reasons.values()) for column, reasons in self.columns.items()},
             **self.causes.digest(),
+            **({"repairs": _commonest_first(self.repairs)} if self.repairs else {}),
             "worst_rows": worst,
             "histogram": histogram.bars(self.scores, cutoff),
         }
@@ -112,8 +116,7 @@ def gather(
     has_score = ~np.isnan(score)
 
     def reasons(rows: np.ndarray) -> dict[str, int]:
-        tally = decoded(flags["outlier_reason"].take(np.flatnonzero(rows))).value_counts().to_pylist()
-        return _commonest_first(Counter({each["values"]: each["counts"] for each in tally}))
+        return _commonest_first(_tally(flags["outlier_reason"].take(np.flatnonzero(rows))))
 
     n_points = min(NORMAL_POINTS, _NORMAL_CELLS // len(model.columns))
     normal = np.flatnonzero(drawn(first_row, table.num_rows, n_points / max(n_rows, 1)) & scored & ~flagged)
@@ -125,6 +128,7 @@ def gather(
         reasons=reasons(flagged),
         unscored_reasons=reasons(~scored),
         faults=Counter({(each["column"], each["reason"]): each["count_all"] for each in faults.to_pylist()}),
+        repairs=_tally(cells["repair"].drop_null()) if "repair" in cells.column_names else Counter(),
         normal_rows=flat_rows(read, normal),
         normal_positions=normal + first_row,
         sample=Sample.of(table, cells, first_row, n_rows),
@@ -151,12 +155,17 @@ def _merge(parts: list[Evidence]) -> Evidence:
         reasons=_commonest_first(sum((Counter(part.reasons) for part in parts), Counter())),
         unscored_reasons=_commonest_first(sum((Counter(part.unscored_reasons) for part in parts), Counter())),
         faults=sum((part.faults for part in parts), Counter()),
+        repairs=sum((part.repairs for part in parts), Counter()),
         normal_rows=pa.concat_tables(part.normal_rows for part in parts).take(order),
         normal_positions=positions[order],
         sample=Sample.merged([part.sample for part in parts]),
         listing=Listing.merged([part.listing for part in parts]),
         groups=Groups.merged([part.groups for part in parts]),
     )
+
+
+def _tally(words: pa.ChunkedArray) -> Counter[str]:
+    return Counter({each["values"]: each["counts"] for each in decoded(words).value_counts().to_pylist()})
 
 
 def _commonest_first(counts: Counter[str]) -> dict[str, int]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from outlier_core.columns import words
+from outlier_core.sources.names import listed
 
 _METHODS = {
     "auto": "Suspect rows are set aside, and each row is compared with what the normal rows predict",
@@ -38,12 +39,18 @@ def facts(about: dict[str, Any]) -> dict[str, str]:
     """Label and text; what the method has no word on is left out."""
     method, learners = about.get("method", "auto"), (about.get("learner") or "").split(" + ")
     groups = [f"{n:,} {_GROUPS.get(kind, kind)}" for kind, n in (about.get("groups") or {}).items() if n]
+    derived = about.get("also_judged_without")
     found = {
         "Method": f"{_METHODS[method]} ({method})",
         "Expected values come from": " and ".join(_LEARNERS.get(name, name) for name in learners),
         "Ordinary variation": "; ".join(_variation(about)),
         "Learned from": about.get("rows_fitted") and f"{about['rows_fitted']:,} rows",
         "Groups": "; ".join(groups),
+        "Judged by a model of their own": "; ".join(
+            f"{each['rows']:,} rows, told apart by {listed(each['columns'])}"
+            for each in about.get("segments", [])
+        ),
+        "Also judged without": derived and f"{listed(derived)}, which may be computed from the target",
     }
     return {label: text[0].upper() + text[1:] for label, text in found.items() if text}
 
@@ -61,17 +68,27 @@ def _variation(about: dict[str, Any]) -> list[str]:
 def notes(summary: dict[str, Any], retyped: Mapping[str, str]) -> list[str]:
     """What a reader should know that is no fault."""
     types = [f"Column {name!r}: {what}." for name, what in retyped.items()]
-    return [*_unit_notes(summary["model"]), *summary.get("history", {}).get("notes", []), *types]
+    return [
+        *_unit_notes(summary["model"]),
+        *summary.get("history", {}).get("notes", []),
+        *types,
+        *_repair_notes(summary.get("repairs", {})),
+    ]
+
+
+def _repair_notes(repairs: dict[str, int]) -> list[str]:
+    blanked = repairs.get("blanked", 0)
+    mended = words.counted(sum(repairs.values()) - blanked, "cell")
+    return [f"In repaired/: {mended} mended, and {blanked:,} made null."] if repairs else []
 
 
 def _unit_notes(about: dict[str, Any]) -> list[str]:
     """Rows that a column explains are data, but a round factor may be another unit. No cell values."""
     return [
-        f"In {each['rows']:,} of the rows learned from, which {each['column']!r} sets apart, "
-        f"{each.get('target', about['targets'][0])!r} is {_times(each['factor'])} that of the other rows. "
+        f"In {each['rows']:,} rows of one level of {each['column']!r}, {about['targets'][0]!r} is "
+        f"{_times(each['factor'])} its value in the rest. "
         "They were taken as normal, but may be in another unit."
-        for each in about.get("segments", [])
-        if each["factor"]
+        for each in about.get("unit_factors", [])
     ]
 
 

@@ -50,6 +50,14 @@ class Listing:
         return replace(self, files=files_of(self.cells["position"].to_numpy()).to_pylist())
 
     @property
+    def suggestions(self) -> list[float | str | None]:
+        """As numbers in a column of floats, or in one whose cells have accepted ranges."""
+        numeric = {field.name for field in self.values.schema if pa.types.is_floating(field.type)}
+        numeric |= set(self.cells["column"].filter(self.cells["low"].is_valid()).unique().to_pylist())
+        pairs = zip(self.cells["column"].to_pylist(), self.cells["suggested"].to_pylist(), strict=True)
+        return [float(text) if text and column in numeric else text for column, text in pairs]
+
+    @property
     def worst_cells(self) -> list[dict[str, Any]]:
         return self.cells.slice(0, WORST_CELLS).to_pylist()
 

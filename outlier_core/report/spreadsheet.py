@@ -17,13 +17,14 @@ def workbook(listing: Listing) -> str:
     from xlsxwriter import Workbook
 
     cells = listing.cells.to_pydict()
-    is_number = [low is not None for low in cells["low"]]
+    suggestions = listing.suggestions
+    is_number = [isinstance(each, float) for each in suggestions]
     ours = {
         **({"file": listing.files} if listing.files else {}),
         "row": [position + 1 for position in cells["position"]],
         "column": cells["column"],
         "observed": list(map(_observed, cells["observed"], is_number)),
-        "suggested": [float(s) if s and n else s for s, n in zip(cells["suggested"], is_number, strict=True)],
+        "suggested": suggestions,
         **{name: cells[name] for name in ("low", "high", "score", "reason", "alternative")},
     }
     columns = {name: as_text(column).to_pylist() for name, column in listing.keys.items()}

@@ -46,7 +46,7 @@ def worst_rows(evidence: Evidence, model: AnyModel, most: int = WORST_CELLS) -> 
     values = {name: words.cells(table[name]) for name in table.column_names}
     keys = [words.cells(column[:most], words.LONGEST_NAME) for column in listing.keys.values()]
     drivers = model.drivers(table) if isinstance(model, Model) else [[]] * table.num_rows
-    rows: dict[int, WorstRow] = {}
+    rows, suggestions = dict[int, WorstRow](), listing.suggestions
     for i, cell in enumerate(listing.worst_cells[:most]):
         row = WorstRow(
             cell["position"] + 1,
@@ -56,22 +56,18 @@ def worst_rows(evidence: Evidence, model: AnyModel, most: int = WORST_CELLS) -> 
             drivers[i],
             {name: column[i] for name, column in values.items()},
         )
-        rows.setdefault(row.row, row).cells.append(_worded(cell, row.values))
+        rows.setdefault(row.row, row).cells.append(_worded(cell, suggestions[i], row.values))
     return list(rows.values())
 
 
-def _worded(cell: dict[str, Any], values: dict[str, str]) -> WorstCell:
-    low, high, suggested = cell["low"], cell["high"], cell["suggested"]
-    expected, accepted = words.shorten(suggested or ""), ""
-    if low is not None and high is not None:
-        digits = _digits(low, high)
-        expected = suggested and words.figure(float(suggested), digits)
-        accepted = " to ".join(dict.fromkeys(words.figure(end, digits) for end in (low, high)))
+def _worded(cell: dict[str, Any], suggested: float | str | None, values: dict[str, str]) -> WorstCell:
+    ends = [] if cell["low"] is None or cell["high"] is None else [cell["low"], cell["high"]]
+    digits = _digits(*ends) if ends else 6
     return WorstCell(
         cell["column"],
         values.get(cell["column"], words.shorten(cell["observed"] or "")),
-        expected or "",
-        accepted,
+        words.shorten(suggested) if isinstance(suggested, str) else words.figure(suggested, digits),
+        " to ".join(dict.fromkeys(words.figure(end, digits) for end in ends)),
         words.figure(cell["score"], 3),
         cell["reason"],
         cell["alternative"],

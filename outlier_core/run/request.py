@@ -55,6 +55,12 @@ class Request:
     )
     keep: Names = option((), "The input columns to carry into flags/. Empty means all.", "output")
     split: bool = option(False, "Also write clean/ and quarantine/.", "output", form=True)
+    repair: bool = option(
+        False,
+        "Also write repaired/: every row, with each flagged cell mended where near certain, or else null.",
+        "output",
+        form=True,
+    )
     dask: str = option(
         "",
         "The address of a Dask scheduler on which to score, write and fit groups.",

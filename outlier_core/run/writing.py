@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from outlier_core import report
 from outlier_core.findings.nights import Incident
+from outlier_core.findings.repairs import Repairs
 from outlier_core.findings.verdicts import verdicts
 from outlier_core.models.protocol import AnyModel
 from outlier_core.run.history.watch import Seen, Watch
@@ -41,6 +42,8 @@ class Writing:
     group_by: tuple[str, ...]
     incidents: tuple[Incident, ...]
     watch: Watch | None
+    repairs: Repairs | None = None
+    rehearsal: bool = False  # gathers the evidence, and writes nothing
 
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Written:
         seen: list[Seen] = []
@@ -56,18 +59,22 @@ class Writing:
         assessment = model.assessment_from(spill.read(table.num_rows))
         flags, cells = verdicts(model, table, assessment, self.cutoff, first_row, self.key, self.incidents)
 
-        self._write_rows(batch, flags, writers)
-        writers.write(self._with_files(cells, piece), "cells", first_row)
-        if self.watch:
-            seen.append(self.watch.see(table, cells, first_row))
+        mended = batch.table
+        if self.repairs:
+            mended, cells = self.repairs.apply(mended, cells, first_row, piece.files_of)
+        if not self.rehearsal:
+            self._write_rows(batch, flags, mended, writers)
+            writers.write(self._with_files(cells, piece), "cells", first_row)
+            if self.watch:
+                seen.append(self.watch.see(table, cells, first_row))
         return report.gather(
             table, flags, cells, first_row, model, n_rows=self.n_rows, key=self.key, group_by=self.group_by
         )
 
-    def _write_rows(self, batch: Batch, flags: pa.Table, writers: FolderWriters) -> None:
+    def _write_rows(self, batch: Batch, flags: pa.Table, mended: pa.Table, writers: FolderWriters) -> None:
         start = 0
         for partition, n_rows in batch.partitions:
-            tables = self.layout.tables(batch.table.slice(start, n_rows), flags.slice(start, n_rows))
+            tables = self.layout.tables(*(each.slice(start, n_rows) for each in (batch.table, flags, mended)))
             for output, table in tables.items():
                 writers.write(table, self.layout.folder(output, partition), batch.first_row + start)
             start += n_rows

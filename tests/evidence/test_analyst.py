@@ -141,10 +141,11 @@ def test_an_incident_leads_the_page_and_tonight_is_plotted_beside_the_nights_bef
     assert "weight" in page.locator("#nights figcaption").first.inner_text()
 
 
-def test_a_learned_level_at_a_round_factor_is_noted():
-    segments = [
-        {"column": "currency", "rows": 1200, "factor": 100.0},
-        {"column": "x", "rows": 9, "factor": None},
-    ]
-    (note,) = facts.notes({"model": {"targets": ["price"], "segments": segments}}, {})
-    assert all(part in note for part in ("1,200", "'currency'", "'price' is 100 times", "another unit"))
+def test_a_learned_level_at_a_round_factor_is_noted(sales, run_of, show):
+    table = sales(2000, every=0)
+    price = 3 * table["size"].to_numpy() * np.random.default_rng(1).lognormal(0, 0.02, 2000)
+    in_pence = np.where(table["shop"].to_numpy() == "east", 100, 1) * price
+    run = run_of(table.set_column(3, "price", pa.array(in_pence)), learner="auto")
+    notes = facts.notes({"model": run.model.describe()}, {})
+    note = show(run.page(notes=notes)).inner_text(".notes")
+    assert re.search(r"level of 'shop', 'price' is (100 times|1/100 of) .* another unit", note)

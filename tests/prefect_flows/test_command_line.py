@@ -30,7 +30,7 @@ EVERY_OPTION = """
     --base-url https://example.invalid --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
     --on-failure warn --gx-project p --gx-suite s --gx-rows all --candidate-share 0.1 --penalty 2
     --l1-ratio 0.5 --n-submodels 7 --max-components 3 --max-rounds 2 --check-features --dask
-    scheduler --date 2027-01-31 --history 7 --date-column h
+    scheduler --date 2027-01-31 --history 7 --date-column h --repair
 """
 
 

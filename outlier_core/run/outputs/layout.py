@@ -1,4 +1,4 @@
-"""Which columns go into flags/, clean/ and quarantine/, and under what names."""
+"""Which columns go into flags/, clean/, quarantine/ and repaired/, and under what names."""
 
 from __future__ import annotations
 
@@ -30,13 +30,14 @@ def earlier_flags(schema: pa.Schema) -> list[str]:
 class Layout:
     kept: list[str]  # the input columns in the files of flags/
     whole: list[str]  # those in the files of clean/ and quarantine/; empty without a split
+    repaired: list[str]  # those in the files of repaired/; empty if there is none
     renamed: dict[str, str]  # input columns that are named like a flag column
     metadata: dict[bytes, bytes]  # of the files that hold flag columns
     writer_options: dict[str, Any]
     names_files: bool  # in cells/: the source is a folder or a glob
 
     @classmethod
-    def of(cls, source: Source, keep: Sequence[str], split: bool) -> Layout:
+    def of(cls, source: Source, keep: Sequence[str], split: bool, repair: bool = False) -> Layout:
         names = source.schema.names
         stored = [name for name in names if name not in source.keys]  # a key stays in its folder's name
         wanted = {*resolve_all(keep, names), *stored_index(source.schema)}
@@ -44,6 +45,7 @@ class Layout:
         return cls(
             kept=[name for name in stored if name in wanted or not keep],
             whole=stored if split else [],
+            repaired=stored if repair else [],
             renamed=renamed,
             metadata=after_renaming(source.schema, renamed),
             writer_options=source.writer_options,
@@ -52,20 +54,24 @@ class Layout:
 
     @property
     def columns(self) -> list[str]:
-        return self.whole or self.kept
+        return self.whole or self.repaired or self.kept
 
-    def tables(self, table: pa.Table, flags: pa.Table) -> dict[str, pa.Table]:
+    def tables(self, table: pa.Table, flags: pa.Table, mended: pa.Table) -> dict[str, pa.Table]:
         """Output folder -> its share of these rows. An unscored row is not flagged, so it is clean."""
         tables = {"flags": self._joined(table.select(self.kept), flags)}
         if self.whole:
             rows, flagged = table.select(self.whole), flags["is_outlier"].fill_null(False)
             tables["clean"] = filter_rows(rows, pc.invert(flagged))
             tables["quarantine"] = filter_rows(self._joined(rows, flags), flagged)
+        if self.repaired:
+            rows = mended.select(self.repaired)
+            schema = pa.schema([field.with_nullable(True) for field in rows.schema], rows.schema.metadata)
+            tables["repaired"] = pa.Table.from_arrays(rows.columns, schema=schema)
         return tables
 
     def folder(self, output: str, partition: str) -> str:
         """Where in `output` the rows of an input partition go."""
-        renamed = {} if output == "clean" else self.renamed
+        renamed = {} if output in ("clean", "repaired") else self.renamed
         steps = (step.partition("=") for step in partition.split("/") if step)
         return "/".join([output, *(f"{renamed.get(key, key)}={value}" for key, _, value in steps)])
 

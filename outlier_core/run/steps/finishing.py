@@ -88,7 +88,8 @@ def _summary(draft: Draft) -> Notes:
         "out": str(plan.folder.out),
         **({"date": request.date} if request.is_dated else {}),
         **draft.summary,
-        "settings": settings | {"keep": request.keep, "split": request.split, **asdict(request.checks)},
+        "settings": settings
+        | {"keep": request.keep, "split": request.split, "repair": request.repair, **asdict(request.checks)},
         "input": {
             "fingerprint": source.fingerprint,
             "files": len(source.stamps),

@@ -1,12 +1,15 @@
 """The two steps that pass over every row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from attrs import evolve
 
 from outlier_core import report
 from outlier_core.errors import InputError
+from outlier_core.findings.repairs import Repairs
+from outlier_core.models.protocol import AnyModel
 from outlier_core.run.history.watch import Seen
 from outlier_core.run.outputs import documents, manifest
 from outlier_core.run.outputs.parts import PartWriter
@@ -52,7 +55,9 @@ def write(scores: Scores) -> Draft:
     report.warm_up()
     files, schemas = set(), {}
     documents.write_model(model, folder.draft)
-    source, seen, work = plan.source, list[Seen](), _writing(scores)
+    seen, work = list[Seen](), _writing(scores)
+    if plan.request.repair:
+        work = replace(work, repairs=_repairs(plan, work))
 
     def each_piece() -> Iterator[report.Evidence]:
         for written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
@@ -61,7 +66,7 @@ def write(scores: Scores) -> Draft:
             seen.extend(written.seen)
             yield written.evidence
 
-    evidence = report.merge(each_piece()).concluded(model, source.files_of if len(source.parts) > 1 else None)
+    evidence = _concluded(each_piece(), plan, model)
     documents.write_json(
         folder.draft / "causes.json", {"format": manifest.FORMAT, **evidence.causes.document()}
     )
@@ -83,6 +88,22 @@ def write(scores: Scores) -> Draft:
         tonight = plan.tonight.after(sum(seen, Seen()))
         plan, summary = evolve(plan, tonight=tonight), summary | tonight.summary()
     return Draft(plan, model, scores.cutoff, evidence, summary, scores.checks)
+
+
+def _concluded(pieces: Iterator[report.Evidence], plan: Plan, model: AnyModel) -> report.Evidence:
+    return report.merge(pieces).concluded(model, plan.source.files_of if plan.layout.names_files else None)
+
+
+def _repairs(plan: Plan, work: Writing) -> Repairs:
+    """A unit is known from a cause, and a cause only from all the flags: so those are seen once before."""
+    rehearsed = plan.session.workers.each(
+        replace(work, rehearsal=True), plan.source.pieces, plan.counter("write")
+    )
+    evidence = _concluded((written.evidence for written in rehearsed), plan, work.model)
+    at_fault = [name for name in evidence.normal_rows.column_names if name in evidence.columns]
+    return Repairs.learn(
+        evidence.normal_rows.select(at_fault), evidence.causes.causes, plan.incidents, plan.source.keys
+    )
 
 
 def _writing(scores: Scores) -> Writing:

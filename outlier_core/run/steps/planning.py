@@ -50,7 +50,7 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     calendar = None
     if request.date_column:
         source, calendar = _one_day(source, request)
-    layout = Layout.of(source, request.keep, request.split)
+    layout = Layout.of(source, request.keep, request.split, request.repair)
     if request.settings:
         draw = Draw.of(source, request.settings)
         finished = Cache(source, draw.settings)

@@ -1,0 +1,115 @@
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from outlier_core import check_table
+from outlier_core.findings.repairs import Repairs
+from outlier_core.findings.repairs.in_memory import repaired
+from outlier_core.models.cells import CELL_SCHEMA
+
+PRICES = np.random.default_rng(0).lognormal(3, 1, 2000).round(2)
+
+
+def cell(observed, suggested, low=None, high=None, reason="too_high", column="x", position=0, **more):
+    fields = {"observed": str(observed), "suggested": str(suggested), "low": low, "high": high}
+    return {"position": position, "column": column, "reason": reason, "certain": True, **fields, **more}
+
+
+def mend(column, *cells, normal=PRICES):
+    repairs = Repairs.learn(pa.table({"x": normal}))
+    return repairs.apply(pa.table({"x": column}), pa.Table.from_pylist(list(cells), CELL_SCHEMA))
+
+
+@pytest.mark.parametrize(
+    ("flagged", "value", "ground"),
+    [
+        (cell(123.4, 12, 10, 15, "power_of_ten"), 12.34, "decimal point"),
+        (cell(1.234, 12, 10, 15, "power_of_ten"), 12.34, "decimal point"),
+        (cell(123.47, 12, 10, 15, "power_of_ten"), None, "blanked"),  # 12.347 is no price
+        (cell(1.23, 12, 10, 15, "power_of_ten"), None, "blanked"),  # its last digit is lost
+        (cell(123.4, 12, 10, 15, "power_of_ten", certain=False, alternative="y"), None, "blanked"),
+        (cell(77.7, 12.3401, 12.335, 12.345), 12.34, "rule"),
+        (cell(12.99, 12.34, 12.335, 12.345), None, "blanked"),  # may be a true surcharge
+        (cell(77.7, 12.34, 10, 15), None, "blanked"),
+        (cell(np.inf, 12, 10, 15, certain=False), None, "blanked"),
+    ],
+)
+def test_a_number_is_mended_only_where_the_mend_is_near_certain(flagged, value, ground):
+    table, cells = mend([float(flagged["observed"]), 5.5], flagged)
+    assert table["x"].to_pylist() == [value, 5.5]
+    assert (cells["repaired"][0].as_py(), cells["repair"][0].as_py()) == (value and str(value), ground)
+
+
+@pytest.mark.parametrize(
+    ("column", "flagged", "value"),
+    [
+        (pa.array([1230, 2**62 + 1]), cell(1230, 123, 110, 130, "power_of_ten"), 123),
+        (pa.array([12, 5], pa.int8()), cell(12, 300, 299.5, 300.5), None),
+        (pa.array([1230, 5], pa.float32()), cell(1230, 123, 110, 130, "power_of_ten"), 123),
+        (pa.array([Decimal("1230.00"), Decimal("0.10")]), cell(1230, 123, 110, 130, "power_of_ten"), 123),
+        (pa.array(["1230", "007"]), cell(1230, 123, 110, 130, "power_of_ten"), "123"),
+        (pa.array(["1.230,00 €", "5,00 €"]), cell("1.230,00 €", 123, 110, 130, "power_of_ten"), None),
+        (pa.array(["Yrok", "Bath"], pa.string_view()), cell("Yrok", "York", reason="misspelling"), "York"),
+        (pa.array(["Yrok", "Bath"]).dictionary_encode(), cell("Yrok", "York", reason="misspelling"), "York"),
+        (pa.array(["Hull", "Bath"]).dictionary_encode(), cell("Hull", "York", certain=False), None),
+        (pa.array([True, True]), cell("true", "false", reason="mismatch"), False),
+    ],
+)
+def test_types_stay_and_so_do_the_other_cells(column, flagged, value):
+    table, _ = mend(column, flagged, normal=np.arange(50, 400))
+    assert table["x"].type == column.type and table["x"].to_pylist() == [value, column[1].as_py()]
+
+
+def test_a_look_up_is_not_trusted_in_a_row_with_another_wrong_cell():
+    cells = [cell("Hull", "York", reason="mismatch"), cell("s1", "s2", reason="mismatch", column="y")]
+    table = pa.table({"x": ["Hull"], "y": ["s1"]})
+    mended, _ = Repairs.learn(table).apply(table, pa.Table.from_pylist(cells, CELL_SCHEMA))
+    assert mended.to_pylist() == [{"x": None, "y": None}]
+
+
+def test_a_cause_gives_the_unit_and_spares_a_cell_that_is_wrong_besides():
+    minutes = np.random.default_rng(0).integers(30, 600, 2000)
+    frame = pd.DataFrame({"carrier": np.resize(list("ABCDEFGHIJ"), 2000), "x": minutes})
+    rows = np.flatnonzero(frame.carrier == "C")
+    frame.loc[rows, "x"] *= 60
+    frame.loc[rows[0], "x"] *= 7
+    cells = [
+        cell(frame.x[i], x + i % 3 - 1, 0.8 * x, 1.2 * x, position=i)
+        for i, x in zip(rows, minutes[rows], strict=True)
+    ]
+    mended, changes = repaired(frame, pa.Table.from_pylist(cells, CELL_SCHEMA), ())
+    assert changes["repair"].to_pylist() == ["blanked"] + ["unit"] * 199
+    assert (
+        mended.x.dtype == "Int64" and mended.x.drop(rows[0]).tolist() == np.delete(minutes, rows[0]).tolist()
+    )
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_check_table_gives_back_the_true_table_as_the_kind_that_it_was(orders, kind):
+    true = orders().astype({"city": "category"})
+    frame = true.copy()
+    frame.loc[[5, 50], "weight"] *= 100
+    frame.loc[6, "total"] *= 10
+    frame["city"] = frame["city"].cat.add_categories("Leedss")
+    frame.loc[7, "city"] = "Leedss"
+    before, given = frame.copy(), kind(frame)
+    found = check_table(given, key="order_id", repair=True)
+    assert type(found.repaired) is type(given)
+    pd.testing.assert_frame_equal(frame, before)
+    mended = found.repaired if kind is pd.DataFrame else found.repaired.to_pandas()
+    rows = [5, 6, 7, 50]
+    assert mended.loc[rows].to_dict() == true.loc[rows].to_dict() and mended.city.dtype == "category"
+    unflagged = ~found.flags["is_outlier"].to_numpy(bool)
+    assert mended[unflagged].to_dict() == frame[unflagged].to_dict()
+
+
+def test_an_incidents_unit_is_undone(orders):
+    true = orders(4500).drop(columns="order_id")
+    nights = [true[start : start + 300] for start in range(0, 4500, 300)]
+    found = check_table(nights[-1].assign(weight=nights[-1].weight * 1000), history=nights[:-1], repair=True)
+    assert found.incidents["kind"].tolist() == ["unit"]
+    pd.testing.assert_series_equal(found.repaired["weight"], nights[-1]["weight"])
