@@ -80,7 +80,7 @@ def fit_additive(
             effects[j] = Effects(sums[-1] - coef @ sums[:-1], sums[0], shrinkage)
             parts[j] = effects[j].means()[c]
         residuals = y - coef @ X - sum(parts)
-        held_out = residuals * (1 + len(X) / len(y))
+        held_out = residuals * (1 + fitted * (len(X) / len(y)))
         for effect, c in zip(effects, codes, strict=True):
             held_out = held_out + residuals * fitted / (
                 np.maximum(effect.mass[c] - fitted, 0) + effect.shrinkage

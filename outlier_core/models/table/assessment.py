@@ -15,6 +15,7 @@ SUSPECT = np.dtype(
         ("relation", np.int32),  # that gave `center` and `spread`, or -1
         ("center", np.float64),
         ("spread", np.float64),
+        ("evidence", np.float64),  # of that relation alone
         ("reason", np.int8),  # a place in REASONS
         ("alternative", np.int32),  # the other column that may be the wrong one, or -1
         ("certain", np.bool_),  # of the suggested value

@@ -20,12 +20,16 @@ _FULL_EVIDENCE = 8.0  # beyond this, evidence counts by its log: how far out in 
 _OVERLAP = 0.6  # relations see one rule from several sides, so their evidence is partly the same
 _CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
 _LEAST_RELIEF = 0.5  # of a relation's evidence that a mend must remove, to account for it
+_PLAINLY_OFF = 25.0
+_HARMLESS = 2.0  # evidence that a mend may leave in a relation that was content
 _LOG_10 = np.log(10)
-LARGEST_SCORE = 300.0
+_MOST_EVIDENCE = 700.0  # an infinite value still gets a score that sorts, plots and fits in JSON
 
 
 def cost(evidence: np.ndarray) -> np.ndarray:
-    evidence = np.clip(np.nan_to_num(evidence), -_FULL_EVIDENCE / 2, 1e3)
+    evidence = np.fmin(
+        np.fmax(np.where(evidence == evidence, evidence, 0), -_FULL_EVIDENCE / 2), _MOST_EVIDENCE
+    )
     beyond = np.maximum(evidence - _FULL_EVIDENCE, 0)
     return evidence - beyond + 2 * np.log1p(beyond / 2)
 
@@ -43,38 +47,40 @@ def blame(network: Network, rows: Rows, readings: list[Reading]) -> np.ndarray:
     """The suspect cells, as SUSPECT. `readings` are those of `rows`, and are used up."""
     found, places = [np.empty(0, SUSPECT)], np.arange(rows.n)
     blamed = np.zeros((len(network.checked), rows.n), bool)
+    alarms = _alarms(network, readings)
     for turn in range(_MOST_CELLS):
-        alarms = np.nan_to_num(np.array(list(network.alarms(readings))), posinf=1e3)
-        upset = alarms + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10
-        if not upset.any():
-            break
         trials = [
             trial
             for column, involved in enumerate(network.involved)
-            if len(some := np.flatnonzero(upset[involved].any(axis=0) & ~blamed[column]))
+            if len(some := np.flatnonzero(alarms[involved].any(axis=0) & ~blamed[column]))
             and (trial := _best_mend(network, column, rows, some, readings, alarms))
         ]
         cells, tried = _choose(network, trials, rows, readings)
+        left = np.minimum(alarms, _alarms(network, readings))
+        if turn == 0 and len(swapped := find_swaps(network, rows, alarms, np.flatnonzero(left.any(axis=0)))):
+            cells = cells[~np.isin(cells["row"], swapped["row"])]
+            found.append(swapped)
         going_on = np.zeros(rows.n, bool)
-        going_on[cells["row"]] = True
-        blamed[cells["column"], cells["row"]] = True
-        if turn == 0:
-            left = (
-                np.array(list(network.alarms(readings))) + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10
-            )
-            swapped = find_swaps(network, rows, alarms, cells[left.any(axis=0)[cells["row"]]])
-            cells = np.concatenate([cells[~np.isin(cells["row"], swapped["row"])], swapped])
-            going_on[swapped["row"]] = False
+        going_on[cells["row"]] = blamed[cells["column"], cells["row"]] = True
+        for column in np.unique(cells["column"]).tolist():
+            if network.checked[column] not in network.labels:  # a mended number is a guess, and no witness
+                left[np.ix_(network.involved[column], np.flatnonzero(blamed[column]))] = 0
         cells["row"] = places[cells["row"]]
         found.append(cells)
-        still = np.array(list(network.alarms(readings))) + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10
-        kept = np.flatnonzero(going_on & still.any(axis=0))
+        kept = np.flatnonzero(going_on & left.any(axis=0))
         if not len(kept):
             break
         rows = rows.take(kept, {name: values[kept] for name, values in tried.items()})
-        readings, places, blamed = [reading.take(kept) for reading in readings], places[kept], blamed[:, kept]
+        readings = [reading.take(kept) for reading in readings]
+        places, blamed, alarms = places[kept], blamed[:, kept], left[:, kept]
     cells = np.concatenate(found)
     return cells[cells["score"] > LOWEST_SCORE]
+
+
+def _alarms(network: Network, readings: list[Reading]) -> np.ndarray:
+    """(relations, rows): the evidence of the relations that are upset, and 0 for the others."""
+    alarms = np.minimum(list(network.alarms(readings)), _MOST_EVIDENCE)
+    return np.where(alarms + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10, alarms, 0)
 
 
 def _best_mend(
@@ -92,10 +98,23 @@ def _best_mend(
     before = np.array([readings[j].evidence[places] for j in involved])
     left = np.array([reading.evidence for reading in after])
     relief = cost(before) - cost(left)
+    # A value that merely blinds a relation has not satisfied it.
+    blinded = np.array(
+        [new.blind & ~readings[j].blind[places] for j, new in zip(involved, after, strict=True)]
+    )
+    relief = np.where(blinded, np.minimum(relief, 0), relief)
     merit = _OVERLAP * relief.sum(axis=0) + mend.log_chance + network.log_weights[column]
     raised = alarms[involved][:, places]
     evidence = np.where(relief > _LEAST_RELIEF * cost(raised), raised, 0).max(axis=0)
-    merit[evidence + network.heaviest[involved].max() <= LOWEST_SCORE * _LOG_10] = -np.inf
+    harm = np.maximum(cost(left) - np.maximum(cost(before), _HARMLESS), 0).sum(axis=0)
+    helps = harm < _LEAST_RELIEF * np.maximum(relief, 0).sum(axis=0)
+    # Whatever a mend does to the others, a cell that is plainly off by its own relation remains a suspect.
+    own = alarms[network.own[column]][:, places].max(axis=0, initial=0)
+    evidence, helps = (
+        np.where(own > _PLAINLY_OFF, np.maximum(evidence, own), evidence),
+        helps | (own > _PLAINLY_OFF),
+    )
+    merit[~helps | (evidence + network.heaviest[involved].max() <= LOWEST_SCORE * _LOG_10)] = -np.inf
     order = np.lexsort((-merit, within))
     best = order[np.r_[True, np.diff(within[order]) > 0]]  # of the values tried in each row
     after = [reading.take(best) for reading in after]
@@ -125,8 +144,8 @@ def _choose(
         cells = np.empty(len(won), SUSPECT)
         cells["row"], cells["column"], cells["alternative"] = where, trial.column, alternative[where]
         score = (trial.evidence[won] + network.log_weights[trial.column]) / _LOG_10
-        cells["score"] = np.minimum(score, LARGEST_SCORE)
-        for field in ("suggested", "relation", "center", "spread"):
+        cells["score"] = score
+        for field in ("suggested", "relation", "center", "spread", "evidence"):
             cells[field] = getattr(mend, field)
         cells["certain"] = mend.certain & (alternative[where] < 0)
         cells["reason"] = mend.reason

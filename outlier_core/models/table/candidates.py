@@ -9,6 +9,8 @@ from scipy import sparse
 from outlier_core.columns.encoder import Category
 from outlier_core.columns.features import Key
 from outlier_core.columns.moments import Moment
+from outlier_core.models.table.clocks import Clock
+from outlier_core.models.table.days import local_days
 from outlier_core.models.table.rows import Partition, Rows, Term
 from outlier_core.numerics.robust import thinned
 from outlier_core.numerics.transform import Transform
@@ -52,10 +54,10 @@ class Candidates:
                 present = np.sort(values[np.isfinite(values)])
                 if not len(present):
                     continue
-                options = Transform.learn(present).rescalings(present)
-                scales[key] = (options[0],) if is_time or len(options) == 1 else (options[0], options[-1])
+                scales[key] = _scales(thinned(present, 4 * SEARCH_ROWS), is_time)
                 terms += [_term(key, scale, present, is_time) for scale in scales[key]]
                 partitions += _partitions(key, present, is_time)
+        partitions += local_days(rows, sample, partitions)
         matrix = np.array([np.clip(term.plain(rows), term.low, term.high) for term in terms])
         matrix = matrix.reshape(len(terms), rows.n)
         codes = np.array([partition.codes(rows) for partition in partitions], np.intp)
@@ -125,6 +127,13 @@ class Candidates:
         closest = np.argsort(-np.abs(probes @ probes.T), axis=1)[:, : _MOST_NEIGHBOURS // 3]
         # The parts of a sum are unrelated to each other, and meet as the neighbours of their total.
         return {name: {names[k] for k in (*closest[j], *closest[closest[j, 1]])} for name, j in place.items()}
+
+
+def _scales(values: np.ndarray, is_time: bool) -> tuple[Transform, ...]:
+    if not is_time and (clock := Clock.learn_if_any(values)):
+        return (clock,)
+    options = Transform.learn(values).rescalings(values)
+    return (options[0],) if is_time or len(options) == 1 else (options[0], options[-1])
 
 
 def _term(key: Key, scale: Transform, ordered: np.ndarray, is_time: bool) -> Term:

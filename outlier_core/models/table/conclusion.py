@@ -9,6 +9,7 @@ from outlier_core.columns.encoder import Category
 from outlier_core.errors import InputError
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.classifier_fit import fit_classifier, is_separable
 from outlier_core.models.table.lookups import fit_lookup
 from outlier_core.models.table.model import TableFit, TableModel
 from outlier_core.models.table.network import Network
@@ -75,12 +76,18 @@ def _relations(name: str, state: TableState) -> Iterator[tuple[Relation, Reading
     if name not in state.keys:
         return
     label = state.labels[name]
-    for key in state.keys[name]:
-        lookup = fit_lookup(label, key, False, sample)
+    named, settings = name in state.settings.target, state.settings
+    lookups = [fit_lookup(label, key, False, sample) for key in state.keys[name]]
+    by_a_key = max((key.explained for key in state.keys[name]), default=0)
+    if named or is_separable(label, state.candidates, by_a_key):
+        thorough = named and settings.learner == "auto"
+        if found := fit_classifier(label, sample, state.candidates, named, thorough, settings.seed):
+            yield found
+    for lookup in lookups:
         yield lookup, lookup.verdict(sample, held_out=True)
     column = next(column for column in sample.encoder.columns if column.name == name)
-    n_present = int(np.count_nonzero(label.partition.codes(sample) != label.gap))
-    if isinstance(column, Category) and (spelling := Spelling.learn(label, column.levels, n_present)):
+    others = (other for other in state.candidates.partitions if other.column != name)
+    if isinstance(column, Category) and (spelling := Spelling.learn(label, column.levels, sample, others)):
         yield spelling, spelling.read(sample)
 
 

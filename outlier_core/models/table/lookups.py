@@ -11,11 +11,15 @@ from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Partition, Rows
 
 _LEAST_EXPLAINED = 0.3  # of a label's entropy, for a key to be kept
-_RULE_EXPLAINED = 0.75  # from which the exceptions may be errors, rather than the way things are
+_RULE_EXPLAINED = 0.6  # from which the exceptions may be errors, rather than the way things are
 _PAIR_GAIN = 0.08  # of the entropy, that a second column in the key must explain
 _MOST_KEYS, _MOST_PAIRED = 3, 20
-_ERROR_RATES = np.array([0, 1e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08])
-_NOVELTIES = np.r_[1e-7, 10.0 ** np.arange(-3, 2.1, 0.5)]  # in rows: the weight of the levels not yet seen
+_MOST_ERRORS, _MOST_ERRORS_IF_MIXED = 0.1, 0.015  # of the rows
+_MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
+# In rows: the weight of the levels that a key has not had yet.
+_NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
+_MINOR_SHARE = 0.2  # of a key's rows: where keys have such levels, others will turn up
+_TENDENCY = np.log(10)  # taken off the evidence of a key that is no rule: rare pairs are part of life
 _NOVELTY_PER_LEVEL = 0.5  # a key that has several levels, as a city has stores, will get more
 _PEER_EVIDENCE = np.log(30)  # the most that each row with the same key can add
 
@@ -75,6 +79,8 @@ class Lookup(Relation):
         shares = self.label.shares[levels]
         ratio = (totals + novelty) / (counts / np.maximum(shares, 1e-12) + novelty)
         evidence = np.minimum(np.log(ratio), _PEER_EVIDENCE * totals)
+        if not self.exact:
+            evidence = np.minimum(evidence, np.maximum(evidence - _TENDENCY, 0))
         # A level that is new altogether, such as a new store, is wrong only where the key allows just one.
         is_new = shares <= (self.label.shares[self.label.shares > 0].min() if held_out else 0)
         evidence[is_new & (counts == 0) & ((novelty >= _NOVELTY_PER_LEVEL) | (not self.exact))] = 0
@@ -165,40 +171,46 @@ def fit_lookup(label: Label, key: Key, backup: bool, sample: Rows) -> Lookup:
     shares, sizes = label.shares[level], np.bincount(of_key, counts)
     commonest = np.lexsort((shares, counts, of_key))[np.cumsum(np.bincount(of_key)) - 1]
 
-    def good_counts(rate: float) -> np.ndarray:
-        """Without the pairs that errors at this rate would account for."""
-        by_error = rate * shares * sizes[of_key]
-        good = counts > by_error + 4 * np.sqrt(by_error) + (rate > 0)
-        good[commonest] = True
-        return counts * good
-
-    def novelty(good: np.ndarray) -> np.ndarray:
-        return _NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
-
-    rates = _ERROR_RATES if key.explained > _RULE_EXPLAINED else _ERROR_RATES[:1]
-    likelihoods = []
-    for rate in rates:
-        good = good_counts(rate)
-        new = _NOVELTIES[:, None] + novelty(good)[of_key]
-        chance = (np.maximum(good - 1, 0) + new * shares) / (
-            np.bincount(of_key, good)[of_key] - (good > 0) + new
-        )
-        likelihoods.append(np.log((1 - rate) * chance + rate * shares) @ counts)
-    # Where errors and new pairs account for the exceptions about equally well, the rule is taken to be exact.
-    plausible = np.array(likelihoods) > np.max(likelihoods) - 3
-    least_new = int(plausible.any(axis=0).argmax())
-    good = good_counts(rates[np.array(likelihoods)[:, least_new].argmax()])
+    good, rate = _without_errors(of_key, counts, shares, commonest)
+    # Exceptions that recur are the way things are. Where there are such, the others had better be rare.
+    differing = counts.sum() * (1 - label.shares @ label.shares)
+    is_pure = good.sum() - good[commonest].sum() <= _MOST_RECURRING * differing
+    is_rule = key.explained > _RULE_EXPLAINED and rate <= (_MOST_ERRORS if is_pure else _MOST_ERRORS_IF_MIXED)
+    good = good if is_rule else counts
+    by_levels = _NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
+    if is_rule:
+        minor = np.count_nonzero((good > 0) & (good < _MINOR_SHARE * sizes[of_key]))
+        novelty = _PURE_NOVELTY if is_pure else max(_MIXED_NOVELTY, minor / len(sizes))
+    else:
+        new = _NOVELTIES[:, None] + np.maximum(by_levels[of_key] - _NOVELTY_PER_LEVEL * (counts == 1), 0)
+        novelty = _NOVELTIES[
+            (np.log((counts - 1 + new * shares) / (sizes[of_key] - 1 + new)) @ counts).argmax()
+        ]
     return Lookup(
         label.partition.column,
         backup,
-        bool(key.explained > _RULE_EXPLAINED and counts[commonest].sum() > 0.9 * counts.sum()),
+        bool(is_rule),
         label,
         key.partitions,
         keys,
         np.r_[np.bincount(of_key, good), 0],
-        np.r_[_NOVELTIES[least_new] + novelty(good), 1],
+        np.r_[novelty + by_levels, 1],
         np.r_[level[commonest], UNSEEN],
         np.r_[counts[commonest], 0.0],
         pairs,
         good * 1.0,
     )
+
+
+def _without_errors(
+    of_key: np.ndarray, counts: np.ndarray, shares: np.ndarray, commonest: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Each pair's count, or 0 if levels drawn at random would account for it; and the rate of such draws."""
+    sizes, rate = np.bincount(of_key, counts), _MOST_ERRORS / 2
+    for _ in range(4):
+        by_error = rate * shares * sizes[of_key]
+        good = counts > by_error + 4 * np.sqrt(by_error) + 1
+        good[commonest] = True
+        room = (sizes - 1) @ (1 - np.bincount(of_key, shares * good))
+        rate = min(counts[~good].sum() / max(room, 1), 1)
+    return counts * good, float(rate)

@@ -30,6 +30,7 @@ class Mend(NamedTuple):
     relation: np.ndarray
     center: np.ndarray
     spread: np.ndarray
+    evidence: np.ndarray
     reason: np.ndarray
     certain: np.ndarray
 
@@ -43,12 +44,12 @@ def mends(network: Network, column: int, rows: Rows, readings: list[Reading]) ->
     if name in network.labels:
         return _other_levels(network, column, network.labels[name], rows, readings)
     y = rows.observed(name)
-    sees = np.array([~reading.blind for reading in readings])
-    sees[-1] = True
     pieces: list[Mend] = []
-    first, within = sees.argmax(axis=0), []
+    within, unseen = [], np.ones(rows.n, bool)
     for place, j in enumerate(network.own[column]):
-        some, relation = np.flatnonzero((first == place) & ~np.isnan(y)), network.relations[j]
+        relation, is_last = network.relations[j], place == len(readings) - 1
+        offers = (~readings[place].blind | is_last) & (unseen | (not relation.backup))
+        some, unseen = np.flatnonzero(offers & ~np.isnan(y)), unseen & readings[place].blind
         assert isinstance(relation, NumberRelation)
         if len(some) or not pieces:
             pieces.append(_expected_number(relation, j, y[some], readings[place].take(some)))
@@ -67,22 +68,24 @@ def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, readin
         (factor != 1) & (low - lost <= restored) & (restored <= high + lost) & (lost < np.abs(restored) / 3)
     )
     slipped &= np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW
-    by_chance = np.clip(relation.tails.evidence(np.zeros(len(y)), spread / relation.width), _LEAST_CHANCE, 0)
+    by_chance = np.clip(relation.tails.log_chance_of_fitting(spread / relation.width), _LEAST_CHANCE, 0)
     is_placeholder = np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0)
     reason = np.select(
         [is_placeholder, slipped, y > expected],
         [REASON_CODES[name] for name in ("placeholder", "power_of_ten", "too_high")],
         REASON_CODES["too_low"],
     )
+    chance = np.where(slipped | is_placeholder, np.maximum(by_chance + 1, _SLIP_CHANCE), by_chance)
     is_exact = relation.exact & ~reading.blind
     restores = slipped & ~is_exact & (np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW)
     return Mend(
         expected,
-        np.where(slipped | is_placeholder, np.maximum(by_chance + 1, _SLIP_CHANCE), by_chance),
+        np.where(np.abs(y - expected) <= scale.slack(y), -np.inf, chance),
         np.where(restores, unslipped(y, expected), expected),
         np.full(len(y), place),
         center,
         spread,
+        reading.evidence,
         reason,
         is_exact | restores,
     )
@@ -112,6 +115,7 @@ def _other_levels(
         np.where(misspelt[within], 0, np.log(np.maximum(label.shares[codes], np.exp(_LEAST_CHANCE)))),
         np.where(is_offered, values, np.nan),
         np.full(len(codes), -1),
+        nothing,
         nothing,
         nothing,
         np.where(misspelt[within], REASON_CODES["misspelling"], REASON_CODES["mismatch"]),

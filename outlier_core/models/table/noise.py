@@ -3,8 +3,9 @@
 import numpy as np
 
 from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.numbers import Noise
+from outlier_core.models.table.numbers import NARROWEST, Noise
 from outlier_core.models.table.rows import Partition, Rows
+from outlier_core.models.table.search import Form
 from outlier_core.numerics.robust import thinned
 
 # Sizes are read off this quantile, so a group in which a rule often fails, such as flights that land after
@@ -13,13 +14,13 @@ _QUANTILE, _NORMAL_QUANTILE, _LEAST_RANK = 0.9, 1.645, 3
 _PRIOR_ROWS = 25  # a group of this size gets half of the factor that it seems to have
 _MOST_ROWS = 20_000
 _MOST_BINS, _ROWS_PER_BIN = 12, 100
-_MOST_PARTITIONS = 3
+_MOST_PARTITIONS, _MOST_VALUES = 3, 33
 _LEAST_SHARE = 0.015  # of the variance of the residuals' log size, that a partition must explain
-_NARROWEST = 0.4  # factor: the surprises behind a heavy tail are hardly smaller where the noise is quiet
 
 
 def fit_noise(
     target: str,
+    form: Form,
     sample: Rows,
     candidates: Candidates,
     center: np.ndarray,
@@ -47,7 +48,7 @@ def fit_noise(
 
     partitions: list[Partition] = []
     by_group = []
-    is_open = np.array([partition.column != target for partition in candidates.partitions], bool)
+    is_open = np.array([_may_be_noisy(each, target, form) for each in candidates.partitions], bool)
     weights = usable[candidates.within] * 1.0
     least_share = max(_LEAST_SHARE, 2 * (np.log(len(is_open) + 1) + 4) / max(weights.sum(), 1))
     while len(partitions) < _MOST_PARTITIONS and is_open.any() and weights.any():
@@ -63,7 +64,13 @@ def fit_noise(
             size = size / factors[codes]
             partitions.append(partition)
             by_group.append(factors)
-    return Noise(centers, sizes * typical, tuple(partitions), tuple(by_group), max(least, 0.1 * typical))
+    return Noise(centers, sizes * typical, tuple(partitions), tuple(by_group), least)
+
+
+def _may_be_noisy(partition: Partition, target: str, form: Form) -> bool:
+    """Wrong values of a term would gather in groups of their own, and be excused."""
+    is_fine = partition.points is not None and not partition.binned and partition.size > _MOST_VALUES
+    return partition.column != target and not (is_fine and any(t.key == partition.key for t in form.terms))
 
 
 def _typical(size: np.ndarray) -> float:
@@ -77,6 +84,6 @@ def _factors(codes: np.ndarray, size: np.ndarray, n_groups: int) -> np.ndarray:
     counts = np.bincount(codes, minlength=n_groups + 1)
     from_top = np.maximum(np.ceil((1 - _QUANTILE) * counts).astype(int), _LEAST_RANK)
     squeezed = ordered[np.maximum(np.cumsum(counts) - from_top, 0)] % 1 / 0.999
-    factors = np.maximum(squeezed / (1 - squeezed) / _NORMAL_QUANTILE, _NARROWEST)
+    factors = np.maximum(squeezed / (1 - squeezed) / _NORMAL_QUANTILE, NARROWEST)
     belief = np.where(factors > 2, 1, counts / (counts + _PRIOR_ROWS))
     return np.where(counts >= 2 * _LEAST_RANK, factors**belief, 1)

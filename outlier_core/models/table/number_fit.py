@@ -8,13 +8,14 @@ from outlier_core.columns.encoder import Encoder, Reader
 from outlier_core.columns.features import Features
 from outlier_core.models.table.additive import Additive, Effects, cauchy, fit_additive, held_scale
 from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.clocks import on_the_same_day, period_of
 from outlier_core.models.table.noise import fit_noise
 from outlier_core.models.table.numbers import GroupEffects, NumberRelation, sum_of_terms
 from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.search import Form
 from outlier_core.models.table.tails import Tails
-from outlier_core.numerics.robust import median, thinned
+from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.levels import level_medians
@@ -23,7 +24,10 @@ from outlier_core.stages.state import FitState
 LEAST_ROWS = 10
 _STAGE_ROWS = 2000  # a handful of slopes needs no more
 _NOISE_ROWS = 30_000
+_CLEARLY_WORSE = 0.01  # in log-likelihood for each row
+_BEYOND_A_CAP = 0.03  # of the rows
 _EXACT_SHARE = 0.9  # of the rows, that an exact rule gives to the last digit
+_NEAR_MISSES = 0.25  # of the others
 _EXACT_SLACK = 1e-5  # of the column's spread: what is left of an exact rule's residuals after fitting
 _LEAST_NOISE = 0.002  # of the column's spread: any other relation only approximates
 _LEAST_PEERS = 1.05  # in weight, so more than one row: of two that disagree, either could be the wrong one
@@ -31,8 +35,12 @@ _NEW_GROUP = 2.0  # times the effects' variance: a new group may well be unlike 
 
 
 def teaching(values: np.ndarray, scale: Transform) -> np.ndarray:
-    """The rows that a column's relations learn from: those with a value, unless it is a point mass."""
-    return np.isfinite(values) & ~np.isin(values, scale.point_masses)
+    """The rows that a column's relations learn from: those with a value, but for a floor or a cap."""
+    usable = np.isfinite(values)
+    for mass in scale.point_masses:
+        if mass == 0 or min(np.mean(values < mass), np.mean(values > mass)) <= _BEYOND_A_CAP:
+            usable &= values != mass
+    return usable
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,15 @@ class Draft:
         p, scorer = len(self.form.terms), self.state.scorer
         probes = _as_features(np.eye(p + 1)[1:] * 1e-3)
         expected = scorer.target.inverse(scorer.assess(probes, np.zeros(p + 1)).center)  # type: ignore[attr-defined]
-        return (expected[1:] - expected[0]) / 1e-3
+        slopes = (expected[1:] - expected[0]) / 1e-3
+        # A term that few rows have, such as a late fee, looks to a robust start like a few outliers.
+        X = np.array(list(self.state.features.numbers.values()))
+        ours, searched = (
+            r - median(r) for r in (self.state.y - each @ X for each in (slopes, self.form.slopes))
+        )
+        scale = max(trimmed_scale(ours), _EXACT_SLACK)
+        loss = np.log((scale**2 + ours**2) / (scale**2 + searched**2)).mean() / 2
+        return self.form.slopes if loss > _CLEARLY_WORSE else slopes
 
     def finish(self, sample: Rows, candidates: Candidates, seed: int) -> tuple[NumberRelation, Reading]:
         """The relation, and what it says of each sampled row when that row is left out of its groups."""
@@ -87,9 +103,12 @@ class Draft:
 
         center, _ = sum_of_terms(form.terms, coef, sample, exact=False)
         coef[0], groups, offset, unsure = _group_effects(form, sample, z - center, taught)
-        center += coef[0] + offset
+        period = period_of(scale, form.terms, coef[1:])
+        center = on_the_same_day(center + coef[0] + offset, z, period)
         missed = np.abs(scale.nearest(y, center) - center)
-        exact = bool(form.gain > 1 and np.mean(missed[taught] <= _EXACT_SLACK * width) >= _EXACT_SHARE)
+        exact = _is_exact(
+            form, missed[taught] / width, (scale.step * np.exp(scale.log_slope(y)) / width)[taught]
+        )
         unknown = unsure + sum_of_terms(form.terms, coef, sample, exact)[1]
 
         # A value stands for its whole rounding interval, unless a rule gives it exactly.
@@ -97,21 +116,41 @@ class Draft:
         least = width * (_EXACT_SLACK if exact else _LEAST_NOISE)
         shown = scale.nearest(y, center) if exact else scale.modelled(scale.unrounded(y, rng))
         residuals = shown - center + least * rng.standard_normal(sample.n)
-        noise = fit_noise(self.target, sample, candidates, center, residuals, unknown, taught, least)
+        noise = fit_noise(self.target, form, sample, candidates, center, residuals, unknown, taught, least)
         rows = thinned(np.flatnonzero(taught), 4 * _NOISE_ROWS)
         spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)[rows]
         alone = not form.terms and not groups
-        tails = Tails.fit(residuals[rows] / spread, median(spread) / width, long_tailed=alone)
+        tails = Tails.fit(residuals[rows] / spread, median(spread) / width, alone, exact)
 
         bounds = (0.0 if np.mean(y[usable] < 0) < 0.001 else -np.inf, np.inf)
         relation = NumberRelation(
-            self.target, self.backup, exact, scale, width, form.terms, coef, groups, noise, tails, (), bounds
+            self.target,
+            self.backup,
+            exact,
+            scale,
+            width,
+            form.terms,
+            coef,
+            groups,
+            noise,
+            tails,
+            (),
+            bounds,
+            period,
         )
         reading = relation.verdict(sample, center, unknown, quick=True)
         if accepted := _unexplained_masses(scale, y, reading):
             relation = replace(relation, accepted=accepted)
             reading.evidence[np.isin(y, accepted)] = 0
         return relation, reading
+
+
+def _is_exact(form: Form, missed: np.ndarray, step: np.ndarray) -> bool:
+    """Both are in units of the column's spread. A rule that is often one step out is only a good guess."""
+    is_off = missed > _EXACT_SLACK
+    near = np.count_nonzero(is_off & (missed < 1.5 * step))
+    is_sharp = near <= max(_NEAR_MISSES * np.count_nonzero(is_off), 1) or median(step) < _LEAST_NOISE
+    return bool(form.gain > 1 and is_off.mean() <= 1 - _EXACT_SHARE and is_sharp)
 
 
 def _as_features(X: np.ndarray) -> Features:

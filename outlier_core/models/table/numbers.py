@@ -1,17 +1,21 @@
 """A numeric column as a sum of terms and of group effects, with the noise around it."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
+from outlier_core.models.table.clocks import on_the_same_day
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Partition, Rows, Term
 from outlier_core.models.table.tails import Tails
 from outlier_core.numerics.transform import Transform
 
+NARROWEST = 0.4  # factor: the surprises behind a heavy tail are hardly smaller where the noise is quiet
 _GAP_SIZE = 1.5  # in its own spreads, how far the median that fills a gap may be from the truth
 _EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may be wrong
 _BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
+_BLIND_WIDTH = 0.2  # unless that is still less than this share of the column's spread
 _PLAINLY_FINE = 1.5  # spreads
 
 
@@ -37,8 +41,11 @@ class Noise:
             size = np.full(rows.n, self.sizes[0])
         else:
             size = np.interp(center, self.centers, self.sizes)
-        for partition, factor in zip(self.partitions, self.factors, strict=True):
-            size *= factor[partition.codes(rows)]
+        if self.partitions:
+            factors = (
+                factor[each.codes(rows)] for each, factor in zip(self.partitions, self.factors, strict=True)
+            )
+            size *= np.maximum(reduce(np.multiply, factors), NARROWEST)
         return np.maximum(size, self.least, out=size)
 
 
@@ -56,6 +63,7 @@ class NumberRelation(Relation):
     tails: Tails
     accepted: tuple[float, ...]  # common values that follow no rule, such as the zeros of an area
     bounds: tuple[float, float]  # what the column can be: zero and up, if no fitted row was below
+    period: float  # of a day on that scale, where times of day come round; else 0
 
     def predictors(self) -> set[str]:
         in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
@@ -75,6 +83,8 @@ class NumberRelation(Relation):
             codes = group.partition.codes(rows)
             center += group.effect[codes]
             unknown += group.variance[codes]
+        if self.period:
+            center = on_the_same_day(center, self.scale.modelled(rows.observed(self.target)), self.period)
         return self.verdict(rows, center, unknown, quick)
 
     def verdict(self, rows: Rows, center: np.ndarray, unknown: np.ndarray, quick: bool = False) -> Reading:
@@ -88,7 +98,8 @@ class NumberRelation(Relation):
             evidence[far] = self.evidence(y[far], center[far], spread[far])
         else:
             evidence = self.evidence(y, center, spread)
-        return Reading(evidence, unknown > _BLIND_VARIANCE * noise, center, spread)
+        blind = unknown > np.maximum(_BLIND_VARIANCE * noise, (_BLIND_WIDTH * self.width) ** 2)
+        return Reading(evidence, blind, center, spread)
 
     def completed(self, rows: Rows, quick: Reading) -> Reading:
         return quick._replace(evidence=self.evidence(rows.observed(self.target), quick.center, quick.spread))

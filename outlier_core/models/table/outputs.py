@@ -22,6 +22,8 @@ def _ranges(network: Network, cells: np.ndarray, cutoff: float) -> np.ndarray:
         assert isinstance(relation, NumberRelation)
         center, spread = cells["center"][some], cells["spread"][some]
         evidence = cutoff * np.log(10) - network.log_weights[cells["column"][some]]
+        # A cell that other columns' relations gave away still lies outside the range that is shown.
+        evidence = np.fmin(evidence, cells["evidence"][some] - 0.5)
         with np.errstate(all="ignore"):
             ranges[:, some] = relation.expected(center), *relation.limits(center, spread, evidence)
     return ranges

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -95,8 +96,13 @@ class Partition:
     def column(self) -> str:
         return self.key[0]
 
+    @cached_property
+    def _identity(self) -> Hashable:
+        """The same for equal partitions, such as those that relations get from a saved model."""
+        return self.key, self.binned, None if self.points is None else self.points.tobytes()
+
     def codes(self, rows: Rows) -> np.ndarray:
-        return rows.derived((self.key, self.size, self.binned), self.key[:1], self._codes)
+        return rows.derived(self._identity, self.key[:1], self._codes)
 
     def _codes(self, rows: Rows) -> np.ndarray:
         values = rows.values(self.key)

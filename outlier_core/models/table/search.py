@@ -4,7 +4,7 @@ As in Friedman's MARS, the hinges and products of the terms so far are candidate
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _LEAST_SCALE = 1e-6
 ESSENTIAL_GAIN = 0.3  # a predictor without which the residuals grow by a third
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Form:
     """What a column is regressed on, and the quick fit that chose it."""
 
@@ -42,6 +42,8 @@ class Form:
     essential: frozenset[str] = frozenset()
     shrinkages: tuple[float, ...] = ()  # of each partition's effects
     offsets: np.ndarray | float = 0.0  # their sum, in each of the rows that taught
+    slopes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    noise: float = 1.0  # the residuals' scale
 
     def columns(self) -> set[str]:
         in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
@@ -58,12 +60,20 @@ class _Step:
     finished: bool = False
 
 
-def find_form(name: str, candidates: Candidates, usable: np.ndarray, without: Collection[str] = ()) -> Form:
+def find_form(
+    name: str,
+    candidates: Candidates,
+    usable: np.ndarray,
+    without: Collection[str] = (),
+    start: Collection[Term] = (),
+) -> Form:
     """`usable` marks the candidates' rows that teach. The columns `without` are no predictors."""
     searches = [
         _Search(name, scale, candidates, usable, {name, *without}) for scale in candidates.scales[name, ""]
     ]
-    raced = [(search, search.advance(search.start, _RACE_STEPS, curved=False)) for search in searches]
+    raced = [
+        (search, search.advance(search.with_terms(start), _RACE_STEPS, curved=False)) for search in searches
+    ]
     search, step = min(raced, key=lambda pair: pair[0].cost(pair[1]))
     plainest = min(searches, key=lambda other: other.cost(other.start))
     step = search.advance(replace(step, finished=not step.terms and not step.partitions), _MOST_STEPS)
@@ -82,6 +92,8 @@ def find_form(name: str, candidates: Candidates, usable: np.ndarray, without: Co
         essential,
         shrinkages,
         search.offsets(step),
+        step.fit.coef[1:],
+        step.fit.scale,
     )
 
 
@@ -114,6 +126,13 @@ class _Search:
         return (
             step.fit.loss - self._jacobian + self._least_gain * (len(step.terms) + len(step.partitions)) / 2
         )
+
+    def with_terms(self, terms: Collection[Term]) -> _Step:
+        places = [j for j, term in enumerate(self._terms) if term in terms]
+        step, X = self.start, np.vstack([self.start.X, self._matrix[places]])
+        for _ in range(3 if places else 0):
+            step = self._fitted(step, tuple(self._terms[j] for j in places), X, self._gaps[places], ())
+        return step
 
     def offsets(self, step: _Step) -> np.ndarray:
         return self._y - step.fit.held_out - step.fit.coef @ step.X if step.partitions else 0 * self._y

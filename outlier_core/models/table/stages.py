@@ -4,25 +4,22 @@ The first finds what explains each column. Every numeric relation then goes thro
 stages, on that handful of terms. The last adds what only the whole sample can tell, and blames its cells.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
 
 from outlier_core.columns.encoder import Category, Number
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.conclusion import conclude
+from outlier_core.models.table.forms import all_forms, best_form, inverses
 from outlier_core.models.table.lookups import Key, Label, find_keys
-from outlier_core.models.table.number_fit import LEAST_ROWS, Draft, teaching
+from outlier_core.models.table.number_fit import LEAST_ROWS, Draft
 from outlier_core.models.table.rows import Partition
-from outlier_core.models.table.search import Form, find_form
+from outlier_core.models.table.search import Form
 from outlier_core.models.table.state import TableState
-from outlier_core.settings import STAGES, Settings
+from outlier_core.settings import STAGES
 from outlier_core.stages.default import DEFAULT_STAGES
 
 Progress = Callable[[str, int, int], None]  # a column that is done, how many are, and of how many
-
-_TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
 
 
 def run_stage(name: str, state: TableState, progress: Progress | None) -> TableState:
@@ -50,21 +47,29 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
         if c.name not in numbers and c.name not in labels
     }
     names = [column.name for column in state.reader.encoder.columns if column.name not in unchecked]
-    queue, drafts, keys = list(settings.target or names), [], {}
+    queue, keys = list(settings.target or names), {}
+    forms: dict[str, Form] = {}
+
+    def near(name: str) -> Candidates:
+        return everything.only(neighbours[name]) if neighbours else everything
+
     for done, name in enumerate(queue, 1):
-        candidates = everything.only(neighbours[name]) if neighbours else everything
+        found: list[Key] | list[Form] = []
         if name in labels:
-            keys[name] = find_keys(labels[name], candidates)
-            found: list[Key] | list[Form] = keys[name]
+            found = keys[name] = find_keys(labels[name], near(name))
+        elif form := best_form(name, near(name)):
+            found, forms[name] = [form], form
         else:
-            own = list(_drafts(name, candidates, settings))
-            drafts += own
-            found = [draft.form for draft in own]
-            if not own:
-                unchecked[name] = f"fewer than {LEAST_ROWS} values"
+            unchecked[name] = f"fewer than {LEAST_ROWS} values"
         if name in settings.target:
             queue += sorted({other for each in found for other in each.columns()} - {*queue, *unchecked})
         tell(name, done, len(queue))
+    hints = inverses(forms, everything)
+    drafts = [
+        Draft.of(name, form, backup, everything, settings)
+        for name, best in forms.items()
+        for form, backup in all_forms(name, best, hints.get(name), near)
+    ]
     notes = state.notes | {"relations": len(drafts) + sum(map(len, keys.values()))}
     return replace(
         state,
@@ -93,21 +98,3 @@ def _labels(state: TableState, candidates: Candidates) -> dict[str, Label]:
         ):
             labels[column.name] = Label.of(partition, partition.size - 1, state.sample)
     return labels
-
-
-def _drafts(name: str, candidates: Candidates, settings: Settings) -> Iterator[Draft]:
-    """A numeric column's best relation, a second on other columns if it is tight, and its own spread."""
-    scales = candidates.scales[name, ""]
-    usable = teaching(candidates.rows.values((name, "")), scales[0])
-    if np.count_nonzero(usable) < LEAST_ROWS:
-        return
-    best = find_form(name, candidates, usable)
-    yield Draft.of(name, best, False, candidates, settings)
-    if not best.columns():
-        return
-    if best.gain > _TIGHT_GAIN and best.essential:
-        by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}
-        second = find_form(name, candidates, usable, without=by_terms or best.essential)
-        if second.columns():
-            yield Draft.of(name, second, second.gain < _TIGHT_GAIN, candidates, settings)
-    yield Draft.of(name, Form(best.own_scale, best.own_scale, (), ()), True, candidates, settings)

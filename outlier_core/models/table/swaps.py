@@ -16,13 +16,13 @@ _FITS = 2.0  # the most evidence that a relation may keep after the swap
 _UPSET = np.log(30)
 
 
-def find_swaps(network: Network, rows: Rows, alarms: np.ndarray, blamed: np.ndarray) -> np.ndarray:
-    """Both cells of each swap, as SUSPECT. `blamed` are the cells whose mend left their row upset."""
-    by_column = np.array([alarms[own].max(axis=0, initial=0) for own in network.own])[:, blamed["row"]]
+def find_swaps(network: Network, rows: Rows, alarms: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Both cells of each swap, as SUSPECT. `among` are the rows that no single mend put right."""
+    by_column = np.array([alarms[own].max(axis=0, initial=0) for own in network.own])[:, among]
     worst = np.argsort(-by_column, axis=0, kind="stable")[:_MOST_SUSPECTS]
     is_upset = np.take_along_axis(by_column, worst, axis=0) > _UPSET
     pairs: dict[tuple[int, int], list[int]] = {}
-    for row, columns, upset in zip(blamed["row"].tolist(), worst.T, is_upset.T, strict=True):
+    for row, columns, upset in zip(among.tolist(), worst.T, is_upset.T, strict=True):
         for pair in combinations(sorted(columns[upset].tolist()), 2):
             pairs.setdefault(pair, []).append(row)
     found, is_open = [np.empty(0, SUSPECT)], np.ones(rows.n, bool)
@@ -50,7 +50,7 @@ def _swapped(
         return np.empty(0, SUSPECT)
     cells = np.zeros((2, len(some)), SUSPECT)
     evidence = alarms[involved][:, some].max(axis=0) + network.log_weights[list(pair)].max()
-    cells["row"], cells["score"], cells["relation"] = some, np.minimum(evidence / np.log(10), 300), -1
+    cells["row"], cells["score"], cells["relation"] = some, evidence / np.log(10), -1
     cells["column"], cells["alternative"] = np.array(pair)[:, None], np.array(pair)[::-1, None]
     cells["suggested"], cells["center"], cells["spread"] = [tried[name] for name in names], np.nan, np.nan
     cells["reason"], cells["certain"] = REASON_CODES["swapped"], True

@@ -16,32 +16,40 @@ _DEGREES_PRIOR = np.log([0.01, 0.03, 0.1, 0.3, 0.6, 1, 1, 1, 1, 1, 1, 2])
 _LONG_TAIL_PRIOR = np.where(_DEGREES <= 12, 0, -np.inf)  # no spread of a column's own is normal far out
 _SCALES = 2.0 ** np.arange(-5, 1.3, 0.125)
 _ERROR_RATES = np.array([0, 1e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16])
-_RATES_PRIOR = np.log([1, 1, 1, 1, 1, 1, 1, 1, 1])
+# No t is quite a real tail. So that the misfit is not taken for errors, each must gain this log-likelihood.
+_ERROR_PRICE = 0.7
+# Where a relation only approximates, a miss that is small beside the column's spread is seldom an error.
+_LEAST_ERROR, _SMALL_ERRORS = 0.5, 0.02
 _STEP, _NODES = 0.125, 260  # of log(1 + |z|), in which the densities are tabulated
 _OUTER_SHARE, _OUTER_ROWS = 0.1, 200  # the bulk says little of the tail, unless there is little else
 _EDGES = np.expm1(np.r_[np.arange(0, 3, _STEP), np.arange(3, 8, 0.5), 8, 10, 12, 15, 100])
 
 
-def log_error_density(distance: np.ndarray) -> np.ndarray:
+def log_error_density(distance: np.ndarray, least: float) -> np.ndarray:
     """Of a wrong cell's distance from the right value, in units of the column's spread, on either side.
 
-    Three errors in ten are within one such unit, and one in ten is beyond a hundred.
+    One error in ten is beyond a hundred such units, and hardly any is well within `least`.
     """
-    return np.log(0.25) - 1.5 * np.log1p(distance)
+    density = np.log(0.25 * (1 + least)) - 1.5 * np.log1p(distance)
+    return density + np.log(1 - (1 - _SMALL_ERRORS) / (1 + (distance / least) ** 3)) if least else density
 
 
 @dataclass(frozen=True)
 class Tails:
     log_density: np.ndarray  # (2, nodes): of a good cell's z, below and above zero
     error_rate: float
+    least_error: float
 
     @classmethod
-    def fit(cls, z: np.ndarray, spread: float, long_tailed: bool) -> "Tails":
+    def fit(cls, z: np.ndarray, spread: float, long_tailed: bool, exact: bool) -> "Tails":
         """`spread` is that of a typical row's residual, in units of the column's."""
+        least = 0.0 if exact else _LEAST_ERROR
         errors = -np.diff((1 + _EDGES * spread) ** -0.5)
+        middles = np.sqrt(_EDGES[:-1] * _EDGES[1:]) * spread
+        errors *= np.exp(log_error_density(middles, least) - log_error_density(middles, 0))
         sides = [_log_likelihood(-z[z < 0], errors), _log_likelihood(z[z >= 0], errors)]
         prior = _DEGREES_PRIOR + (_LONG_TAIL_PRIOR if long_tailed else 0)
-        sides = [side + prior[:, None, None] + _RATES_PRIOR for side in sides]
+        sides = [side + prior[:, None, None] - _ERROR_PRICE * _ERROR_RATES * len(z) / 2 for side in sides]
         sides = [np.exp(side - side.max()) for side in sides]
         densities, rate = [], 0.0
         for side, other in (sides, sides[::-1]):
@@ -53,7 +61,7 @@ class Tails:
             likely = weights > 1e-4 * weights.max()
             densities.append(logsumexp(_log_densities()[likely] + np.log(weights[likely, None]), axis=0))
             rate += posterior.sum(axis=(0, 1)) @ _ERROR_RATES / 2
-        return cls(np.array(densities), float(rate))
+        return cls(np.maximum(densities, _log_normal()), float(rate), least)
 
     def evidence(self, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """The log of the likelihood ratio. `spread` is each row's, in units of the column's."""
@@ -64,7 +72,11 @@ class Tails:
         node += (z > 0) * _NODES
         table = self.log_density.ravel()
         good = table[node] + position * (table[node + 1] - table[node])
-        return log_error_density(size * spread) + np.log(spread) - good
+        return log_error_density(size * spread, self.least_error) + np.log(spread) - good
+
+    def log_chance_of_fitting(self, spread: np.ndarray) -> np.ndarray:
+        """That a value drawn anywhere in the column would lie as near as a good one does."""
+        return log_error_density(0 * spread, 0) + np.log(spread) - self.log_density[:, 0].mean()
 
     def reach(self, evidence: np.ndarray, spread: np.ndarray, side: int) -> np.ndarray:
         """The z, on the side -1 or 1, at which there is so much evidence; infinite if there never is."""
@@ -105,3 +117,8 @@ def _log_densities() -> np.ndarray:
     t = np.expm1(np.arange(_NODES) * _STEP) / scale
     density = -(nu + 1) / 2 * np.log1p(t**2 / nu) - np.log(nu) / 2 - betaln(nu / 2, 0.5) - np.log(scale)
     return density.reshape(-1, _NODES)
+
+
+def _log_normal() -> np.ndarray:
+    """No density is lower, however narrow one side of the residuals may be."""
+    return -(np.expm1(np.arange(_NODES) * _STEP) ** 2 + np.log(2 * np.pi)) / 2

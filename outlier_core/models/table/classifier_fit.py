@@ -1,0 +1,205 @@
+"""Fits a label's classifier so that flipped labels neither teach it nor blunt it.
+
+Each row is scored by learners that did not see it. The blend of their scores is fitted together with the rate
+of flips, and the learners are then fitted again without the rows that seem flipped.
+"""
+
+import warnings
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.classifier import (
+    Classifier,
+    Inputs,
+    Learners,
+    blended,
+    log_chances,
+    similarities,
+)
+from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.relation import Reading
+from outlier_core.models.table.rows import Rows
+from outlier_core.numerics.least_squares import solve, with_intercept
+from outlier_core.numerics.threads import in_threads
+from outlier_core.numerics.trees import Forest
+
+_LEAST_CLASS_ROWS = 8
+_MOST_CLASSES, _MOST_UNASKED_CLASSES = 100, 12
+_MOST_CELLS, _MOST_UNASKED_ROWS = 200_000, 4000  # rows times classes to learn from; rows
+_MOST_DUMMIES = 300
+_FOLDS, _ROUNDS = 4, 2
+_LANDMARKS, _RIDGE = 800, 0.1
+_TREES = {
+    "eta": 0.15,
+    "max_depth": 6,
+    "subsample": 0.8,
+    "colsample_bynode": 0.5,
+    "min_child_weight": 0.5,
+    "max_bin": 64,
+}
+_MOST_TREES, _PATIENCE = 150, 8
+_MOST_FLIPS = 0.1  # a label that is wrong more often than this is simply hard to predict
+_SEPARABLE = 0.7  # of its entropy, that the numbers must explain for a label that nobody named
+
+
+def _classes(label: Label, n_rows: int) -> np.ndarray:
+    return np.flatnonzero(label.shares * n_rows >= _LEAST_CLASS_ROWS)
+
+
+def inputs_for(label: Label, candidates: Candidates, with_categories: bool) -> Inputs:
+    name = label.partition.column
+    terms = {term.key: term for term in candidates.terms if term.key[0] != name}  # on the last of its scales
+    ranked = []
+    for place, (partition, codes) in enumerate(zip(candidates.partitions, candidates.codes, strict=True)):
+        if with_categories and partition.points is None and partition.column != name:
+            ranked += [
+                (-n, place, level) for level, n in enumerate(np.bincount(codes)) if n >= _LEAST_CLASS_ROWS
+            ]
+    levels: dict[int, list[int]] = {}
+    for _, place, level in sorted(ranked)[:_MOST_DUMMIES]:
+        levels.setdefault(place, []).append(level)
+    categories = tuple((candidates.partitions[place], np.array(some)) for place, some in levels.items())
+    return Inputs(tuple(terms.values()), categories)
+
+
+def is_separable(label: Label, candidates: Candidates, by_a_key: float) -> bool:
+    """Whether the numbers tell the classes apart better than any key does, by a linear discriminant."""
+    classes, levels = _classes(label, candidates.rows.n), label.partition.codes(candidates.rows)
+    if not 2 <= len(classes) <= _MOST_UNASKED_CLASSES or by_a_key > _SEPARABLE:
+        return False
+    rows = np.flatnonzero(np.isin(levels, classes))
+    X, Y = inputs_for(label, candidates, False).matrix(candidates.rows)[rows], levels[rows, None] == classes
+    if not 0 < X.shape[1] < len(rows) / 10:
+        return False
+    shares, means = Y.mean(axis=0), (Y / Y.sum(axis=0)).T @ X
+    within = X - Y @ means
+    directions = solve(within.T @ within / len(X) + 1e-3 * np.eye(X.shape[1]), means).T
+    chances = np.exp(
+        log_softmax(X @ directions - (means * directions.T).sum(axis=1) / 2 + np.log(shares), axis=1)
+    )
+    return bool(
+        np.log(0.99 * chances[Y] + 0.01 * (Y @ shares)).mean() > (1 - _SEPARABLE) * (shares @ np.log(shares))
+    )
+
+
+def fit_classifier(
+    label: Label, sample: Rows, candidates: Candidates, named: bool, thorough: bool, seed: int
+) -> tuple[Classifier, Reading] | None:
+    """With `thorough`, a kernel and trees join the linear learner."""
+    levels, inputs = label.partition.codes(sample), inputs_for(label, candidates, named)
+    classes = _classes(label, np.count_nonzero(levels != label.gap))
+    if not 2 <= len(classes) <= _MOST_CLASSES or not inputs.columns():
+        return None
+    rows = np.flatnonzero(np.isin(levels, classes))[
+        : _MOST_CELLS // (2 + len(classes)) if named else _MOST_UNASKED_ROWS
+    ]
+    X, y = inputs.matrix(sample.take(rows)), np.searchsorted(classes, levels[rows])
+    classes, y = classes[np.unique(y)], np.unique(y, return_inverse=True)[1]
+    folds = np.argsort(np.argsort(y, kind="stable")) % _FOLDS
+    weights = np.ones(len(y))
+    for _ in range(_ROUNDS):
+        learners, scores = _cross_fitted(X, y, weights, folds, thorough, seed)
+        blend, weights = _blend(scores, y)
+    classifier = Classifier(label.partition.column, False, False, label, classes, inputs, learners, blend)
+    others, log_chance = np.delete(np.arange(sample.n), rows), np.empty((sample.n, len(classes)))
+    log_chance[rows] = blended(blend, scores)
+    for some in np.array_split(others, len(others) // 8192 + 1) if len(others) else ():
+        log_chance[some] = blended(blend, learners.scores(inputs.matrix(sample.take(some))))
+    return classifier, classifier.verdict(sample, log_chance)
+
+
+def _cross_fitted(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, folds: np.ndarray, thorough: bool, seed: int
+) -> tuple[Learners, list[np.ndarray]]:
+    """The learners, and their scores of the rows that they did not see."""
+    k, held = y.max() + 1, [folds == fold for fold in range(_FOLDS)]
+    lines = [_logistic(X, y, weights * ~rows) for rows in held]
+    scores = np.empty((3 if thorough else 1, len(y), k))
+    for rows, line in zip(held, lines, strict=True):
+        scores[0, rows] = log_softmax(with_intercept(X[rows]) @ line, axis=1)
+    if not thorough:
+        return Learners(np.mean(lines, axis=0), X[:0], 1.0, np.empty((0, k)), None), list(scores)
+    landmarks, bandwidth = X[:_LANDMARKS], max(float(X.var(axis=0).sum()), 1e-9)
+    kernel, scores[1] = _kernel_ridge(X, np.eye(k)[y], weights, landmarks, bandwidth)
+    boosters = []
+    for rows, (booster, chances) in zip(
+        held, in_threads(lambda rows: _boosted(X, y, weights, rows, seed), held), strict=True
+    ):
+        boosters.append(booster)
+        scores[2, rows] = log_chances(chances)
+    return Learners(np.mean(lines, axis=0), landmarks, bandwidth, kernel, Forest(tuple(boosters[:2]))), list(
+        scores
+    )
+
+
+def _logistic(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(1 + p, classes)."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LogisticRegression(max_iter=60, tol=1e-3).fit(X, y, weights)
+    coef = np.vstack([model.intercept_, model.coef_.T])
+    return coef if coef.shape[1] > 1 else np.hstack([0 * coef, coef])
+
+
+def _kernel_ridge(
+    X: np.ndarray, Y: np.ndarray, weights: np.ndarray, landmarks: np.ndarray, bandwidth: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients on the landmarks (Nystroem), and exact leave-one-out predictions."""
+    values, axes = np.linalg.eigh(similarities(landmarks, landmarks, bandwidth))
+    whiten = axes[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
+    A = similarities(X, landmarks, bandwidth).astype(np.float32) @ whiten.astype(np.float32)
+    inverse = np.linalg.inv((A.T * weights.astype(np.float32)) @ A + _RIDGE * np.eye(A.shape[1]))
+    coef = inverse @ (A.T @ (Y * weights[:, None]).astype(np.float32))
+    leverage = np.minimum(weights * np.einsum("ij,ij->i", A @ inverse.astype(np.float32), A), 0.999)
+    return whiten @ coef, Y - (Y - A @ coef.astype(np.float32)) / (1 - leverage[:, None])
+
+
+def _boosted(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, held: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    import xgboost
+
+    parameters = _TREES | {
+        "objective": "multi:softprob",
+        "num_class": y.max() + 1,
+        "nthread": 1,
+        "seed": seed % 2**31,
+    }
+    train, test = (
+        xgboost.DMatrix(X[rows], y[rows], weight=weights[rows], nthread=1) for rows in (~held, held)
+    )
+    stop = xgboost.callback.EarlyStopping(_PATIENCE, min_delta=1e-4)
+    booster = xgboost.train(
+        parameters, train, _MOST_TREES, evals=[(test, "held")], callbacks=[stop], verbose_eval=False
+    )
+    return np.frombuffer(booster.save_raw("ubj"), np.uint8), booster.predict(test)
+
+
+def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The blend that is likeliest when some labels are flipped, and each row's chance of being right."""
+    S, k = np.array(scores), scores[0].shape[1]
+    Y = np.eye(k)[y]
+
+    def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+        chances, rate = np.exp(blended(point[:-1], scores)), _MOST_FLIPS * expit(point[-1])
+        own = chances[np.arange(len(y)), y]
+        return chances, own, rate, (1 - rate) * own + rate * (1 - own) / (k - 1)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        chances, own, rate, seen = parts(point)
+        pull = ((1 - rate - rate / (k - 1)) * own / seen)[:, None] * (Y - chances)
+        by_rate = np.sum(((1 - own) / (k - 1) - own) / seen) * rate * (1 - rate / _MOST_FLIPS)
+        slope = np.r_[np.tensordot(S, pull, 2), pull.sum(axis=0), by_rate]
+        # A weak prior keeps the blend finite where the classes do not overlap at all.
+        return float(point @ point / 50 - np.log(seen).sum()), point / 25 - slope
+
+    start = np.r_[np.full(len(S), 1 / len(S)), np.zeros(k), -2]
+    bounds = [(0, None)] * len(S) + [(None, None)] * k + [(-12, 12)]
+    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}).x
+    _, own, rate, seen = parts(point)
+    return point[:-1], np.maximum((1 - rate) * own / seen, 1e-3)

@@ -1,0 +1,38 @@
+"""Days as the table's other columns count them, which may not be those of its timestamps' zone."""
+
+import numpy as np
+
+from outlier_core.columns.moments import Moment
+from outlier_core.models.table.rows import Partition, Rows
+
+_HOUR, _DAY = 3600, 86_400
+_MOST_VALUES = 32  # of a column that may be a part of the date
+_LEAST_ROWS_A_DAY = 4
+
+
+def local_days(rows: Rows, sample: Rows, partitions: list[Partition]) -> list[Partition]:
+    """For each time column, its days. They start when the columns that follow the date move on."""
+    coarse = [
+        each for each in partitions if not each.binned and each.size <= _MOST_VALUES and not each.key[1]
+    ]
+    found = []
+    for column in sample.encoder.columns:
+        if not isinstance(column, Moment):
+            continue
+        key = column.name, ""
+        first, last = np.nanmin(sample.values(key)), np.nanmax(sample.values(key))
+        if not 2 <= (last - first) / _DAY <= min(sample.n / _LEAST_ROWS_A_DAY, rows.n / 2.5):
+            continue
+        order = np.argsort(rows.values(key))[: np.count_nonzero(~np.isnan(rows.values(key)))]
+        hours, changes = (rows.values(key)[order[1:]] // _HOUR % 24).astype(int), np.zeros(24)
+        for partition in coarse:
+            moves = np.diff(partition.codes(rows)[order]) != 0
+            if partition.column != column.name and moves.sum() < 1.5 * (last - first) / _DAY:
+                changes += np.bincount(hours[moves], minlength=24)
+        hour = int(changes.argmax())
+        if changes[hour - 1] > changes[hour] / 4:  # in summer, the day starts an hour earlier
+            hour -= 1
+        start = (first - hour * _HOUR) // _DAY * _DAY + hour * _HOUR
+        edges = np.arange(start, last + _DAY + 1, _DAY)
+        found.append(Partition(key, len(edges), edges, binned=True))
+    return found

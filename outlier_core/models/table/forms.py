@@ -1,0 +1,69 @@
+"""The relations that each numeric column gets: its best, a second on other columns, and its own spread."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.number_fit import LEAST_ROWS, teaching
+from outlier_core.models.table.rows import Term
+from outlier_core.models.table.search import ESSENTIAL_GAIN, Form, find_form
+
+_TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
+
+
+class Inverse(NamedTuple):
+    """Another column's relation, solved for one of its terms."""
+
+    gain: float  # about what that would be
+    terms: list[Term]
+
+
+def _usable(name: str, candidates: Candidates) -> np.ndarray:
+    return teaching(candidates.rows.values((name, "")), candidates.scales[name, ""][0])
+
+
+def best_form(name: str, candidates: Candidates) -> Form | None:
+    usable = _usable(name, candidates)
+    return find_form(name, candidates, usable) if np.count_nonzero(usable) >= LEAST_ROWS else None
+
+
+def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
+    """A search misses a difference of two columns if neither says anything alone. The search for one of
+    the two does not, and shows where to start."""
+    found: dict[str, Inverse] = {}
+    as_term = {(term.key, term.scale.power): term for term in candidates.terms}
+    for name, form in forms.items():
+        plain = {t: s for t, s in zip(form.terms, form.slopes, strict=True) if t.knot is None and not t.times}
+        for term, slope in plain.items():
+            column, gain = term.key[0], float(np.log(abs(slope) / form.noise + 1e-9))
+            least = (
+                found[column].gain
+                if column in found
+                else forms[column].gain + ESSENTIAL_GAIN
+                if column in forms
+                else np.inf
+            )
+            if gain > max(least, ESSENTIAL_GAIN * 2):
+                found[column] = Inverse(gain, [as_term[(name, ""), form.scale.power], *plain])
+    return found
+
+
+def all_forms(
+    name: str, best: Form, inverse: Inverse | None, near: Callable[[str], Candidates]
+) -> list[tuple[Form, bool]]:
+    """Each with whether it is only a backup."""
+    if not best.columns() and not inverse:
+        return [(best, False)]
+    candidates = near(name)
+    usable = _usable(name, candidates)
+    if inverse:
+        best = max(best, find_form(name, candidates, usable, start=inverse.terms), key=lambda form: form.gain)
+    forms = [best] if best.columns() else []
+    if best.gain > _TIGHT_GAIN and best.essential:
+        by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}
+        second = find_form(name, candidates, usable, without=by_terms or best.essential)
+        forms += [second] if second.columns() else []
+    forms = [*sorted(forms, key=lambda form: -form.gain), Form(best.own_scale, best.own_scale, (), ())]
+    return [(form, place > 0 and form.gain < _TIGHT_GAIN) for place, form in enumerate(forms)]
