@@ -15,7 +15,7 @@ from outlier_core.columns.words import counted, number
 from outlier_core.errors import printable
 from outlier_core.job import Result
 from outlier_core.report import WorstRow, worst_rows
-from outlier_core.report.facts import notes
+from outlier_core.report.facts import notes, other_failures
 from outlier_core.sources.names import listed
 from prefect_outliers.tasks.watching import Watcher
 from prefect_outliers.tasks.wording import choices, headline
@@ -93,10 +93,8 @@ def print_result(result: Result) -> None:
     for count, incident in enumerate(incidents, 1):
         say(f"Incident {count}: {incident.message}", "bold")
     if summary["verdict"] == "warned":  # a failed run's error names them
-        told = {incident.safe_message for incident in incidents}
-        for failure in summary["validation"]["failures"]:
-            if failure not in told:
-                say(failure)
+        for failure in other_failures(summary["validation"], incidents):
+            say(failure)
     for cause in evidence.causes.causes:
         say(f"Cause: {cause.message}.", "bold")
     if evidence.causes.causes and evidence.causes.left_over:

@@ -56,6 +56,8 @@ def cells(column: pa.ChunkedArray, most: int = LONGEST_CELL) -> list[str]:
     if pa.types.is_floating(column.type):
         digits = 12 if column.type == pa.float64() else 7
         return [figure(value, digits) or MISSING for value in column.to_pylist()]
+    if pa.types.is_boolean(column.type):
+        column = column.cast(pa.string())  # as in cells/
     if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
         # Python's own types end at microseconds and at year 9999.
         unit = f" {column.type.unit}" if pa.types.is_duration(column.type) else ""

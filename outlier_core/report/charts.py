@@ -92,8 +92,8 @@ def _score_ticks(knee: float) -> list[float]:
 def draw_points(axes: Axes, normal: Points, outliers: Points, by_row: bool) -> None:
     position, y, expected = map(np.concatenate, zip(normal, outliers, strict=True))
     x, flagged = position + 1.0 if by_row else expected, np.arange(len(y)) >= len(normal.position)
-    x_scale, x_limits = ("linear", (0, x.max(initial=5) + 1)) if by_row else _view(x[~flagged], x, 0.3)
-    y_scale, y_limits = _view(y[~flagged], y, 1.3)
+    x_scale, x_limits = ("linear", (0, x.max(initial=5) + 1)) if by_row else _view(x[~flagged], x, 0.3, 0.3)
+    y_scale, y_limits = _view(y[~flagged], y, 1.3, 3.3)
     axes.set(xscale=x_scale, xlim=x_limits, xlabel="Row" if by_row else "Expected")
     axes.set(yscale=y_scale, ylim=y_limits, ylabel="Observed")
     for axis, scale in ((axes.xaxis, x_scale), (axes.yaxis, y_scale)):
@@ -121,7 +121,7 @@ def nights_plot(series: Series) -> str:
     values, band = np.array(series.values, float), np.array([series.low, series.high], float)
     nights, faulty = np.arange(len(values)), np.array(series.faulty, bool)
     every = np.append(values, band)
-    scale, limits = _view(every, every, 0)
+    scale, limits = _view(every, every, 0, 0)
     with canvas(height=2.2) as axes:
         axes.set(yscale=scale, ylim=limits)
         axes.yaxis.set(major_locator=_round_ticks(scale, *limits), major_formatter=_label)
@@ -130,7 +130,7 @@ def nights_plot(series: Series) -> str:
         axes.plot(values, color=NORMAL, linewidth=0.8)
         sizes = np.where(nights == nights[-1], 55, 9)
         axes.scatter(nights, values, sizes, np.where(faulty, OUTLIER, NORMAL), zorder=3, clip_on=False)
-        labelled = nights[:: -1 - len(nights) // 5]
+        labelled = nights[:: -1 - len(nights) // 4]
         axes.set_xticks(labelled, [series.labels[night] for night in labelled], parse_math=False)
         return png(axes)
 
@@ -140,17 +140,22 @@ def _label(value: float, _: object) -> str:
     return (words.figure if abs(value) < 1e4 else words.number)(value, 12)
 
 
-def _view(usual: np.ndarray, every: np.ndarray, reach: float) -> tuple[str, tuple[float, float]]:
-    """A scale and limits that take in `every` value, up to `reach` spans (or decades) past the `usual`."""
+def _view(
+    usual: np.ndarray, every: np.ndarray, spans: float, decades: float
+) -> tuple[str, tuple[float, float]]:
+    """A scale and limits that take in `every` value, up to some `spans` or `decades` past the `usual`."""
     usual, every = (values[np.isfinite(values)].clip(-_LARGEST, _LARGEST) for values in (usual, every))
     usual = usual if len(usual) > 1 else every
     if not len(usual):
         return "linear", (0, 1)
     low, middle, high = np.quantile(usual, [0.005, 0.5, 0.995], method="nearest").tolist()
     if low > 1 / _LARGEST and high > 8 * low and middle - low < (high - low) / 4:  # positive and skewed
-        return "log", (max(every.min(), low / 10**reach) / 1.15, min(every.max(), high * 10**reach) * 1.15)
+        return "log", (
+            max(every[every > 0].min(), low / 10**decades) / 1.15,
+            min(every.max(), high * 10**decades) * 1.15,
+        )
     span = high - low or np.ptp(every)
-    low, high = max(every.min(), low - reach * span), min(every.max(), high + reach * span)
+    low, high = max(every.min(), low - spans * span), min(every.max(), high + spans * span)
     margin = max(0.03 * (high - low) or abs(high) / 10 or 1, 1e-11 * abs(high), 1 / _LARGEST)
     return "linear", (low - margin, high + margin)
 

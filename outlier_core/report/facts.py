@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from outlier_core.columns import words
+from outlier_core.findings.nights import Incident
 from outlier_core.sources.names import listed
 
 _METHODS = {
@@ -63,6 +64,12 @@ def _variation(about: dict[str, Any]) -> list[str]:
         "a few large misses are usual, and are allowed for": "t(" in (about.get("noise") or ""),
     }
     return [text for text, holds in said.items() if holds]
+
+
+def other_failures(validation: dict[str, Any], incidents: Sequence[Incident]) -> list[str]:
+    """Without those of incidents, which are told once, with their values."""
+    told = [incident.safe_message for incident in incidents]
+    return [failure for failure in validation["failures"] if not any(each in failure for each in told)]
 
 
 def notes(summary: dict[str, Any], retyped: Mapping[str, str]) -> list[str]:

@@ -42,7 +42,6 @@ def render(
     """`validation` is `Validation.summary()`; `model_source` names the earlier run that `score` used."""
     about, key = model.describe(), list(evidence.listing.keys)
     incidents = comparison.incidents if comparison else []
-    told = {incident.safe_message for incident in incidents}  # each is shown once, with its values
     return (
         _template()
         .render(
@@ -55,7 +54,7 @@ def render(
             night=night,
             today=datetime.now(UTC).date(),
             validation=validation,
-            failures=[failure for failure in validation["failures"] if failure not in told],
+            failures=facts.other_failures(validation, incidents),
             incidents=incidents,
             n_nights=comparison.nights if comparison else 0,
             notes=notes,

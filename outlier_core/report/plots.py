@@ -53,10 +53,13 @@ def plots(evidence: Evidence, model: AnyModel) -> list[Plot]:
 
 def _outliers(evidence: Evidence, column: str) -> Points:
     """An even sample and the worst: thinning must not hide the rows that the page goes on to list."""
-    sampled, worst = (
+    listed = evidence.listing.cells
+    of_incidents = listed.filter(pc.equal(listed["reason"], "incident"))  # the causes' sample has none
+    *sampled, worst = (
         cells.filter(pc.equal(cells["column"], column)).select(["position", "observed", "suggested"])
-        for cells in (evidence.sample.cells, evidence.listing.cells.slice(0, WORST_CELLS))
+        for cells in (evidence.sample.cells, of_incidents, listed.slice(0, WORST_CELLS))
     )
-    cells = pa.concat_tables([sampled.take(thin(sampled["position"].to_numpy(), OUTLIER_POINTS)), worst])
+    pool = pa.concat_tables(sampled)
+    cells = pa.concat_tables([pool.take(thin(pool["position"].to_numpy(), OUTLIER_POINTS)), worst])
     position, once = np.unique(cells["position"].to_numpy(), return_index=True)
     return Points(position, as_numbers(cells["observed"])[once], as_numbers(cells["suggested"])[once])

@@ -12,7 +12,7 @@ from outlier_core.findings.verdicts import verdicts
 from outlier_core.models.pipeline import fit_table
 from outlier_core.models.protocol import AnyModel
 from outlier_core.settings import Settings
-from outlier_core.validation import Checks, Counts, validate
+from outlier_core.validation import Checks, Counts, incident_checks, validate
 
 
 class Run(NamedTuple):
@@ -46,7 +46,10 @@ class Run(NamedTuple):
 
     def page(self, group_by=(), key=(), files_of=None, source="sales.parquet", **options):
         evidence = self.evidence(group_by=group_by, key=key).concluded(self.model, files_of)
-        checked = validate(Checks(), Counts(evidence.rows, evidence.scored, evidence.outliers)).summary()
+        found = incident_checks(options["comparison"].incidents) if "comparison" in options else ()
+        checked = validate(
+            Checks(), Counts(evidence.rows, evidence.scored, evidence.outliers), found=found
+        ).summary()
         return report.render(
             evidence, self.model, source=source, cutoff=self.cutoff, validation=checked, **options
         )

@@ -136,6 +136,10 @@ def test_an_incident_leads_the_page_and_tonight_is_plotted_beside_the_nights_bef
     *earlier, tonight = (Night.of(table, day + datetime.timedelta(i)) for i, table in enumerate(tables))
     comparison = compare_night(tonight, earlier, Settings(()))
     page = show(run_of(tables[-1], ()).page(comparison=comparison))
+    assert (
+        page.inner_text("#verdict").count("its usual value") == 1
+        and page.inner_text(".badge") == "Checks failed"
+    )
     assert page.inner_text("h1").startswith("1 incident")
     assert page.inner_text(".incidents li") == comparison.incidents[0].message
     assert "weight" in page.locator("#nights figcaption").first.inner_text()
