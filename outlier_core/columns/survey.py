@@ -18,7 +18,7 @@ from outlier_core.columns.values import as_numbers, holds_numbers, holds_times, 
 from outlier_core.errors import InputError
 from outlier_core.settings import Settings
 
-MAX_LEVELS = 50_000
+MAX_LEVELS = 120_000  # as many as an ordinary sample has rows
 
 _CONSTANT_SHARE = 0.9  # with more gaps than the rest of this, whether the one value is there may matter
 _IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from

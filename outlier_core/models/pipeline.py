@@ -1,5 +1,6 @@
 """The one path from a table to a fit, which the estimator, the flows and the command line all take."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
@@ -13,6 +14,7 @@ from outlier_core.columns.values import kind_of, notation_of, target_values
 from outlier_core.errors import InputError
 from outlier_core.models.column import Fit, Model
 from outlier_core.models.earlier import with_earlier
+from outlier_core.models.level_means import LevelMeans
 from outlier_core.models.protocol import AnyFit, AnyModel
 from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards
@@ -32,6 +34,7 @@ AnyState = FitState | TableState
 State = TypeVar("State", bound=AnyState)
 
 MIN_ROWS = 10
+_BATCH_ROWS = 250_000
 _SAMPLE_CELLS = 10_000_000
 
 
@@ -158,15 +161,30 @@ def fit_table(
     table: pa.Table, settings: Settings, earlier: pa.Table | None = None, progress: Progress | None = None
 ) -> AnyState:
     """Run every stage on a table that is in memory."""
-    return _through_stages(begin_table(table, settings, earlier), progress)
+    return _through_stages(begin_table(table, settings, earlier), table, progress)
 
 
 def fit_column(table: pa.Table, settings: Settings) -> FitState:
     """`fit_table` for a regression: the one target is taken as a number, even if it is only ever 0 or 1."""
-    return _through_stages(begin_column(*_drawn(table, settings)), None)
+    return _through_stages(begin_column(*_drawn(table, settings)), table, None)
 
 
-def _through_stages(state: State, progress: Progress | None) -> State:
+def _through_stages(state: State, table: pa.Table, progress: Progress | None) -> State:
     for name in stages_of(state.settings):
         state = run_stage(name, state, progress=progress)
-    return state
+    return with_level_means(state, table.num_rows, lambda means: _residuals_of(means, table))
+
+
+def with_level_means(
+    state: State, total_rows: int, read: Callable[[LevelMeans], Iterable[pa.Table]]
+) -> State:
+    """After the last stage. If a key's means must come from all the rows, `read` makes that pass."""
+    with one_blas_thread(), np.errstate(all="ignore"):
+        if not (isinstance(state, FitState) and (means := LevelMeans.wanted(state, total_rows))):
+            return state
+        better = means.applied(state, means.merged(read(means)))
+        return cast(State, replace(better, fit=_fit(better)))
+
+
+def _residuals_of(means: LevelMeans, table: pa.Table) -> Iterable[pa.Table]:
+    return (means.residuals(table.slice(start, _BATCH_ROWS)) for start in range(0, len(table), _BATCH_ROWS))

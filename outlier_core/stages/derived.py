@@ -1,6 +1,6 @@
 """A column that was computed from the target repeats its errors, so the rows are also judged without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,9 @@ class Corroborated(Routed):
 
     def scorers(self) -> tuple[Scorer, ...]:
         return self.first, self.second
+
+    def with_main(self, main: Scorer) -> Scorer:
+        return replace(self, first=self.first.with_main(main))
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         return self.combined(self.first.assess(features, y), self.second.assess(features, y))

@@ -44,6 +44,9 @@ class Scorer(ABC):
         """The scorer of the ordinary rows, if this one is made of several."""
         return self
 
+    def with_main(self, main: "Scorer") -> "Scorer":
+        return main
+
     def explaining(self, column: str) -> "Scorer":
         """The scorer by which to measure a column's effect, when its value is swapped for another row's."""
         return self

@@ -117,3 +117,20 @@ def test_repeated_rows_do_not_shrink_the_scale():
 def test_without_features_the_target_is_judged_alone():
     table = Draw()
     assert finds(pa.table({}), spoiled(table.noise)).selected_features_ == []
+
+
+@pytest.mark.parametrize(("n", "products"), [(100_000, 12_000), (400_000, 50_000)])
+def test_a_level_that_the_sample_hardly_sees_gets_its_mean_from_all_the_rows(n, products):
+    rng = np.random.default_rng(0)
+    product, quantity = rng.integers(products, size=n), rng.integers(1, 6, n)
+    wrong = rng.random(n) < 0.005
+    y = (
+        rng.lognormal(3, 0.8, products)[product]
+        * quantity
+        * rng.lognormal(0, 0.02, n)
+        * np.where(wrong, 1.5, 1)
+    )
+    X = pd.DataFrame({"sku": product, "quantity": quantity})
+    detector = OutlierDetector(learner="linear").fit(X, y)  # a sample of 20,000 rows
+    assert detector.summary_["means_from_all_rows"] == "sku"
+    assert detector.outlier_mask_[wrong].mean() > 0.95 and detector.outlier_mask_[~wrong].sum() <= 10

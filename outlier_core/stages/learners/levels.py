@@ -37,7 +37,7 @@ class LevelEffects:
 
     def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         if self.values is None:
-            codes = features.codes[self.key]
+            codes = np.minimum(features.codes[self.key], len(self.effect) - 1)  # as UNSEEN, if added since
         else:
             numbers = features.numbers[self.key]
             codes = np.minimum(np.searchsorted(self.values, numbers), len(self.values) - 1)

@@ -44,7 +44,7 @@ class TreeInputs:
         for term, column in zip(self.terms, columns, strict=False):
             column[:] = np.clip((term.values(features) - term.center) / term.scale, -1e30, 1e30)
         for (key, ranks), column in zip(self.ranks.items(), columns, strict=False):
-            column[:] = ranks[features.codes[key]]
+            column[:] = ranks[np.minimum(features.codes[key], len(ranks) - 1)]  # as UNSEEN, if added since
         for values, column in zip(more, columns, strict=False):
             column[:] = values
         return np.ascontiguousarray(X.T)

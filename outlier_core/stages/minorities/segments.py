@@ -71,6 +71,9 @@ class Segmented(Routed):
     def scorers(self) -> tuple[Scorer, ...]:
         return (self.majority, *self.own)
 
+    def with_main(self, main: Scorer) -> Scorer:
+        return replace(self, majority=self.majority.with_main(main))
+
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         result = self.marked(0, self.majority.assess(features, y))
         numbers = segment_numbers(self.rules, features)
