@@ -172,7 +172,7 @@ def fit_column(table: pa.Table, settings: Settings) -> FitState:
 def _through_stages(state: State, table: pa.Table, progress: Progress | None) -> State:
     for name in stages_of(state.settings):
         state = run_stage(name, state, progress=progress)
-    return with_level_means(state, table.num_rows, lambda means: _residuals_of(means, table))
+    return with_level_means_of(state, table)
 
 
 def with_level_means(
@@ -180,11 +180,14 @@ def with_level_means(
 ) -> State:
     """After the last stage. If a key's means must come from all the rows, `read` makes that pass."""
     with one_blas_thread(), np.errstate(all="ignore"):
-        if not (isinstance(state, FitState) and (means := LevelMeans.wanted(state, total_rows))):
+        if not (
+            isinstance(state, FitState) and state.fit and (means := LevelMeans.wanted(state, total_rows))
+        ):
             return state
         better = means.applied(state, means.merged(read(means)))
         return cast(State, replace(better, fit=_fit(better)))
 
 
-def _residuals_of(means: LevelMeans, table: pa.Table) -> Iterable[pa.Table]:
-    return (means.residuals(table.slice(start, _BATCH_ROWS)) for start in range(0, len(table), _BATCH_ROWS))
+def with_level_means_of(state: State, table: pa.Table) -> State:
+    batches = [table.slice(start, _BATCH_ROWS) for start in range(0, table.num_rows, _BATCH_ROWS)]
+    return with_level_means(state, table.num_rows, lambda means: map(means.residuals, batches))

@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.findings.nights import Incident, blanked
+from outlier_core.models.level_means import LevelMeans
 from outlier_core.models.protocol import AnyFit, AnyModel
 from outlier_core.models.safeguards import Tally
 from outlier_core.sources.location import Location
@@ -54,12 +55,27 @@ class Scoring:
         return Scored(np.concatenate(tails), n_scored, tally)
 
     def _assess(self, batch: Batch) -> tuple[Any, Tally]:
-        table = plain_table(batch.table)
-        sound = blanked(table, self.incidents, batch.first_row + np.arange(table.num_rows))
+        sound = _sound(batch, self.incidents)
         if self.fit:
             return self.fit.assess(sound, batch.first_row), Tally()
         found = self.model.assess(sound)
-        return found, self.model.tally(table, found)
+        return found, self.model.tally(plain_table(batch.table), found)
+
+
+@dataclass(frozen=True, repr=False)
+class LevelPass:
+    """Comes before scoring, and only for a key with more levels than the sample can teach."""
+
+    columns: list[str]
+    means: LevelMeans
+    incidents: tuple[Incident, ...]
+
+    def __call__(self, piece: Piece, batches: Iterator[Batch]) -> pa.Table:
+        return self.means.merged(self.means.residuals(_sound(batch, self.incidents)) for batch in batches)
+
+
+def _sound(batch: Batch, incidents: tuple[Incident, ...]) -> pa.Table:
+    return blanked(plain_table(batch.table), incidents, batch.first_row + np.arange(batch.table.num_rows))
 
 
 def spill_file(scratch: Location, piece: Piece) -> Location:

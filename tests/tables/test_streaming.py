@@ -52,3 +52,13 @@ def test_small_files_are_joined_and_each_row_is_predicted_once(tmp_path, out, mo
     assert len(sizes) == len(list((out / "flags").iterdir())) == 1
     assert sum(sizes) <= 100_000
     assert_same_flags(read(out / "flags"), read(tmp_path / "one" / "flags"))
+
+
+def test_the_means_of_many_levels_are_streamed_from_every_part(tmp_path, out):
+    rng = np.random.default_rng(0)
+    product, wrong = rng.integers(8000, size=90_000), np.arange(0, 90_000, 900)
+    y = rng.uniform(10, 500, 8000)[product] + rng.normal(size=90_000)
+    y[wrong] += 20
+    table = pa.table({"sku": np.char.add("p", product.astype(str)), "y": y})
+    detect(write_parts([table[:40_000], table[40_000:]], tmp_path / "in"), out)
+    assert len(set(flagged(read(out / "flags"))) ^ set(wrong)) <= 3

@@ -1,6 +1,7 @@
 """The sample and the four stages. Each result is saved, and an interrupted run resumes from the last."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,6 +11,8 @@ from attrs import evolve
 from outlier_core.errors import InputError
 from outlier_core.findings.nights import blanked
 from outlier_core.models import pipeline
+from outlier_core.models.level_means import LevelMeans
+from outlier_core.run.scoring import LevelPass
 from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Plan, Study, require, step
 from outlier_core.settings import STAGES, Settings
@@ -71,7 +74,13 @@ def _learn(name: str, study: Study) -> Study:
         session.progress(f"{name}: {column}", done, total)
 
     state = pipeline.run_stage(name, study.state, session.workers.spread, progress)
+    state = pipeline.with_level_means(state, study.plan.source.n_rows, partial(_residuals, study.plan, name))
     return _saved(evolve(study, step=name, spared="", state=state))
+
+
+def _residuals(plan: Plan, name: str, means: LevelMeans) -> Iterator[pa.Table]:
+    work = LevelPass(plan.reading(*means.columns), means, plan.incidents)
+    return plan.session.workers.each(work, plan.source.pieces, plan.counter(name))
 
 
 def _saved(study: Study) -> Study:
