@@ -48,7 +48,7 @@ def test_a_number_is_mended_only_where_the_mend_is_near_certain(flagged, value, 
     ("column", "flagged", "value"),
     [
         (pa.array([1230, 2**62 + 1]), cell(1230, 123, 110, 130, "power_of_ten"), 123),
-        (pa.array([12, 5], pa.int8()), cell(12, 300, 299.5, 300.5), None),
+        (pa.array([12, 5], pa.int8()), cell(12, 300, 299.5, 300.5), None),  # too large for the type
         (pa.array([1230, 5], pa.float32()), cell(1230, 123, 110, 130, "power_of_ten"), 123),
         (pa.array([Decimal("1230.00"), Decimal("0.10")]), cell(1230, 123, 110, 130, "power_of_ten"), 123),
         (pa.array(["1230", "007"]), cell(1230, 123, 110, 130, "power_of_ten"), "123"),
@@ -62,6 +62,22 @@ def test_a_number_is_mended_only_where_the_mend_is_near_certain(flagged, value, 
 def test_types_stay_and_so_do_the_other_cells(column, flagged, value):
     table, _ = mend(column, flagged, normal=np.arange(50, 400))
     assert table["x"].type == column.type and table["x"].to_pylist() == [value, column[1].as_py()]
+
+
+def test_no_digit_is_lost_in_a_column_of_round_numbers():
+    table, _ = mend(
+        [14_500], cell(14_500, 150_000, 1e5, 2e5, "power_of_ten"), normal=np.arange(80, 400) * 1000
+    )
+    assert table["x"].to_pylist() == [145_000]
+
+
+def test_a_rule_that_has_met_its_exception_mends_nothing():
+    flagged = (
+        cell(17, 35, 34.5, 35.5),
+        cell(0, 20, 19.5, 20.5, position=1),
+        cell(3, 20, 19.5, 20.5, position=2),
+    )
+    assert mend([17, 0, 3], *flagged, normal=np.arange(32))[0]["x"].to_pylist() == [None, None, 20]
 
 
 def test_a_look_up_is_not_trusted_in_a_row_with_another_wrong_cell():

@@ -23,7 +23,7 @@ _CHANCE = 0.001  # that flags scattered at random give a cause
 _LEAST_FLAGS = 5
 # Errors are easier to see in some rows than in others, and real tables have small odd corners.
 # Neither is a cause: that explains a good part of the flags, and its rows are far likelier to be flagged.
-_LEAST_SHARE = 0.1
+_LEAST_SHARE = 0.1  # of all flags; a cause that comes with such a one needs half of that
 _LEAST_ODDS_RATIO = 10
 
 
@@ -108,6 +108,8 @@ def find_causes(
         finder = _Finder(sample, files_of(sample.position) if files_of else None, ignored)
         while len(causes) < MOST_CAUSES and (cause := finder.next()):
             causes.append(cause)
+    if all(cause.flags < _LEAST_SHARE * sample.n_cells.total() for cause in causes):
+        causes = []
     left_over = max(sample.n_cells.total() - sum(cause.flags for cause in causes), 0)
     return Causes(tuple(sorted(causes, key=lambda cause: -cause.flags)), left_over)
 
@@ -140,7 +142,7 @@ class _Finder:
 
     def _offer(self, column: str | None) -> tuple[float, Cause | None]:
         cells, table = self._cells[column] & self._unexplained, self._sample.table
-        least = max(_LEAST_FLAGS, _LEAST_SHARE * self._cells[column].sum())
+        least = max(_LEAST_FLAGS, _LEAST_SHARE / 2 * len(cells))
         if cells.sum() < least:
             return 0, None
         flagged = self._rows_of(cells)

@@ -26,7 +26,12 @@ def by_rule(cells: Suspects, digits: Digits) -> np.ndarray:
     is_exact = cells.high - cells.low <= np.maximum(_RULE_STEPS * step, 1e-6 * np.abs(cells.suggested))
     miss = np.abs(cells.observed - cells.suggested)
     is_gross = miss > np.fmin(_SMALL_BREAK * digits.spread, np.abs(cells.suggested) / 2)
-    return np.where(is_exact & is_gross, _rounded(cells.suggested, digits), np.nan)
+    # A rule that asks for a 35th of the month, or for a second floor in a bungalow, has met its exception.
+    is_strange = digits.is_in_range(cells.observed) & ~digits.is_in_range(cells.suggested)
+    means_none = (cells.observed == 0) & digits.has_zeros
+    return np.where(
+        is_exact & is_gross & ~is_strange & ~means_none, _rounded(cells.suggested, digits), np.nan
+    )
 
 
 def by_decimal_point(cells: Suspects, digits: Digits) -> np.ndarray:
@@ -47,10 +52,16 @@ def by_unit(observed: np.ndarray, factor: float, digits: Digits) -> np.ndarray:
 
 
 def _lost_digits(observed: np.ndarray, factor: np.ndarray | float, digits: Digits) -> np.ndarray:
-    """A value that was divided and then rounded, as 152 to 15, no longer says what it was."""
+    """A value that was divided and then rounded, as 152 to 15, no longer says what it was.
+
+    It still does in a column of round numbers: 14,500 among prices in thousands was 145,000.
+    """
     if digits.place is None:
         return np.zeros(len(observed), bool)
-    return (np.abs(factor) < 1) & (last_place(observed) >= min(digits.place, 0))
+    place = min(digits.place, 0)
+    may_be_rounded = (np.abs(factor) < 1) & (last_place(observed) >= place)
+    odds = digits.odds_of_exactly(without_noise(observed / factor), 10.0**place / np.abs(factor))
+    return may_be_rounded & ~(odds >= _LEAST_ODDS)
 
 
 def _rounded(values: np.ndarray, digits: Digits) -> np.ndarray:
