@@ -38,8 +38,10 @@ class Finding(Protocol):
 def incident_checks(incidents: Iterable[Finding]) -> list[Check]:
     """A failed check for each: it is there once, and may not be there at all."""
     return [
-        Check(f"incident_{number}_{incident.kind}", 1, None, 0, f"Incident {number}: {incident.safe_message}")
-        for number, incident in enumerate(incidents, 1)
+        Check(
+            f"incident_{number}_{one.kind}", 1, None, 0, f"Incident {number}: {one.safe_message.rstrip('.')}."
+        )
+        for number, one in enumerate(incidents, 1)
     ]
 
 

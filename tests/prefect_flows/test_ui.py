@@ -45,7 +45,7 @@ def test_runs_start_from_the_form(server, client, page, source, tmp_path):
 
     def fill_in(out):
         page.goto(f"/v2/deployments/deployment/{deployment.id}/run")
-        page.get_by_role("textbox", name="target", exact=True).fill("price")
+        page.get_by_role("tabpanel", name="str").get_by_role("textbox").fill("price")  # the target
         page.get_by_role("textbox", name="out", exact=True).fill(str(tmp_path / out))
 
     with running("prefect-outliers", *serve, env=env, cwd=tmp_path, log=tmp_path / "log"):

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from distributed import Client
 from tables.support import (
+    PLANTED,
     assert_same_flags,
     assert_same_values,
     detect,
@@ -76,7 +77,7 @@ def tree(tmp_path, monkeypatch):
 
 def assert_same_output(ours, theirs):
     assert snapshot(ours).keys() == snapshot(theirs).keys()
-    for name in ("flags", "clean", "quarantine"):
+    for name in ("flags", "cells", "clean", "quarantine"):
         assert_same_values(read(ours / name), read(theirs / name))
     summaries = [json.loads((run / "summary.json").read_text()) for run in (ours, theirs)]
     for key in ("outliers", "cutoff", "worst_rows", "histogram"):
@@ -91,6 +92,14 @@ def test_the_workers_do_the_reading_and_the_output_is_a_local_runs(cluster, tree
     assert_same_output(out, tmp_path / "local")
     score(tree, out, tmp_path / "scored", split=True, dask=cluster.address)
     assert_same_output(tmp_path / "scored", tmp_path / "scored locally")
+
+
+def test_every_column_is_checked_on_the_workers(cluster, tree, tmp_path, out, monkeypatch):
+    detect(tree, tmp_path / "local", target=(), split=True)
+    monkeypatch.delattr(pieces.Piece, "batches")
+    detect(tree, out, target=(), split=True, dask=cluster.address)
+    assert_same_output(out, tmp_path / "local")
+    assert set(PLANTED) <= set(read(out / "cells")["position"].to_pylist())
 
 
 def test_groups_are_fitted_on_the_workers(cluster, tmp_path, out, monkeypatch):
