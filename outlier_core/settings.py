@@ -98,7 +98,7 @@ class Settings:
     """Everything that decides the flags, besides the data."""
 
     target: Names = option(
-        (), "The columns to check, such as a,b. Empty means every column that can be.", metavar="A,B", form=True
+        (), "The columns to check, as a,b. Empty means all that can be.", metavar="A,B", form=True
     )
     features: Names = option(
         (), "The columns that explain the target. Empty means every usable column.", "detection", form=True

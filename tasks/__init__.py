@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from prefect_outliers.tasks.blocks import OutlierSettings
-    from prefect_outliers.tasks.in_memory import drop_outliers, flag_rows
+    from prefect_outliers.tasks.in_memory import drop_outliers, flag_rows, repair_outliers
     from prefect_outliers.tasks.steps import (
         compare_nights,
         fit_penalized,
@@ -30,6 +30,7 @@ __all__ = [
     "plan",
     "publish",
     "refit_on_normal",
+    "repair_outliers",
     "repeat_ensemble",
     "report",
     "sample",
@@ -39,7 +40,9 @@ __all__ = [
     "write",
 ]
 
-_HOMES = {"OutlierSettings": "blocks", "drop_outliers": "in_memory", "flag_rows": "in_memory"}
+_HOMES = {"OutlierSettings": "blocks"} | dict.fromkeys(
+    ("drop_outliers", "flag_rows", "repair_outliers"), "in_memory"
+)
 
 
 def __getattr__(name: str) -> Any:

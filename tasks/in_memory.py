@@ -9,6 +9,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.logging import get_run_logger
 
+from outlier_core.check import check_table
 from outlier_core.columns.frames import as_table, flag_frame, keep_rows
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
@@ -38,6 +39,20 @@ def drop_outliers(data: Table, target: Any = None, **settings: Any) -> Table:
         if TaskRunContext.get():  # not under drop_outliers.fn
             get_run_logger().info("Dropped %d of %d rows.", outliers.sum(), len(outliers))
         return keep_rows(data, ~outliers)
+
+
+@_in_memory
+def repair_outliers(data: Table, target: Any = None, **settings: Any) -> Table:
+    """Every row of `data`, with each flagged cell mended where that is near certain, and null otherwise.
+
+    The arguments are those of drop_outliers.
+    """
+    with withholding_values():
+        found = check_table(data, target, repair=True, **settings)
+        if TaskRunContext.get():
+            mended = int(found.cells["repaired"].notna().sum())
+            get_run_logger().info("Mended %d cells, and emptied %d.", mended, len(found.cells) - mended)
+        return found.repaired
 
 
 @_in_memory

@@ -12,7 +12,7 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.context import TaskRunContext
 
 from prefect_outliers.tasks.artifacts import PREFIX
-from prefect_outliers.tasks.watching import WATCHER, Watcher
+from prefect_outliers.tasks.watching import watcher
 
 PROGRESS_SECONDS = 2.0  # a step gets a bar once it has run this long, and the bar moves no more often
 
@@ -21,7 +21,7 @@ class Bars:
     """The hook and the progress callback of one run."""
 
     def __init__(self) -> None:
-        self._watcher = WATCHER.get(Watcher())
+        self._watcher = watcher()
         self._bar: UUID | None = None
         self._shown_at = 0.0
 

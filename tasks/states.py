@@ -11,7 +11,7 @@ from prefect.states import Completed, Failed, State
 
 from outlier_core.errors import ValidationFailedError
 from prefect_outliers.tasks.failures import Fault, explain, without_values
-from prefect_outliers.tasks.watching import WATCHER, Watcher
+from prefect_outliers.tasks.watching import watcher
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -34,7 +34,7 @@ def failed(error: Exception) -> State:
     """Returned, not raised: Prefect logs a traceback for whatever is raised, bad input included."""
     safe = error
     if not isinstance(error, Fault):
-        WATCHER.get(Watcher()).error = error
+        watcher().error = error
         safe = without_values(error)
         safe.__context__, safe.__suppress_context__ = error, True
     return Failed(message=explain(safe)[0], data=safe)

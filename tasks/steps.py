@@ -21,7 +21,7 @@ from prefect_outliers.tasks.events import emit_counts
 from prefect_outliers.tasks.lasting import refuse_passing_output
 from prefect_outliers.tasks.progress import Bars
 from prefect_outliers.tasks.states import Setback, step_task
-from prefect_outliers.tasks.watching import WATCHER, Watcher
+from prefect_outliers.tasks.watching import watcher
 
 
 @step_task
@@ -95,7 +95,7 @@ report = step_task(steps.report)
 @step_task
 def publish(draft: Draft) -> Notes:
     """Put the output in place and show it in Prefect. A failed validation is raised as the `with` ends."""
-    result = WATCHER.get(Watcher()).result = steps.publish(draft)
+    result = watcher().result = steps.publish(draft)
     draft.plan.session.callback(result.raise_if_failed)
     base_url = draft.plan.request.base_url
     emit_counts(result.summary, base_url)

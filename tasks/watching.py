@@ -21,3 +21,8 @@ class Watcher:
 
 
 WATCHER: ContextVar[Watcher] = ContextVar("watcher")
+
+
+def watcher() -> Watcher:
+    """For tasks: Prefect pickles a served flow with the globals that they name, and no ContextVar can be."""
+    return WATCHER.get(Watcher())

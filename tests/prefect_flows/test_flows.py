@@ -7,6 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from unittest.mock import ANY
 
+import cloudpickle
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -257,3 +258,8 @@ def test_the_form_takes_paths_pasted_text_and_names_with_commas(server, tmp_path
 
     assert summary["settings"]["features"] == ["size", "age", "noise, dB"]
     assert score_outliers(f"{source}\r\n", out, tmp_path / "scored")["outliers"] == 4
+
+
+def test_the_flows_can_be_pickled_as_serve_does():
+    for each in (detect_outliers, score_outliers):
+        assert cloudpickle.loads(cloudpickle.dumps(each)).name == each.name

@@ -57,6 +57,22 @@ def test_the_tasks_check_every_column_or_several(target):
         tasks.flag_rows.fn(study, sales(seed=1))
 
 
+def test_repair_outliers_mends_a_slipped_decimal_and_empties_the_rest(server):
+    good = (
+        sales()
+        .to_pandas()
+        .set_axis(range(1000, 1400))
+        .assign(price=lambda frame: (frame["price"] + 50).round(2))
+    )
+    frame = good.copy()
+    frame.loc[1020, "price"] *= 100
+
+    mended = flow(lambda: tasks.repair_outliers(frame, "price"), name="mend")()
+
+    good.iloc[PLANTED, 3] = np.nan
+    pd.testing.assert_frame_equal(mended, good)
+
+
 def test_a_stage_out_of_order_is_bad_input_and_no_fault():
     with pytest.raises(InputError, match="fit_penalized takes the result of repeat_ensemble"):
         tasks.fit_penalized.fn(tasks.screen_candidates.fn(sales(), "price"))
