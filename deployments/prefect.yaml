@@ -31,6 +31,13 @@ deployments:
       out: "/data/checked/{date}"
       split: true
 
+  - name: accept
+    description: Accepts a night's incidents or flagged rows. Fill in the run form.
+    entrypoint: prefect_outliers.flows.reviewing.accept_findings
+    work_pool: *pool
+    parameters:
+      out: "/data/checked/{date}"
+
   - name: on-demand
     description: Checks any table. Fill in the run form.
     entrypoint: prefect_outliers.flows.outliers.detect_outliers

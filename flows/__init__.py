@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from prefect_outliers.flows.outliers import detect_outliers, score_outliers
+    from prefect_outliers.flows.reviewing import accept_findings
 
-__all__ = ["detect_outliers", "score_outliers"]
+__all__ = ["accept_findings", "detect_outliers", "score_outliers"]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: `--help` and `--no-prefect` must not import Prefect.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("prefect_outliers.flows.outliers"), name)
+    home = "reviewing" if name == "accept_findings" else "outliers"
+    return getattr(import_module(f"{__name__}.{home}"), name)

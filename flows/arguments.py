@@ -1,9 +1,11 @@
 """The command line's grammar. Standard library only, so that `--help` answers at once."""
 
 import argparse
+from dataclasses import Field
 from typing import Any, get_args
 
 from outlier_core.run.request import OPTIONS
+from outlier_core.run.reviews.request import ACCEPT_OPTIONS, LAST
 from outlier_core.settings import METHODS, Names, split_names
 from prefect_outliers.tasks.options import BLOCK_HELP, plain_type
 
@@ -20,12 +22,11 @@ _BY_TYPE: dict[Any, dict[str, Any]] = {
 _NO_PREFECT = {**_BY_TYPE[bool], "help": "Run the same job with no Prefect server."}
 
 
-def _as_declared(name: str) -> dict[str, Any]:
-    """What argparse needs to know of one of OPTIONS."""
-    declared = OPTIONS[name]
+def _as_declared(declared: Field) -> dict[str, Any]:
+    """What argparse needs to know of an option."""
     about, choices = declared.metadata, get_args(declared.metadata.get("choices"))
     how: dict[str, Any] = {"choices": choices} if choices else dict(_BY_TYPE[plain_type(declared)])
-    if name == "target":  # split once the columns are known, since one may be called "Price, EUR"
+    if declared.name == "target":  # split once the columns are known, since one may be called "Price, EUR"
         how = {"action": "append"}
     how["help"] = about["help"].replace("%", "%%")
     if "metavar" in about:
@@ -38,7 +39,9 @@ def _as_declared(name: str) -> dict[str, Any]:
 
 
 def _add(group: Any, name: str, **how: Any) -> None:
-    group.add_argument(f"--{name.replace('_', '-')}", **(_as_declared(name) if name in OPTIONS else {}) | how)
+    group.add_argument(
+        f"--{name.replace('_', '-')}", **(_as_declared(OPTIONS[name]) if name in OPTIONS else {}) | how
+    )
 
 
 def _add_groups(command: argparse.ArgumentParser, *titles: str, without: str = "") -> None:
@@ -102,6 +105,14 @@ def parser() -> argparse.ArgumentParser:
     _add(serve, "timezone", default="UTC", metavar="ZONE", help="Of the cron line and {date}. Default: UTC.")
     _add(serve, "name", default="", help="The deployment's name. Default: made from the target and DIR.")
     _add_groups(serve, without="no_prefect")
+
+    accept = command("accept", "Mark rows as true, or incidents as the new normal.", "DIR ")
+    own = {name: _as_declared(declared) for name, declared in ACCEPT_OPTIONS.items()}
+    accept.add_argument("out", metavar="DIR", help=own.pop("out")["help"])
+    accept.add_argument("--from", dest="from_file", **own.pop("from_file"))
+    own["undo"] |= {"nargs": "?", "const": LAST}
+    for name, how in own.items():
+        accept.add_argument(f"--{name}", **how)
 
     compare = command("compare", "Try every method on a table.", "SOURCE --target COLUMN ", "target")
     _add(compare, "methods", **_BY_TYPE[Names], help=f"Only these, of {', '.join(METHODS)}.")

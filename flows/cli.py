@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from outlier_core import job, validation
 from outlier_core.errors import InputError, OutlierError, ValidationFailedError, printable
 from outlier_core.run.dates import filled, is_dated, today
 from outlier_core.run.request import build, build_request
+from outlier_core.run.reviews.request import Acceptance
 from outlier_core.settings import METHODS, Settings
 from prefect_outliers.flows.arguments import parser
 from prefect_outliers.tasks.failures import explain
@@ -81,6 +83,15 @@ def _serve(cron: str, timezone: str, name: str, **options: Any) -> None:
     serve(options, cron, timezone, name)
 
 
+def _accept(**options: Any) -> None:
+    asked = Acceptance(**options)
+    from outlier_core.run.reviews.accept import accept
+    from prefect_outliers.tasks.wording import WAITING, review_outcome
+
+    say_once = cache(lambda: print(WAITING, file=sys.stderr))
+    print(printable(review_outcome(accept(asked, say_once))))
+
+
 def _compare(methods: Sequence[str] = METHODS, **options: Any) -> None:
     for method in methods:
         build(Settings, {**options, "method": method})
@@ -117,6 +128,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "detect": _run,
     "score": _run,
     "serve": _serve,
+    "accept": _accept,
     "compare": _compare,
     "demo": _demo,
 }

@@ -18,7 +18,7 @@ from outlier_core.report import WorstRow, worst_rows
 from outlier_core.report.facts import notes, other_failures
 from outlier_core.sources.names import listed
 from prefect_outliers.tasks.watching import Watcher
-from prefect_outliers.tasks.wording import choices, headline
+from prefect_outliers.tasks.wording import WAITING, choices, headline
 
 if TYPE_CHECKING:
     from outlier_core.compare import Comparison
@@ -76,7 +76,7 @@ class Display(Watcher):
 
     def progress(self, step: str, done: int, total: int) -> None:
         if step == "wait":
-            self.say("Another run is writing this output. Waiting for it to finish.")
+            self.say(WAITING)
         else:
             self._bars.update(self._bar, description=printable(step), completed=done, total=total)
 

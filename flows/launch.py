@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 from zoneinfo import available_timezones
 
+import prefect
 from prefect import Flow, get_client
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.schedules import Cron
@@ -16,6 +17,7 @@ from outlier_core.run.request import OPTIONS, build_request, history_source
 from prefect_outliers.flows import server
 from prefect_outliers.flows.console import Display
 from prefect_outliers.flows.outliers import detect_outliers, score_outliers
+from prefect_outliers.flows.reviewing import accept_findings
 from prefect_outliers.flows.served_block import update_block
 from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.watching import WATCHER
@@ -45,7 +47,7 @@ def run_flow(options: dict[str, Any], display: Display) -> None:
 
 
 def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
-    """Create or update a scheduled deployment, and run its flow runs until stopped."""
+    """Serve a scheduled deployment, and one that accepts its findings, until stopped."""
     if timezone not in available_timezones():
         raise InputError(f"There is no time zone {timezone!r}. Give a name such as Europe/Paris or UTC.")
     try:
@@ -73,12 +75,12 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
         with get_client(sync_client=True) as client:
             saved = client.read_block_document_by_name(block, settings.get_block_type_slug())
         parameters["settings"] = {"$ref": {"block_document_id": str(saved.id)}}
-    flow.serve(
-        name,
-        schedule=Cron(cron, timezone=timezone),
-        parameters=parameters,
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
+    by_module: dict[str, Any] = {"name": name, "entrypoint_type": EntrypointType.MODULE_PATH}
+    deployments: list[Any] = [
+        flow.to_deployment(schedule=Cron(cron, timezone=timezone), parameters=parameters, **by_module),
+        accept_findings.to_deployment(parameters={"out": options["out"]}, **by_module),
+    ]
+    prefect.serve(*deployments)
 
 
 def _split(options: dict[str, Any]) -> tuple[Flow, dict[str, Any], OutlierSettings]:

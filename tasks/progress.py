@@ -13,6 +13,7 @@ from prefect.context import TaskRunContext
 
 from prefect_outliers.tasks.artifacts import PREFIX
 from prefect_outliers.tasks.watching import watcher
+from prefect_outliers.tasks.wording import WAITING
 
 PROGRESS_SECONDS = 2.0  # a step gets a bar once it has run this long, and the bar moves no more often
 
@@ -34,7 +35,7 @@ class Bars:
         if not TaskRunContext.get():
             return
         if step == "wait":
-            get_run_logger().info("Another run is writing this output. Waiting for it to finish.")
+            get_run_logger().info(WAITING)
             return
         due = time.monotonic() - self._shown_at >= PROGRESS_SECONDS
         if not (due or (self._bar and done == total)):

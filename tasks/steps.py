@@ -20,6 +20,7 @@ from prefect_outliers.tasks.dates import scheduled_date
 from prefect_outliers.tasks.events import emit_counts
 from prefect_outliers.tasks.lasting import refuse_passing_output
 from prefect_outliers.tasks.progress import Bars
+from prefect_outliers.tasks.shown import shown_summary
 from prefect_outliers.tasks.states import Setback, step_task
 from prefect_outliers.tasks.watching import watcher
 
@@ -97,7 +98,8 @@ def publish(draft: Draft) -> Notes:
     """Put the output in place and show it in Prefect. A failed validation is raised as the `with` ends."""
     result = watcher().result = steps.publish(draft)
     draft.plan.session.callback(result.raise_if_failed)
-    base_url = draft.plan.request.base_url
-    emit_counts(result.summary, base_url)
-    publish_artifacts(result.summary, base_url)
+    request = draft.plan.request
+    shown = shown_summary(result, request.show_values)
+    emit_counts(shown, request.base_url)
+    publish_artifacts(shown, request.base_url)
     return result.summary

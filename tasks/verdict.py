@@ -1,6 +1,7 @@
 """The verdict artifact's Markdown, from a run's summary."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -14,17 +15,25 @@ from prefect_outliers.tasks.wording import choices, headline
 MOST_LISTED = 50
 
 
-def verdict_markdown(summary: Notes, base_url: str = "") -> str:
+def verdict_markdown(summary: Notes, base_url: str = "", accept_form: str = "") -> str:
+    """`summary` is as `shown_summary` gives it. `accept_form` is the address of that flow's form, if any."""
     targets = ", ".join(map(_literal, naming.targets_of(summary))) or "every column"
     counts = {name.capitalize(): summary[name] for name in ("rows", "scored", "unscored", "outliers")}
     reasons = [f"{count:,}: {reason_in_words(name)}" for name, count in summary["reasons"].items()]
+    failures = summary["validation"]["failures"]
     sections = [
         f"## {headline(summary)}",
         f"Checked {targets} in {_literal(summary['source'])}.",
-        _bullets("Failed checks", [_literal(failure) for failure in summary["validation"]["failures"]]),
-        _bullets("Columns at fault", [f"{_literal(name)}: {n:,}" for name, n in summary["columns"].items()]),
+        _bullets(
+            "Failed checks",
+            [_literal(failure) for failure in failures if not failure.startswith("Incident ")],
+        ),
+        _incidents(summary.get("incidents", [])),
+        _bullets("Causes", [_literal(cause["message"]) for cause in summary["causes"]]),
         _bullets("Evidence", _evidence(summary, base_url)),
+        _what_next(summary, accept_form),
         _count_table("Counts", counts),
+        _bullets("Columns at fault", [f"{_literal(name)}: {n:,}" for name, n in summary["columns"].items()]),
         _bullets("Reasons", reasons),
         f"### Scores\n\n![The outlier scores, and the cut-off]({score_plot(summary['histogram'])})",
         *_model(summary["model"]),
@@ -34,6 +43,23 @@ def verdict_markdown(summary: Notes, base_url: str = "") -> str:
 
 def reason_in_words(reason: str) -> str:
     return REASONS.get(reason, reason)
+
+
+def _incidents(incidents: list[Notes]) -> str:
+    lines = [
+        f"{number}. **{one['kind'].replace('_', ' ').capitalize()}**: {_literal(one['message'])}"
+        for number, one in enumerate(incidents[:MOST_LISTED], 1)
+    ]
+    return "### Incidents\n\n" + "\n".join(lines) if lines else ""
+
+
+def _what_next(summary: Notes, accept_form: str) -> str:
+    if summary["verdict"] == "passed" or not (summary.get("incidents") or summary["outliers"]):
+        return ""
+    findings = "--incidents all" if summary.get("incidents") else "--rows all"
+    command = _literal(f"prefect-outliers accept {shlex.quote(summary['out'])} {findings}")
+    how = f"[accept it]({accept_form}), or run {command}" if accept_form else f"accept it with {command}"
+    return f"### What next\n\nIf the data is wrong, mend it. If it is right, {how}. Then retry this run."
 
 
 def _evidence(summary: Notes, base_url: str) -> list[str]:

@@ -40,4 +40,8 @@ def verdicts(
 
 def key_name(name: str) -> str:
     """What a key column is called among the cells: its own name, unless one of theirs has it."""
-    return f"key_{name}" if name.casefold() in (*CELL_SCHEMA.names, "file", "repaired", "repair") else name
+    return (
+        f"key_{name}"
+        if name.casefold() in (*CELL_SCHEMA.names, "file", "repaired", "repair", "row_hash")
+        else name
+    )

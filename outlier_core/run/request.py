@@ -55,12 +55,6 @@ class Request:
     )
     keep: Names = option((), "The input columns to carry into flags/. Empty means all.", "output")
     split: bool = option(False, "Also write clean/ and quarantine/.", "output", form=True)
-    repair: bool = option(
-        False,
-        "Also write repaired/: every row, with each flagged cell mended where near certain, or else null.",
-        "output",
-        form=True,
-    )
     dask: str = option(
         "",
         "The address of a Dask scheduler on which to score, write and fit groups.",
@@ -101,6 +95,15 @@ class Request:
         form=True,
     )
     key: Names = ()  # for a run with a saved model, which has no settings to hold it
+    repair: bool = option(
+        False,
+        "Also write repaired/: every row, with each flagged cell mended where near certain, or else null.",
+        "output",
+        form=True,
+    )
+    show_values: bool = option(
+        False, "Show levels and keys in Prefect's artifacts and events, which then stores them.", "output"
+    )
 
     def __post_init__(self) -> None:
         check_options(self)

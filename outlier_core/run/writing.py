@@ -11,6 +11,7 @@ import pyarrow as pa
 from outlier_core import report
 from outlier_core.findings.nights import Incident
 from outlier_core.findings.repairs import Repairs
+from outlier_core.findings.reviews import AcceptedRows
 from outlier_core.findings.verdicts import verdicts
 from outlier_core.models.protocol import AnyModel
 from outlier_core.run.history.watch import Seen, Watch
@@ -27,6 +28,7 @@ class Written(NamedTuple):
     files: list[str]
     schemas: dict[str, pa.Schema]  # of each output folder
     seen: list[Seen]  # in each batch, if the run has a history
+    n_accepted: int  # rows that a review kept from being flagged
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,22 +44,34 @@ class Writing:
     group_by: tuple[str, ...]
     incidents: tuple[Incident, ...]
     watch: Watch | None
+    accepted: AcceptedRows
     repairs: Repairs | None = None
     rehearsal: bool = False  # gathers the evidence, and writes nothing
 
     def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Written:
         seen: list[Seen] = []
+        spared: list[int] = []
         with FolderWriters(self.draft, self.layout.writer_options) as writers:
             spill = Spill(writers.enter_context(spill_file(self.scratch, piece).open()))
-            evidence = report.merge(self._batch(piece, batch, spill, writers, seen) for batch in batches)
-        return Written(evidence, writers.names, writers.schemas, seen)
+            evidence = report.merge(
+                self._batch(piece, batch, spill, writers, seen, spared) for batch in batches
+            )
+        return Written(evidence, writers.names, writers.schemas, seen, sum(spared))
 
     def _batch(
-        self, piece: Piece, batch: Batch, spill: Spill, writers: FolderWriters, seen: list[Seen]
+        self,
+        piece: Piece,
+        batch: Batch,
+        spill: Spill,
+        writers: FolderWriters,
+        seen: list[Seen],
+        spared: list[int],
     ) -> report.Evidence:
         model, table, first_row = self.model, plain_table(batch.table), batch.first_row
         assessment = model.assessment_from(spill.read(table.num_rows))
-        flags, cells = verdicts(model, table, assessment, self.cutoff, first_row, self.key, self.incidents)
+        found = verdicts(model, table, assessment, self.cutoff, first_row, self.key, self.incidents)
+        (flags, cells), n_spared = self.accepted.spare(found, table, first_row)
+        spared.append(n_spared)
 
         mended = batch.table
         if self.repairs:

@@ -19,6 +19,7 @@ REASONS = NUMBER_REASONS | {  # the model of many columns has these too
     "misspelling": "The value is rare, and a slip of the keyboard away from a common one.",
     "swapped": "This value and another of the row would fit in each other's columns.",
     "incident": "The row is one of an incident's: the same thing is wrong with many.",
+    "accepted": "The row would be flagged, but a person has accepted it as true.",
 }
 
 

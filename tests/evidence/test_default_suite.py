@@ -41,7 +41,7 @@ def test_a_limit_of_zero_is_a_limit():
 
 
 def test_each_incident_is_a_failed_check_of_its_own():
-    incidents = [SimpleNamespace(kind="unit", safe_message=f"{name} is in another unit.") for name in "ab"]
+    incidents = [SimpleNamespace(kind="unit", safe_message=f"{name} is in another unit") for name in "ab"]
     result = validate(Checks(max_outlier_rate=1), Counts(100, 100, 0), found=incident_checks(incidents))
     assert result.failures == ["Incident 1: a is in another unit.", "Incident 2: b is in another unit."]
     failed = [each for each in result.document["results"][0]["results"] if not each["success"]]

@@ -129,3 +129,23 @@ def runs_into(out):
             flow_run_filter=FlowRunFilter(state={"type": {"not_any_": ["SCHEDULED"]}})
         )
     return [flow_run for flow_run in runs if flow_run.parameters.get("out") == str(out)]
+
+
+def submit(page):
+    for _ in range(5):  # Prefect answers 503 while its SQLite is locked; its own client also asks again
+        with page.expect_response("**/create_flow_run") as answer:
+            page.get_by_role("button", name="Submit").click()
+        if answer.value.status != 503:
+            break
+    assert answer.value.ok, answer.value.text()
+    return answer.value.json()["id"]
+
+
+def event_of(client, out):
+    def look():
+        wanted = {"filter": {"event": {"prefix": ["prefect-outliers."]}}}
+        events = client.request("POST", "/events/filter", json=wanted).json()["events"]
+        return [event for event in events if event["payload"]["out"] == out]
+
+    (event,) = eventually(look)
+    return event

@@ -27,7 +27,8 @@ from prefect_outliers.tasks import OutlierSettings
 EVERY_OPTION = """
     --features a,b --features "c,d" --exclude e --group-by f --method elo --learner pls
     --sensitivity 0.2 --seed 4 --key h --keep g
-    --base-url https://example.invalid --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
+    --show-values --base-url https://example.invalid
+    --split --replace --max-outlier-rate 0.3 --min-scored-share 0.9
     --on-failure warn --gx-project p --gx-suite s --gx-rows all --candidate-share 0.1 --penalty 2
     --l1-ratio 0.5 --n-submodels 7 --max-components 3 --max-rounds 2 --check-features --dask
     scheduler --date 2027-01-31 --history 7 --date-column h --repair

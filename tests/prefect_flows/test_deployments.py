@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import pyarrow.parquet as pq
 from prefect import flow
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.filters import DeploymentFilter
@@ -11,6 +12,7 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.events import emit_event
 from prefect.flow_engine import run_flow
 from prefect.states import Scheduled
+from tables.support import detect
 from tables.test_object_store import bucket, endpoint  # noqa: F401
 
 from prefect_flows.harness import (
@@ -26,6 +28,8 @@ from prefect_flows.harness import (
     write,
 )
 from prefect_outliers.flows import detect_outliers
+from prefect_outliers.flows.served_block import update_block
+from prefect_outliers.tasks import OutlierSettings
 
 
 def test_serve_fires_on_its_schedule_and_backfills_by_the_schedules_date(server, client, tmp_path):
@@ -66,6 +70,27 @@ def test_serve_fires_on_its_schedule_and_backfills_by_the_schedules_date(server,
     assert '"rows": 450' in (tmp_path / "checked" / "2024-03-09" / "summary.json").read_text()
 
 
+def test_serve_scores_by_a_saved_model_with_the_edits_to_its_block(server, client, source, out, tmp_path):
+    detect(source, out, target="price")
+    write(tmp_path / "new.parquet", sales(seed=1))
+    update_block("served-saved", OutlierSettings(keep=["size"]), is_needed=True)  # as an earlier start did
+    OutlierSettings(keep=["age"]).save("served-saved", overwrite=True)
+    serve = ["serve", "new.parquet", "--model=out", "--out=scored", "--keep=size", "--name=saved"]
+    env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+
+    with running(
+        "prefect-outliers", *serve, "--cron=0 0 29 2 *", env=env, cwd=tmp_path, log=tmp_path / "log"
+    ):
+        named = DeploymentFilter(name={"any_": ["saved"]})
+        eventually(lambda: len(client.read_deployments(deployment_filter=named)) == 2)
+        deployment = client.read_deployment_by_name("score-outliers/saved")
+        assert finished(client.create_flow_run_from_deployment(deployment.id).id).state.is_completed()
+
+    assert flagged(tmp_path / "scored") == PLANTED
+    assert pq.read_table(tmp_path / "scored" / "flags").column_names[:2] == ["age", "is_outlier"]
+    assert "Keeping the edits to keep" in (tmp_path / "log").read_text()
+
+
 def test_a_subflow_takes_the_date_of_the_run_that_called_it(client, source, tmp_path):
     @flow
     def parent():
@@ -92,10 +117,11 @@ def test_a_process_worker_runs_what_prefect_yaml_deploys(server, client, source,
         eventually(lambda: "outliers" in [pool.name for pool in client.read_work_pools()])
         deployed = run("prefect", *deploy, **how)
         assert deployed.returncode == 0, deployed.stdout + deployed.stderr
-        names = DeploymentFilter(name={"any_": ["nightly", "on-demand", "on-event"]})
+        names = DeploymentFilter(name={"any_": ["nightly", "accept", "on-demand", "on-event"]})
         found = {each.name: each for each in client.read_deployments(deployment_filter=names)}
         assert found["nightly"].parameters["out"] == "/data/checked/{date}"
         assert found["nightly"].schedules[0].schedule.timezone == "Europe/London"
+        assert found["accept"].parameters["out"] == found["nightly"].parameters["out"]
         client.delete_deployment(found["nightly"].id)
 
         def ask(source, out, **variables):

@@ -26,6 +26,7 @@ from prefect_flows.harness import (
     PLANTED,
     ROOT,
     artifacts,
+    event_of,
     eventually,
     flagged,
     logs,
@@ -40,16 +41,6 @@ from prefect_outliers import tasks
 from prefect_outliers.flows import detect_outliers, score_outliers
 from prefect_outliers.tasks import OutlierSettings, progress
 from prefect_outliers.tasks.failures import Fault
-
-
-def event_of(client, out):
-    def look():
-        wanted = {"filter": {"event": {"prefix": ["prefect-outliers."]}}}
-        events = client.request("POST", "/events/filter", json=wanted).json()["events"]
-        return [event for event in events if event["payload"]["out"] == out]
-
-    (event,) = eventually(look)
-    return event
 
 
 def test_a_run_shows_its_tasks_artifacts_and_event(client, source, out):

@@ -15,6 +15,7 @@ from prefect_flows.harness import (
     run_id,
     running,
     sales,
+    submit,
     write,
 )
 from prefect_outliers.flows import detect_outliers
@@ -26,16 +27,6 @@ AWKWARD = [
     "`e` ``f`` www.example.invalid",
     "# g &amp; ![h](/i)",
 ]
-
-
-def submit(page):
-    for _ in range(5):  # Prefect answers 503 while its SQLite is locked; its own client also asks again
-        with page.expect_response("**/create_flow_run") as answer:
-            page.get_by_role("button", name="Submit").click()
-        if answer.value.status != 503:
-            break
-    assert answer.value.ok, answer.value.text()
-    return answer.value.json()["id"]
 
 
 def test_runs_start_from_the_form(server, client, page, source, tmp_path):
@@ -50,7 +41,8 @@ def test_runs_start_from_the_form(server, client, page, source, tmp_path):
 
     with running("prefect-outliers", *serve, env=env, cwd=tmp_path, log=tmp_path / "log"):
         named = DeploymentFilter(name={"any_": ["form"]})
-        (deployment,) = eventually(lambda: client.read_deployments(deployment_filter=named))
+        eventually(lambda: len(client.read_deployments(deployment_filter=named)) == 2)
+        deployment = client.read_deployment_by_name("detect-outliers/form")
         fill_in("plain")
         started = [submit(page)]
 

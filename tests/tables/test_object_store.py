@@ -32,6 +32,8 @@ from outlier_core import job
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run.outputs import folder, locks
 from outlier_core.run.request import build_request
+from outlier_core.run.reviews.accept import accept
+from outlier_core.run.reviews.request import Acceptance
 from outlier_core.sources import location
 from outlier_core.sources.location import Location
 
@@ -107,6 +109,22 @@ def test_a_tree_in_and_out(glob, bucket, table, clean_flags):
     assert [key.split("/")[0] for key in bucket.objects("résultat 1/flags/")] == ["day=0", "day=1", "day=2"]
     assert summary["out"] == f"s3://{bucket.name}/résultat 1"
     assert not any(b"secret" in content for content in bucket.objects("").values())
+
+
+@pytest.mark.parametrize(("out", "kept"), [("out", "out/_reviews/"), ("on={date}/a", "on=_reviews/a/")])
+def test_reviews_from_two_writers_outlive_a_rerun(bucket, source, out, kept):
+    def run():
+        options = {"target": "y", "learner": "linear", "date": "2027-01-31", "history": "0"}
+        return job.run(build_request({"source": source, "out": bucket.url(out), **options})).summary
+
+    assert run()["outliers"] == 4
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(accept, [Acceptance(bucket.url(out), "2027-01-31", rows=row) for row in ("8", "121")]))
+
+    assert run()["outliers"] == 2
+    assert len(bucket.objects(kept)) == 2
+    listed = bucket.objects(out.replace("{date}", "2027-01-31") + "/")["review.json"]
+    assert sorted(review["rows"] for review in json.loads(listed)["reviews"]) == [[8], [121]]
 
 
 def test_a_rerun_replaces_and_a_saved_model_scores(bucket, source):

@@ -11,6 +11,7 @@ from outlier_core.sources.location import Location
 
 FORMAT = 1  # of the folder's layout and of summary.json
 WORK = ".prefect-outliers-work"
+REVIEWS, REVIEW_LIST = "_reviews", "review.json"  # `accept` writes these, and a rerun keeps them
 
 # Left by file browsers and version control. They neither stop a run nor are lost to one.
 _BYSTANDERS = {".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", ".gitignore"}
@@ -40,7 +41,7 @@ def inventory(folder: Location) -> tuple[list[str], list[str]]:
     for name in _walk(folder):
         if name in ours:
             earlier.append(name)
-        elif PurePosixPath(name).name in _BYSTANDERS:
+        elif PurePosixPath(name).name in _BYSTANDERS or name.split("/")[0] in (REVIEWS, REVIEW_LIST):
             bystanders.append(name)
         elif name.split("/")[0] not in (RUN_MARKER, WORK, f"{WORK}.lock"):
             raise InputError(

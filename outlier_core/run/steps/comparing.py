@@ -33,10 +33,11 @@ def compared(plan: Plan) -> Plan:
             f"At least {plan.calendar.undated:,} rows have no date, and are part of no night."
         )
     night = read_night(plan.source, feed.night, plan.session.workers, plan.counter("compare_nights"))
-    comparison = compare_night(night, [earlier.nights[date] for date in sorted(earlier.nights)], settings)
+    nights = [earlier.nights[date] for date in sorted(earlier.nights)]
+    comparison = compare_night(night, nights, settings, plan.reviews.incidents)
     tonight = Tonight(comparison, earlier, (*settings.exclude, *plan.key))
     if plan.cache:
-        plan.cache.depend_on(tonight.identity)
+        plan.cache.depend_on(repr((tonight.identity, plan.reviews.incidents)))
     return evolve(plan, tonight=tonight)
 
 

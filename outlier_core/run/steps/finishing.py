@@ -1,23 +1,20 @@
 """From written flags to a published folder."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 
-import pyarrow as pa
 from attrs import evolve
 
 from outlier_core import validation
 from outlier_core.report import facts, render
 from outlier_core.run.history.feed import Feed
-from outlier_core.run.outputs import documents, manifest
+from outlier_core.run.outputs import documents, manifest, read_back
 from outlier_core.run.outputs.folder import SUMMARY
 from outlier_core.run.request import Notes, Request, Result
 from outlier_core.run.retries import retrying
 from outlier_core.run.steps.references import Draft, step
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
-from outlier_core.sources.source import open_source
 
 
 @step("write")
@@ -28,7 +25,9 @@ def validate(draft: Draft) -> Draft:
     subject = validation.Subject(str(draft.plan.source.pattern), str(draft.plan.folder.out), draft.plan.key)
     tonight = draft.plan.tonight
     found = [*draft.checks, *validation.incident_checks(draft.plan.incidents)]
-    result = validation.validate(checks, counts, _read_back(folder / "flags"), found, subject)
+    result = validation.validate(
+        checks, counts, read_back.batches(Pattern(folder / "flags", ())), found, subject
+    )
     documents.write_json(folder / "validation.json", {"format": manifest.FORMAT, **result.document})
     if tonight:
         tonight.write(folder, result.success)
@@ -105,12 +104,3 @@ def _summary(draft: Draft) -> Notes:
 
 def _model_source(request: Request) -> str:
     return str(Location.parse(request.filled(request.model))) if request.model else ""
-
-
-def _read_back(flags: Location) -> Iterator[pa.Table]:
-    """In the input's order: whatever its folder, a file is named after its first row."""
-    source = open_source(Pattern(flags, ()))
-    stretches = [stretch for piece in source.pieces for stretch in piece.stretches]
-    stretches.sort(key=lambda stretch: stretch.file.location.last)
-    for batch in replace(source.pieces[0], stretches=tuple(stretches)).batches(source.schema.names):
-        yield batch.table

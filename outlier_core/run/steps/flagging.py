@@ -9,6 +9,7 @@ from attrs import evolve
 from outlier_core import report
 from outlier_core.errors import InputError
 from outlier_core.findings.repairs import Repairs
+from outlier_core.findings.reviews import AcceptedRows, hashed_columns
 from outlier_core.models.protocol import AnyModel
 from outlier_core.run.history.watch import Seen
 from outlier_core.run.outputs import documents, manifest
@@ -55,7 +56,7 @@ def write(scores: Scores) -> Draft:
     report.warm_up()
     files, schemas = set(), {}
     documents.write_model(model, folder.draft)
-    seen, work = list[Seen](), _writing(scores)
+    seen, spared, work = list[Seen](), list[int](), _writing(scores)
     if plan.request.repair:
         work = replace(work, repairs=_repairs(plan, work))
 
@@ -64,6 +65,7 @@ def write(scores: Scores) -> Draft:
             files.update(written.files)
             schemas.update(written.schemas)
             seen.extend(written.seen)
+            spared.append(written.n_accepted)
             yield written.evidence
 
     evidence = _concluded(each_piece(), plan, model)
@@ -84,6 +86,7 @@ def write(scores: Scores) -> Draft:
         "outlier_rate": evidence.outliers / max(evidence.scored, 1),
     }
     summary = counts | scores.summary | evidence.digest(scores.cutoff)
+    summary["reviews"] = plan.reviews.summary(work.accepted, plan.key, sum(spared))
     if plan.tonight:
         tonight = plan.tonight.after(sum(seen, Seen()))
         plan, summary = evolve(plan, tonight=tonight), summary | tonight.summary()
@@ -109,8 +112,11 @@ def _repairs(plan: Plan, work: Writing) -> Repairs:
 def _writing(scores: Scores) -> Writing:
     plan, model = scores.plan, scores.model
     group_by = tuple(scores.summary["model"].get("group_by", ()))
+    schema = plan.source.schema
+    hashed = hashed_columns(schema, plan.key, model.columns, plan.layout.columns)
+    accepted = AcceptedRows.of(plan.reviews.reviews, schema, hashed)
     return Writing(
-        columns=plan.reading(*plan.layout.columns, *model.columns, *group_by, *plan.key),
+        columns=plan.reading(*plan.layout.columns, *model.columns, *group_by, *accepted.columns),
         model=model,
         cutoff=scores.cutoff,
         layout=plan.layout,
@@ -121,4 +127,5 @@ def _writing(scores: Scores) -> Writing:
         group_by=group_by,
         incidents=plan.incidents,
         watch=plan.tonight.watch if plan.tonight else None,
+        accepted=accepted,
     )

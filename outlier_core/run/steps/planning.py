@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from functools import cache, partial
 
+from attrs import evolve
+
 from outlier_core import validation
 from outlier_core.columns.days import Calendar
 from outlier_core.columns.values import kind_of
@@ -14,6 +16,7 @@ from outlier_core.run.outputs.folder import OutputFolder
 from outlier_core.run.outputs.layout import Layout
 from outlier_core.run.request import Progress, Request, StepHook
 from outlier_core.run.retries import StorageError, retrying
+from outlier_core.run.reviews.standing import Standing
 from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
 from outlier_core.run.steps.references import Plan
@@ -50,7 +53,9 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     calendar = None
     if request.date_column:
         source, calendar = _one_day(source, request)
-    layout = Layout.of(source, request.keep, request.split, request.repair)
+    key = request.settings.key if request.settings else request.key
+    keep = (*request.keep, *resolve_all(key, source.schema.names)) if request.keep else ()
+    layout = Layout.of(source, keep, request.split, request.repair)
     if request.settings:
         draw = Draw.of(source, request.settings)
         finished = Cache(source, draw.settings)
@@ -77,7 +82,7 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     if replacing.is_dated(request.out) and not request.replace:
         replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned))
     workers.check(folder.draft if folder.out.is_local else folder.out)  # a store has no empty folders
-    return planned
+    return evolve(planned, reviews=Standing.read(request, folder.out))
 
 
 def _one_day(table: Source, request: Request) -> tuple[Source, Calendar]:

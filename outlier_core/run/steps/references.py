@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial, wraps
 from typing import Any, Literal, Self, TypeVar
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from outlier_core.columns.days import Calendar
 from outlier_core.errors import InputError
@@ -21,6 +21,7 @@ from outlier_core.run.outputs.folder import OutputFolder
 from outlier_core.run.outputs.layout import Layout
 from outlier_core.run.request import Notes, Request
 from outlier_core.run.retries import retrying
+from outlier_core.run.reviews.standing import Standing
 from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
 from outlier_core.sources.names import spellings
@@ -46,6 +47,7 @@ class Plan:
     calendar: Calendar | None = None  # of the whole table, when the source is one day of it
     tonight: Tonight | None = None  # once it is compared with earlier nights
     key: tuple[str, ...] = ()  # as the table spells it
+    reviews: Standing = Factory(Standing)
     step: str = "plan"
 
     @property
