@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Prefect starts its analytics as it is imported.
     os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
     options = vars(parser().parse_args(argv))
-    atexit.register(gc.freeze)  # spares a last collection over every library that was imported
+    _tune_process()
     try:
         _COMMANDS[options.pop("command")](**options)
     except KeyboardInterrupt:
@@ -41,6 +41,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(printable(message, keep="\n"), file=sys.stderr)
         return status
     return 0
+
+
+def _tune_process() -> None:
+    """For a process that is ours alone, before the libraries are loaded."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the run has threads of its own, and idle ones spin
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")  # ms: Arrow reuses a batch's memory for the next
+    gc.set_threshold(100_000)  # the imports make many objects and no garbage
+    atexit.register(gc.freeze)  # spares a last collection over all of them
 
 
 def _run(no_prefect: bool = False, **options: Any) -> None:

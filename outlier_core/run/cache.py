@@ -20,6 +20,8 @@ from outlier_core.settings import Settings
 from outlier_core.sources.source import Source
 
 MOST_ENTRIES, MOST_BYTES, MOST_SECONDS = 16, 2 << 30, 7 * 86400
+# A large state is saved only once the work since the last save has outlasted a slow write of it.
+_SMALL_BYTES, _BYTES_A_SECOND = 1 << 20, 100e6
 
 
 def cache_home() -> Path:
@@ -33,6 +35,7 @@ class Cache:
     def __init__(self, source: Source, settings: Settings) -> None:
         identity = (version("prefect-outliers"), source.pattern.base.path, source.fingerprint, source.stamps)
         self._key = hashlib.sha256(repr((identity, settings)).encode()).hexdigest()
+        self._worth_saving_at = 0.0
         self._folder = cache_home() / "steps"
         self._file = self._folder / f"{self._key}.pickle"
 
@@ -52,11 +55,14 @@ class Cache:
         return finished, state
 
     def save(self, finished: list[str], state: AnyState) -> None:
+        if time.monotonic() < self._worth_saving_at:
+            return
         with suppress(OSError):
             self._open_folder()
             with NamedTemporaryFile(dir=self._folder, delete=False) as file:  # mode 600
                 try:
                     pickle.dump((finished, state), file, pickle.HIGHEST_PROTOCOL)
+                    self._worth_saving_at = time.monotonic() + (file.tell() - _SMALL_BYTES) / _BYTES_A_SECOND
                     file.close()
                     Path(file.name).replace(self._file)
                 finally:

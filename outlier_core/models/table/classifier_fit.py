@@ -7,7 +7,6 @@ of flips, and the learners are then fitted again without the rows that seem flip
 import warnings
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
 from outlier_core.models.table.candidates import Candidates
@@ -197,6 +196,8 @@ def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndar
         slope = np.r_[np.tensordot(S, pull, 2), pull.sum(axis=0), by_rate]
         # A weak prior keeps the blend finite where the classes do not overlap at all.
         return float(point @ point / 50 - np.log(seen).sum()), point / 25 - slope
+
+    from scipy.optimize import minimize  # a tenth of a second to import, and most runs never get here
 
     start = np.r_[np.full(len(S), 1 / len(S)), np.zeros(k), -2]
     bounds = [(0, None)] * len(S) + [(None, None)] * k + [(-12, 12)]
