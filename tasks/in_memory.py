@@ -1,7 +1,9 @@
 """Tasks for a table in memory. Give it to a task, never to a flow: Prefect stores a flow's parameters."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from prefect import task
@@ -15,9 +17,12 @@ from outlier_core.errors import InputError
 from outlier_core.models import pipeline
 from outlier_core.models.protocol import outliers_of
 from outlier_core.run.steps import Study
-from outlier_core.run.steps.learning import digest_of
 from outlier_core.settings import Settings
+from outlier_core.sources.names import aligned
+from outlier_core.sources.plain import plain_table
 from prefect_outliers.tasks.failures import withholding_values
+
+_GLIMPSED_ROWS = 200
 
 Table = TypeVar("Table", pd.DataFrame, pa.Table)
 
@@ -60,10 +65,11 @@ def flag_rows(study: Study, data: Table) -> Table:
     """The flag columns of the table that the stages studied, in its own type and with its index."""
     if not isinstance(study, Study) or study.fit is None:
         raise InputError("flag_rows takes the study that refit_on_normal returns.")
+    fit: pipeline.AnyFit = study.fit
     with withholding_values():
-        model, table = study.fit.model, as_table(data)
+        model, table = fit.model, as_table(data)
         model.check(table.schema)
-        if study.digest != digest_of(table, study.state):
+        if study.table is None or _glimpse(table, model.targets) != _glimpse(study.table, model.targets):
             raise InputError(
                 "This is not the table that screen_candidates was given, or its rows have moved."
             )
@@ -71,3 +77,9 @@ def flag_rows(study: Study, data: Table) -> Table:
         assessment = fit.assess_whole(table)
         flags = fit.model.flags(assessment, fit.model.cutoff_of(assessment))
         return flag_frame(flags, data.index) if isinstance(data, pd.DataFrame) else flags
+
+
+def _glimpse(table: pa.Table, columns: Sequence[str]) -> str:
+    """Enough of a table to tell it from another, or from itself in another order."""
+    rows = np.arange(0, table.num_rows, max(table.num_rows // _GLIMPSED_ROWS, 1))
+    return repr((table.num_rows, plain_table(aligned(table, columns).select(columns)).take(rows).to_pydict()))

@@ -34,7 +34,10 @@ def settle(settings: Settings, schema: pa.Schema, ignore: Collection[str] = ()) 
         exclude=spelled((*settings.exclude, *ignored)),
     )
     _check_roles(settled, schema)
-    width = len(sorted_out(settled, schema)[0])
+    usable, left_out = sorted_out(settled, schema)
+    if not (usable or settled.target):
+        raise nothing_to_check(left_out)
+    width = len(usable)
     if len(settled.target) != 1 and width + len(settled.target) > MAX_CHECKED_COLUMNS:
         raise InputError(
             f"There are {width + len(settled.target):,} columns, and without a single target the limit is "
@@ -45,6 +48,11 @@ def settle(settings: Settings, schema: pa.Schema, ignore: Collection[str] = ()) 
             f"There are {width:,} feature columns, and the limit is {MAX_COLUMNS:,}. Name features."
         )
     return settled
+
+
+def nothing_to_check(left_out: dict[str, str]) -> InputError:
+    whys = [f"{name} ({why})" for name, why in left_out.items()]
+    return InputError(f"No column can be checked: {listed(whys)}.")
 
 
 def _check_roles(settings: Settings, schema: pa.Schema) -> None:

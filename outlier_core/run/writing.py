@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -23,12 +22,20 @@ from outlier_core.sources.pieces import Batch, Piece
 from outlier_core.sources.plain import plain_table
 
 
-class Written(NamedTuple):
-    evidence: report.Evidence
-    files: list[str]
-    schemas: dict[str, pa.Schema]  # of each output folder
-    seen: list[Seen]  # in each batch, if the run has a history
-    n_accepted: int  # rows that a review kept from being flagged
+@dataclass
+class Written:
+    """What a pass over some rows wrote and saw, besides the report's evidence."""
+
+    files: set[str] = field(default_factory=set)
+    schemas: dict[str, pa.Schema] = field(default_factory=dict)  # of each output folder
+    seen: Seen = field(default_factory=Seen)  # if the run has a history
+    n_accepted: int = 0  # rows that a review kept from being flagged
+
+    def add(self, other: Written) -> None:
+        self.files |= other.files
+        self.schemas |= other.schemas
+        self.seen += other.seen
+        self.n_accepted += other.n_accepted
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,30 +55,22 @@ class Writing:
     repairs: Repairs | None = None
     rehearsal: bool = False  # gathers the evidence, and writes nothing
 
-    def __call__(self, piece: Piece, batches: Iterator[Batch]) -> Written:
-        seen: list[Seen] = []
-        spared: list[int] = []
+    def __call__(self, piece: Piece, batches: Iterator[Batch]) -> tuple[report.Evidence, Written]:
+        written = Written()
         with FolderWriters(self.draft, self.layout.writer_options) as writers:
             spill = Spill(writers.enter_context(spill_file(self.scratch, piece).open()))
-            evidence = report.merge(
-                self._batch(piece, batch, spill, writers, seen, spared) for batch in batches
-            )
-        return Written(evidence, writers.names, writers.schemas, seen, sum(spared))
+            evidence = report.merge(self._batch(piece, batch, spill, writers, written) for batch in batches)
+        written.add(Written(set(writers.names), writers.schemas))
+        return evidence, written
 
     def _batch(
-        self,
-        piece: Piece,
-        batch: Batch,
-        spill: Spill,
-        writers: FolderWriters,
-        seen: list[Seen],
-        spared: list[int],
+        self, piece: Piece, batch: Batch, spill: Spill, writers: FolderWriters, written: Written
     ) -> report.Evidence:
         model, table, first_row = self.model, plain_table(batch.table), batch.first_row
         assessment = model.assessment_from(spill.read(table.num_rows))
         found = verdicts(model, table, assessment, self.cutoff, first_row, self.key, self.incidents)
         (flags, cells), n_spared = self.accepted.spare(found, table, first_row)
-        spared.append(n_spared)
+        written.n_accepted += n_spared
 
         mended = batch.table
         if self.repairs:
@@ -80,7 +79,7 @@ class Writing:
             self._write_rows(batch, flags, mended, writers)
             writers.write(self._with_files(cells, piece), "cells", first_row)
             if self.watch:
-                seen.append(self.watch.see(table, cells, first_row))
+                written.seen += self.watch.see(table, cells, first_row)
         return report.gather(
             table, flags, cells, first_row, model, n_rows=self.n_rows, key=self.key, group_by=self.group_by
         )

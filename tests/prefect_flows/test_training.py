@@ -12,7 +12,7 @@ from prefect import flow
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
-from outlier_core import OutlierDetector
+from outlier_core import OutlierDetector, check_table
 from outlier_core.errors import InputError
 from outlier_core.settings import STAGES
 from prefect_flows.harness import PLANTED, ROOT, run, run_id, sales, task_states
@@ -71,6 +71,19 @@ def test_repair_outliers_mends_a_slipped_decimal_and_empties_the_rest(server):
 
     good.iloc[PLANTED, 3] = np.nan
     pd.testing.assert_frame_equal(mended, good)
+
+
+def test_the_stage_tasks_take_a_keys_means_from_every_row():
+    rng = np.random.default_rng(0)
+    product = rng.integers(3000, size=30_000)
+    price = rng.uniform(10, 500, 3000)[product] + rng.normal(size=30_000)
+    table = pa.table({"sku": np.char.add("p", product.astype(str)), "price": price})
+
+    study = tasks.screen_candidates.fn(table, "price", learner="linear")
+    study = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(study)))
+
+    expected = check_table(table, "price", learner="linear").flags["outlier_score"]
+    np.testing.assert_allclose(tasks.flag_rows.fn(study, table)["outlier_score"], expected)
 
 
 def test_a_stage_out_of_order_is_bad_input_and_no_fault():

@@ -116,3 +116,9 @@ def test_cells_can_be_read_when_none_is_wrong_and_flags_can_be_checked_again(che
 def test_a_target_cannot_go_with_a_model(checked, source, out):
     with pytest.raises(InputError, match="not both"):
         run(source, out, model=checked[0], target="y")
+
+
+def test_a_table_with_nothing_to_check_says_why(tmp_path, out):
+    source = write(orders().select(["id", "notes"]), tmp_path / "in.parquet")
+    with pytest.raises(InputError, match=r"No column can be checked: .*the key.*nested"):
+        run(source, out, key="id")

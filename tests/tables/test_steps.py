@@ -1,7 +1,11 @@
 """The steps as plain functions, called in and out of order."""
 
+import json
+import zipfile
+from pathlib import Path
+
 import pytest
-from tables.support import detect, request, snapshot, write
+from tables.support import detect, request, score, snapshot, write
 
 from outlier_core.errors import InputError
 from outlier_core.run import steps
@@ -40,3 +44,18 @@ def test_a_dated_output_is_replaced_by_another_runs_only_if_asked(source, table,
         detect(source, night, target="size")
     assert snapshot(night) == before
     assert detect(other, night, replace=True)["source"] == str(other)
+
+
+def test_the_output_of_the_first_release_still_scores_and_is_replaced(tmp_path):
+    night, rows = tmp_path / "2025-03-09", tmp_path / "rows.parquet"
+    with zipfile.ZipFile(Path(__file__).parents[1] / "detection/saved/1-linear.zip") as saved:
+        saved.extractall(night / "model", ["model.json", "arrays.npz"])
+        saved.extract("flags.parquet", night / "clean")
+        saved.extract("rows.parquet", tmp_path)
+    summary = {"format": 1, "source": str(rows), "settings": {"target": "y"}, "model": {"target": "y"}}
+    (night / "summary.json").write_text(json.dumps(summary))
+    (night / ".prefect-outliers.json").write_text(json.dumps({"format": 1, "files": list(snapshot(night))}))
+
+    assert score(rows, night, tmp_path / "scored")["outliers"] > 0
+    assert "cells" in detect(rows, night)["outputs"]
+    assert not (night / "clean").exists()

@@ -172,7 +172,7 @@ def _boosted(
     train, test = (
         xgboost.DMatrix(X[rows], y[rows], weight=weights[rows], nthread=1) for rows in (~held, held)
     )
-    stop = xgboost.callback.EarlyStopping(_PATIENCE, min_delta=1e-4)
+    stop = xgboost.callback.EarlyStopping(rounds=_PATIENCE, min_delta=1e-4)
     booster = xgboost.train(
         parameters, train, _MOST_TREES, evals=[(test, "held")], callbacks=[stop], verbose_eval=False
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from outlier_core.columns.encoder import Category
 from outlier_core.errors import InputError
+from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
 from outlier_core.models.table.classifier_fit import fit_classifier, is_separable
@@ -18,7 +19,6 @@ from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.spelling import Spelling
 from outlier_core.models.table.state import TableState
 from outlier_core.numerics.cutoff import tail
-from outlier_core.sources.names import listed
 
 _EVEN_SHARE = 0.25  # of the weight is shared out evenly: a column with no error so far may get one
 _EVEN_ERRORS = 5  # and so many errors are, so that one or two do not set the weights
@@ -41,8 +41,7 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
     if lost := [name for name in targets if name not in checked]:
         raise InputError(f"The target {lost[0]!r} cannot be checked: {left_out[lost[0]]}.")
     if not targets:
-        whys = [f"{name} ({why})" for name, why in left_out.items()]
-        raise InputError(f"No column can be checked: {listed(whys)}.")
+        raise nothing_to_check(left_out)
 
     labels = {name: state.labels[name] for name in checked if name in state.labels}
     network = Network(checked, np.full(len(checked), 1 / len(checked)), tuple(relations), labels)

@@ -10,15 +10,13 @@ from outlier_core import report
 from outlier_core.errors import InputError
 from outlier_core.findings.repairs import Repairs
 from outlier_core.findings.reviews import AcceptedRows, hashed_columns
-from outlier_core.models.protocol import AnyModel
-from outlier_core.run.history.watch import Seen
 from outlier_core.run.outputs import documents, manifest
 from outlier_core.run.outputs.parts import PartWriter
 from outlier_core.run.retries import StorageError
 from outlier_core.run.scoring import Scoring
 from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Draft, Plan, Scores, Study, step
-from outlier_core.run.writing import Writing
+from outlier_core.run.writing import Writing, Written
 from outlier_core.settings import STAGES
 from outlier_core.validation.sight import sight_checks
 
@@ -54,30 +52,15 @@ def write(scores: Scores) -> Draft:
     """Write the flags and the model, out of sight, and gather the report's evidence."""
     plan, model, folder = scores.plan, scores.model, scores.plan.folder
     report.warm_up()
-    files, schemas = set(), {}
     documents.write_model(model, folder.draft)
-    seen, spared, work = list[Seen](), list[int](), _writing(scores)
+    work = _writing(scores)
     if plan.request.repair:
         work = replace(work, repairs=_repairs(plan, work))
-
-    def each_piece() -> Iterator[report.Evidence]:
-        for written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
-            files.update(written.files)
-            schemas.update(written.schemas)
-            seen.extend(written.seen)
-            spared.append(written.n_accepted)
-            yield written.evidence
-
-    evidence = _concluded(each_piece(), plan, model)
+    evidence, written = _pass(plan, work)
+    _complete_folders(plan, written)
     documents.write_json(
         folder.draft / "causes.json", {"format": manifest.FORMAT, **evidence.causes.document()}
     )
-    if unseen := files - folder.draft.files().keys():
-        raise StorageError(f"{min(unseen)} was written for {folder.out}, but cannot be seen from here.")
-    # Readers fail on a folder with no file in it.
-    for output in schemas.keys() - {name.split("/")[0] for name in files}:
-        with PartWriter(folder.draft, plan.layout.writer_options) as writer:
-            writer.write(schemas[output].empty_table(), output, 0)
     counts = {
         "rows": evidence.rows,
         "scored": evidence.scored,
@@ -86,23 +69,38 @@ def write(scores: Scores) -> Draft:
         "outlier_rate": evidence.outliers / max(evidence.scored, 1),
     }
     summary = counts | scores.summary | evidence.digest(scores.cutoff)
-    summary["reviews"] = plan.reviews.summary(work.accepted, plan.key, sum(spared))
+    summary["reviews"] = plan.reviews.summary(work.accepted, plan.key, written.n_accepted)
     if plan.tonight:
-        tonight = plan.tonight.after(sum(seen, Seen()))
+        tonight = plan.tonight.after(written.seen)
         plan, summary = evolve(plan, tonight=tonight), summary | tonight.summary()
     return Draft(plan, model, scores.cutoff, evidence, summary, scores.checks)
 
 
-def _concluded(pieces: Iterator[report.Evidence], plan: Plan, model: AnyModel) -> report.Evidence:
-    return report.merge(pieces).concluded(model, plan.source.files_of if plan.layout.names_files else None)
+def _pass(plan: Plan, work: Writing) -> tuple[report.Evidence, Written]:
+    total = Written()
+
+    def each_piece() -> Iterator[report.Evidence]:
+        for evidence, written in plan.session.workers.each(work, plan.source.pieces, plan.counter("write")):
+            total.add(written)
+            yield evidence
+
+    files_of = plan.source.files_of if plan.layout.names_files else None
+    return report.merge(each_piece()).concluded(work.model, files_of), total
+
+
+def _complete_folders(plan: Plan, written: Written) -> None:
+    """Every file must be there, and every folder must have one: readers fail on an empty folder."""
+    folder = plan.folder
+    if unseen := written.files - folder.draft.files().keys():
+        raise StorageError(f"{min(unseen)} was written for {folder.out}, but cannot be seen from here.")
+    for output in written.schemas.keys() - {name.split("/")[0] for name in written.files}:
+        with PartWriter(folder.draft, plan.layout.writer_options) as writer:
+            writer.write(written.schemas[output].empty_table(), output, 0)
 
 
 def _repairs(plan: Plan, work: Writing) -> Repairs:
     """A unit is known from a cause, and a cause only from all the flags: so those are seen once before."""
-    rehearsed = plan.session.workers.each(
-        replace(work, rehearsal=True), plan.source.pieces, plan.counter("write")
-    )
-    evidence = _concluded((written.evidence for written in rehearsed), plan, work.model)
+    evidence, _ = _pass(plan, replace(work, rehearsal=True))
     at_fault = [name for name in evidence.normal_rows.column_names if name in evidence.columns]
     return Repairs.learn(
         evidence.normal_rows.select(at_fault), evidence.causes.causes, plan.incidents, plan.source.keys

@@ -1,6 +1,5 @@
 """The sample and the four stages. Each result is saved, and an interrupted run resumes from the last."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,10 +15,8 @@ from outlier_core.run.scoring import LevelPass
 from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Plan, Study, require, step
 from outlier_core.settings import STAGES, Settings
-from outlier_core.sources.plain import plain_table
 
 _ORDER = ("sample", *STAGES)
-_DIGEST_ROWS = 200
 
 
 @step("plan")
@@ -40,18 +37,7 @@ def sample(plan: Plan) -> Study:
 
 def study_of(table: pa.Table, settings: Settings) -> Study:
     """What `sample` gives, for a table in memory."""
-    state = pipeline.begin_table(table, settings)
-    return Study(state, digest=digest_of(table, state))
-
-
-def digest_of(table: pa.Table, state: pipeline.AnyState) -> bytes:
-    """Of a few of the studied rows: enough to tell another table, or another order, from the right one."""
-    if table.num_rows <= state.rows[-1]:
-        return b""
-    rows = state.rows[:: max(len(state.rows) // _DIGEST_ROWS, 1)]
-    checked = state.settings.target or [column.name for column in state.reader.encoder.columns]
-    columns = [name for name in checked if name in table.column_names]
-    return hashlib.sha256(repr(plain_table(table.select(columns)).take(rows).to_pydict()).encode()).digest()
+    return Study(pipeline.begin_table(table, settings), table=table)
 
 
 def stage(name: str, study: Study) -> Study:
@@ -66,21 +52,25 @@ def _learn(name: str, study: Study) -> Study:
         return evolve(study, step=name, spared="skipped")
     if name in study.resumed:
         return evolve(study, step=name, spared="resumed")
-    if not study.plan:
-        return evolve(study, step=name, spared="", state=pipeline.run_stage(name, study.state))
-    session = study.plan.session
-
-    def progress(column: str, done: int, total: int) -> None:
-        session.progress(f"{name}: {column}", done, total)
-
-    state = pipeline.run_stage(name, study.state, session.workers.spread, progress)
-    state = pipeline.with_level_means(state, study.plan.source.n_rows, partial(_residuals, study.plan, name))
+    if study.plan:
+        state = _stage_of_run(name, study.state, study.plan)
+    else:
+        state = pipeline.with_level_means_of(pipeline.run_stage(name, study.state), study.table)
     return _saved(evolve(study, step=name, spared="", state=state))
 
 
-def _residuals(plan: Plan, name: str, means: LevelMeans) -> Iterator[pa.Table]:
-    work = LevelPass(plan.reading(*means.columns), means, plan.incidents)
-    return plan.session.workers.each(work, plan.source.pieces, plan.counter(name))
+def _stage_of_run(name: str, state: pipeline.AnyState, plan: Plan) -> pipeline.AnyState:
+    workers = plan.session.workers
+
+    def progress(column: str, done: int, total: int) -> None:
+        plan.session.progress(f"{name}: {column}", done, total)
+
+    def residuals(means: LevelMeans) -> Iterator[pa.Table]:
+        work = LevelPass(plan.reading(*means.columns), means, plan.incidents)
+        return workers.each(work, plan.source.pieces, plan.counter(name))
+
+    state = pipeline.run_stage(name, state, workers.spread, progress)
+    return plan.retrying(name, lambda: pipeline.with_level_means(state, plan.source.n_rows, residuals))
 
 
 def _saved(study: Study) -> Study:

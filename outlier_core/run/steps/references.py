@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial, wraps
 from typing import Any, Literal, Self, TypeVar
 
+import pyarrow as pa
 from attrs import Factory, frozen
 
 from outlier_core.columns.days import Calendar
@@ -72,6 +73,10 @@ class Plan:
         found = spellings(wanted, self.source.schema.names)
         return list(found.values())
 
+    def retrying(self, step: str, work: Callable[[], Made]) -> Made:
+        """Do work that reads the source, and is safe to repeat."""
+        return retrying(f"finish the {step} step", partial(_watching, self.source, work))
+
     def counter(self, step: str) -> Callable[[int], None]:
         total = self.source.n_rows
         return lambda rows: self.session.progress(step, rows, total)
@@ -86,7 +91,7 @@ class Study:
     plan: Plan | None = None  # None for a table in memory
     resumed: tuple[str, ...] = ()  # the steps that an interrupted run finished; `state` is the last one's
     spared: Literal["", "resumed", "skipped"] = ""  # why `step` had no work
-    digest: bytes | None = None  # of a table in memory
+    table: pa.Table | None = None  # the whole of it, if it is in memory
 
     @property
     def notes(self) -> Notes:
@@ -151,8 +156,7 @@ def step(*after: str) -> Callable[[Callable[[Given], Made]], Callable[[Given], M
             require(name, given, *after)
             if given.plan is None:
                 raise InputError(f"{name} takes a run's study. For a table in memory, call flag_rows.")
-            attempt = partial(_watching, given.plan.source, partial(function, given))
-            return given.plan.session.do(name, partial(retrying, f"finish the {name} step", attempt))
+            return given.plan.session.do(name, partial(given.plan.retrying, name, partial(function, given)))
 
         return checked
 
