@@ -80,7 +80,15 @@ def notes(summary: dict[str, Any], retyped: Mapping[str, str]) -> list[str]:
         *summary.get("history", {}).get("notes", []),
         *types,
         *_repair_notes(summary.get("repairs", {})),
+        *_review_notes(summary.get("reviews", {})),
     ]
+
+
+def _review_notes(reviews: dict[str, int]) -> list[str]:
+    rows = reviews.get("accepted_rows", 0)
+    return (
+        [f"Not flagged, since someone accepted them as true: {words.counted(rows, 'row')}."] if rows else []
+    )
 
 
 def _repair_notes(repairs: dict[str, int]) -> list[str]:

@@ -116,6 +116,15 @@ def test_a_column_is_no_cause_of_its_own_flags_nor_are_the_rows_that_have_it():
     assert not causes_of(frame, cells_of(frame, wrong, scattered=0)).causes
 
 
+def test_slight_misses_in_a_corner_are_a_cause_only_if_they_are_much_of_the_flags():
+    frame = deliveries()
+    corner = (frame.store == 10_003) & (frame.depot == "York")
+    found = [
+        causes_of(frame, cells_of(frame, corner, lambda price: price + 0.2, share)) for share in (0.03, 0.001)
+    ]
+    assert [len(each.causes) for each in found] == [0, 1]
+
+
 def test_each_column_has_its_causes_and_a_bad_stretch_may_spoil_several():
     frame, row = deliveries(), np.arange(6000)
     stretch = (row >= 3000) & (row < 3090)

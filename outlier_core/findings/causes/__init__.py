@@ -7,8 +7,9 @@ found.document()          # causes.json, with cell values
 found.digest()            # for the summary, with none
 """
 
-from outlier_core.findings.causes.cause import Cause, Causes, find_causes
+from outlier_core.findings.causes.cause import Cause, Causes
 from outlier_core.findings.causes.conditions import Rows
+from outlier_core.findings.causes.finding import find_causes
 from outlier_core.findings.causes.sample import Sample
 
 __all__ = ["Cause", "Causes", "Rows", "Sample", "find_causes"]

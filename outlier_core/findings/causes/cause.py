@@ -1,30 +1,14 @@
-"""Causes, found one after another, each among the flags that the ones before it left."""
+"""A cause, in words and as JSON."""
 
-from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from math import log
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from outlier_core.findings.causes.conditions import Condition, Rows
-from outlier_core.findings.causes.dimensions import dimensions
-from outlier_core.findings.causes.effects import Effect, common_effect
-from outlier_core.findings.causes.sample import Sample
-from outlier_core.findings.causes.search import Rule, Search
+from outlier_core.findings.causes.effects import Effect
 
-MOST_CAUSES = 5
 ROWS_LISTED = 1000  # of one cause, in causes.json
-
-_COLUMNS_SEARCHED = 8  # those with most flags; the others count in the search over all columns
-_CHANCE = 0.001  # that flags scattered at random give a cause
-_LEAST_FLAGS = 5
-# Errors are easier to see in some rows than in others, and real tables have small odd corners.
-# Neither is a cause: that explains a good part of the flags, and its rows are far likelier to be flagged.
-_LEAST_SHARE = 0.1  # of all flags; a cause that comes with such a one needs half of that
-_LEAST_ODDS_RATIO = 10
 
 
 @dataclass(frozen=True)
@@ -95,115 +79,3 @@ class Causes:
 
     def digest(self) -> dict[str, Any]:
         return {"causes": [cause.digest() for cause in self.causes], "left_over": self.left_over}
-
-
-def find_causes(
-    sample: Sample,
-    files_of: Callable[[np.ndarray], pa.Array] | None = None,
-    ignored: Collection[str] = (),
-) -> Causes:
-    """`files_of` gives the file of each position; no rule is about an `ignored` column."""
-    causes: list[Cause] = []
-    if sample.cells.num_rows >= _LEAST_FLAGS:
-        finder = _Finder(sample, files_of(sample.position) if files_of else None, ignored)
-        while len(causes) < MOST_CAUSES and (cause := finder.next()):
-            causes.append(cause)
-    if all(cause.flags < _LEAST_SHARE * sample.n_cells.total() for cause in causes):
-        causes = []
-    left_over = max(sample.n_cells.total() - sum(cause.flags for cause in causes), 0)
-    return Causes(tuple(sorted(causes, key=lambda cause: -cause.flags)), left_over)
-
-
-class _Finder:
-    def __init__(self, sample: Sample, file: pa.Array | None, ignored: Collection[str]) -> None:
-        self._sample, self._rows = sample, Rows(sample.table, sample.position, file)
-        self._row_of_cell, self._weights = sample.row_of_cell, sample.weights
-        self._dimensions = [d for d in dimensions(self._rows, sample.flagged) if d.column not in ignored]
-        self._unexplained = np.ones(sample.cells.num_rows, bool)
-        worst = sorted(sample.n_cells, key=lambda name: (-sample.n_cells[name], name))[:_COLUMNS_SEARCHED]
-        self._cells: dict[str | None, np.ndarray] = {
-            name: pc.equal(sample.cells["column"], name).to_numpy() for name in worst
-        }
-        if len(worst) > 1:
-            self._cells[None] = self._unexplained.copy()
-        self._offers: dict[str | None, tuple[float, Cause | None]] = {}
-
-    def next(self) -> Cause | None:
-        """Only the columns whose flags the last cause took are searched again."""
-        self._offers |= {name: self._offer(name) for name in self._cells if name not in self._offers}
-        _, cause = max(self._offers.values(), key=lambda offer: offer[0])
-        if cause:
-            taken = self._cells[cause.column] & cause.covers(self._rows)[self._row_of_cell]
-            self._unexplained &= ~taken
-            self._offers = {
-                name: offer for name, offer in self._offers.items() if not (self._cells[name] & taken).any()
-            }
-        return cause
-
-    def _offer(self, column: str | None) -> tuple[float, Cause | None]:
-        cells, table = self._cells[column] & self._unexplained, self._sample.table
-        least = max(_LEAST_FLAGS, _LEAST_SHARE / 2 * len(cells))
-        if cells.sum() < least:
-            return 0, None
-        flagged = self._rows_of(cells)
-        among = ~self._rows_of(self._cells[column]) | flagged
-        if column in table.column_names:  # a gap is never flagged, which says nothing of its row
-            among &= flagged | ~table[column].is_null(nan_is_null=True).to_numpy()
-        # A wrong value is no cause of its own flag.
-        at_fault = {name for name, own in self._cells.items() if 2 * (own & cells).sum() >= cells.sum()}
-        dimensions = [each for each in self._dimensions if each.column is None or each.column not in at_fault]
-        rule = Search(dimensions, flagged, among).best()
-        if rule is None or rule.gain < log(len(self._cells) / _CHANCE):
-            return 0, None
-        conditions = _conditions(rule, among)
-        inside = np.all([condition.covers(self._rows) for condition in conditions], axis=0)
-        cells &= inside[self._row_of_cell]
-        if cells.sum() < least or _odds_ratio(flagged[among], inside[among]) < _LEAST_ODDS_RATIO:
-            return 0, None
-        if any(self._is_flagged_in(each.column, flagged & inside) for each in conditions if each.column):
-            return 0, None
-        if column is None and any((own & cells).sum() > 0.8 * cells.sum() for own in self._named()):
-            return 0, None  # it is that column's cause
-        return rule.gain, self._cause(column, conditions, cells, inside)
-
-    def _cause(
-        self, column: str | None, conditions: tuple[Condition, ...], cells: np.ndarray, inside: np.ndarray
-    ) -> Cause:
-        sample, flagged = self._sample, self._rows_of(cells)
-        found = sample.cells.filter(cells)
-        return Cause(
-            column,
-            conditions,
-            Effect("mixed") if column is None else common_effect(found["observed"], found["suggested"]),
-            flags=round(self._weights[self._row_of_cell[cells]].sum()),
-            rows=round(self._weights[flagged].sum()),
-            segment=round(self._weights[inside].sum()),
-            exact=sample.is_whole,
-            positions=tuple(sample.position[flagged].tolist()),
-        )
-
-    def _is_flagged_in(self, column: str, rows: np.ndarray) -> bool:
-        """Whether the column is itself at fault in most of these rows."""
-        own = self._rows_of(pc.equal(self._sample.cells["column"], column).to_numpy())
-        return 2 * (own & rows).sum() > rows.sum()
-
-    def _named(self) -> list[np.ndarray]:
-        return [cells for name, cells in self._cells.items() if name is not None]
-
-    def _rows_of(self, cells: np.ndarray) -> np.ndarray:
-        return np.bincount(self._row_of_cell[cells], minlength=len(self._weights)) > 0
-
-
-def _conditions(rule: Rule, among: np.ndarray) -> tuple[Condition, ...]:
-    """Levels before ranges, as people say it."""
-    cuts = sorted(rule.cuts, key=lambda cut: (not cut.dimension.most_levels, cut.dimension.column or ""))
-    others = [cut.mask() for cut in reversed(cuts)] if len(cuts) > 1 else [among]
-    return tuple(
-        cut.dimension.condition(cut.chosen, among & other) for cut, other in zip(cuts, others, strict=True)
-    )
-
-
-def _odds_ratio(flagged: np.ndarray, inside: np.ndarray) -> float:
-    """The same in a case-control sample as in the table. Half a row more in each count keeps it finite."""
-    neither, only_inside, only_flagged, both = np.bincount(2 * flagged + inside, minlength=4) + 0.5
-    return both * neither / (only_inside * only_flagged)
