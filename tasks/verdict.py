@@ -24,11 +24,11 @@ def verdict_markdown(summary: Notes, base_url: str = "", accept_form: str = "") 
     sections = [
         f"## {headline(summary)}",
         f"Checked {targets} in {_literal(summary['source'])}.",
+        _incidents(summary.get("incidents", [])),
         _bullets(
             "Failed checks",
             [_literal(failure) for failure in failures if not failure.startswith("Incident ")],
         ),
-        _incidents(summary.get("incidents", [])),
         _bullets("Causes", [_literal(cause["message"]) for cause in summary["causes"]]),
         _bullets("Evidence", _evidence(summary, base_url)),
         _what_next(summary, accept_form),

@@ -46,7 +46,7 @@ def incident_checks(incidents: Iterable[Finding]) -> list[Check]:
 
 
 def default_checks(limits: Checks, counts: Counts, found: Iterable[Check] = ()) -> list[Check]:
-    """The checks of a run's totals, then those `found` on the way."""
+    """The checks of a run's totals, and those `found` on the way, which come before the rate they explain."""
     rows = f"The table has {counts.rows:,} rows; at least one is required."
     scored = (
         f"{counts.scored:,} of {counts.rows:,} rows ({counts.scored_share:.2%}) could be scored; "
@@ -55,8 +55,8 @@ def default_checks(limits: Checks, counts: Counts, found: Iterable[Check] = ()) 
     return [
         Check("rows", counts.rows, 1, None, rows),
         Check("scored_share", counts.scored_share, limits.min_scored_share, None, scored),
-        _outlier_rate(limits.max_outlier_rate, counts),
         *found,
+        _outlier_rate(limits.max_outlier_rate, counts),
     ]
 
 

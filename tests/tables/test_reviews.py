@@ -13,9 +13,12 @@ from tables.support import PLANTED, detect, failing, flagged, make_table, read, 
 
 from outlier_core import job
 from outlier_core.errors import InputError, MissingDataError
+from outlier_core.findings.nights import Incident
+from outlier_core.findings.nights.where import Where
 from outlier_core.findings.reviews import read_reviews
 from outlier_core.findings.reviews.keys import meanings
 from outlier_core.findings.reviews.rows import hashes_of
+from outlier_core.run.outputs import manifest
 from outlier_core.run.request import build_request
 from outlier_core.run.reviews.accept import accept as accept_as_asked
 from outlier_core.run.reviews.request import Acceptance
@@ -59,7 +62,7 @@ def rerun(tmp_path, out):
 
 class TestRows:
     def test_stay_accepted_wherever_they_move_until_a_value_changes(self, checked, rerun):
-        assert accept(checked, keys=("00007", "00120"), note="Checked by phone")["rows"] == 2
+        assert accept(checked, keys=("00007, 00120",), note="Checked by phone")["rows"] == 2
 
         assert rerun(split=True) == [121, 263]
         assert read(checked / "clean").num_rows == 298
@@ -145,6 +148,7 @@ def test_a_key_means_itself_before_any_that_looks_alike():
     ]
     given = [("aB", "2027-03-04"), ("ab", "2027-03-04"), ("7", "03/04/2027"), ("09", "3/4/27"), ("8", None)]
     assert meanings(given, known) == [{known[0]}, {*known[:2]}, {*known[2:4]}, {known[4]}, set()]
+    assert meanings([("110",)], [("00000110",)]) == [{("00000110",)}]  # which is no date
 
 
 def test_stored_hashes_never_change_and_ignore_types_and_spellings():
@@ -166,6 +170,7 @@ class TestStorage:
             running.result()
         assert len(listed(checked)) == 4
         assert rerun() == []
+        assert accept(checked, keys=("00007",))["id"] == ""
 
     @pytest.mark.parametrize(("name", "left"), [(".partial", [120, 121, 263]), ("review.json", [121, 263])])
     def test_a_kill_leaves_a_review_whole_or_absent(self, checked, rerun, monkeypatch, name, left):
@@ -188,6 +193,15 @@ class TestStorage:
         with pytest.raises(InputError, match="give the date"):
             accept(tmp_path / "{date}", rows="all")
         assert not list(tmp_path.iterdir())
+
+
+def test_accepting_an_incident_that_is_only_flags_accepts_its_rows(checked, rerun):
+    kinds = keyed()["kind"].take(PLANTED).to_pylist()
+    incident = Incident("flagged", "y", Where("level", "kind", (kinds[0],)), rows=9, observed=1, usual=0)
+    (checked / "incidents.json").write_text(json.dumps({"incidents": [incident.to_json()]}))
+    manifest.write(Location.parse(checked))
+    accept(checked, incidents="1")
+    assert rerun() == [row for row, kind in zip(PLANTED, kinds, strict=True) if kind != kinds[0]] != []
 
 
 def test_an_accepted_incident_is_the_new_normal_even_when_its_night_is_gone(tmp_path):

@@ -50,8 +50,8 @@ def _forms(keys: list[Key]) -> Iterator[tuple[Key, Key]]:
 def _loose(text: pa.Array, order: str) -> list[str | None]:
     """Without case, stray spaces, leading zeros or marks that keep a cell text; dates as instants."""
     bare = as_levels(pc.replace_substring_regex(text, r"""^\s*(?:'(.*)|="(.*)")\s*$""", r"\1\2"))
-    forms = pc.replace_substring_regex(bare, r"^0+(\d+)$", r"\1").to_pylist()
-    times = parse_times(bare, order)
+    bare = pc.replace_substring_regex(bare, r"^0+(\d+)$", r"\1")
+    forms, times = bare.to_pylist(), parse_times(bare, order)
     instants = times.clock - np.nan_to_num(times.offset)
     for place in np.flatnonzero(~np.isnan(instants)):
         forms[place] = f"\0{instants[place]}"

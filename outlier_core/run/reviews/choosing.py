@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from outlier_core.columns.values import as_numbers, as_text
-from outlier_core.errors import InputError
+from outlier_core.errors import InputError, MissingDataError
 from outlier_core.findings.nights import Incident
 from outlier_core.findings.reviews import Review
 from outlier_core.findings.reviews.keys import Key, meanings, written
 from outlier_core.findings.verdicts import key_name
 from outlier_core.run.outputs import read_back
 from outlier_core.run.reviews.request import Acceptance, numbers
+from outlier_core.settings import split_names
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
 from outlier_core.sources.names import listed, spellings
@@ -26,7 +29,7 @@ class FlaggedRows:
 
     def __init__(self, out: Location, key: Sequence[str], accepted: list[Review], own: list[Review]) -> None:
         self.out, self.key = out, list(key)
-        cells = read_back.table(Pattern(out / "cells", ()))
+        cells = _cells(out / "cells")
         self.cells = cells.take(np.unique(cells["position"].to_numpy(), return_index=True)[1])
         self.numbers = self.cells["position"].to_numpy() + 1
         self.keys = {name: written(self.cells[key_name(name)]) for name in key}
@@ -40,7 +43,8 @@ class FlaggedRows:
             return np.ones(len(self.numbers), bool)
         chosen = self._by_number(np.array(listed_rows, float), "rows", np.arange(len(listed_rows)) + 1)
         if asked.keys:
-            chosen |= self._by_key(self._typed(asked.keys), "keys", np.arange(len(asked.keys)) + 1)
+            typed = self._typed(asked.keys)
+            chosen |= self._by_key(typed, "keys", np.arange(len(typed)) + 1)
         if asked.from_file:
             chosen |= self._by_file(asked.from_file)
         return chosen
@@ -61,7 +65,10 @@ class FlaggedRows:
             raise InputError(
                 "That run had no key (--key). Give its rows by their numbers, with rows (--rows)."
             )
-        parts = [text.split("|", len(self.key) - 1) for text in keys]
+        # One item of the form's list may be a,b or a pasted column, unless a key itself has that comma.
+        commas = {cell for column in self.keys.values() for cell in column if cell and "," in cell}
+        lists = [[text] if commas & {text, *text.split("|")} else split_names(text) for text in keys]
+        parts = [text.split("|", len(self.key) - 1) for each in lists for text in each]
         if any(len(each) < len(self.key) for each in parts):
             raise InputError(f"Each key needs {listed(self.key)}, joined with |.")
         return [tuple(part.strip() or None for part in each) for each in parts]
@@ -95,6 +102,15 @@ class FlaggedRows:
         _refuse(origin, places[counts > 1], "several keys", " Write each as it is in cells/.")
         meant = set().union(*found)
         return np.array([key in meant for key in flagged], bool)
+
+
+def _cells(folder: Location) -> pa.Table:
+    try:
+        return read_back.table(Pattern(folder, ()))
+    except MissingDataError:  # with no flags it holds one file, of no rows
+        for name in folder.files():
+            return pq.read_table(pa.BufferReader((folder / name).read()))
+        raise
 
 
 def _zipped(columns: Iterable[list[str | None]]) -> list[Key]:
