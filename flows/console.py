@@ -104,7 +104,10 @@ def print_result(result: Result) -> None:
             say(f"Wrong cells by column: {_some(counts)}.")
         say(f"Checked {counted(len(about['targets']), 'column')}.")
     else:
-        used = listed(about["selected_features"]) or "no other column"
+        used = (
+            listed([name for name in about["selected_features"] if name not in about["targets"]])
+            or "no other column"
+        )
         say(f"Judged {about['targets'][0]!r} by {used} ({choices(about)}).")
     if result.comparison and result.comparison.nights:
         say(f"Compared with {counted(result.comparison.nights, 'earlier night')}.")

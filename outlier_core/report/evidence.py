@@ -110,7 +110,7 @@ def gather(
     `table` holds input columns, the model's among them, in the types of `plain_table`, and with one schema
     in every batch.
     """
-    verdict = flags["is_outlier"]
+    table, verdict = aligned(table, model.columns), flags["is_outlier"]
     scored, flagged = verdict.is_valid().to_numpy(), verdict.fill_null(False).to_numpy()
     score = flags["outlier_score"].to_numpy()
     has_score = ~np.isnan(score)
@@ -120,7 +120,7 @@ def gather(
 
     n_points = min(NORMAL_POINTS, _NORMAL_CELLS // len(model.columns))
     normal = np.flatnonzero(drawn(first_row, table.num_rows, n_points / max(n_rows, 1)) & scored & ~flagged)
-    read = aligned(table, model.columns).select(model.columns)
+    read = table.select(model.columns)
     faults = cells.group_by(["column", "reason"], use_threads=False).aggregate([([], "count_all")])
     return Evidence(
         rows=table.num_rows,

@@ -13,7 +13,6 @@ from outlier_core.findings.causes.sample import thin
 from outlier_core.report.charts import Points
 from outlier_core.report.evidence import Evidence
 from outlier_core.report.listing import WORST_CELLS
-from outlier_core.sources.names import aligned
 
 if TYPE_CHECKING:
     from outlier_core.models.protocol import AnyModel
@@ -44,7 +43,7 @@ def plots(evidence: Evidence, model: AnyModel) -> list[Plot]:
             and evidence.scored
             and (expected := model.expected(rows, name)) is not None
         ):
-            observed = as_numbers(aligned(rows, [name])[name])
+            observed = as_numbers(rows[name])
             found.append(
                 Plot(name, Points(evidence.normal_positions, observed, expected), _outliers(evidence, name))
             )

@@ -73,6 +73,12 @@ def test_too_many_groups_are_dropped_whatever_the_batches(large, monkeypatch):
     assert report.merge(parts).groups.counts == {("order_id",): None}
 
 
+def test_a_column_in_another_letter_case_is_still_the_one_at_fault(run):
+    renamed = run.scoring(run.table.rename_columns({"price": "PRICE "}))
+    evidence = renamed.evidence().concluded(run.model)
+    assert not evidence.causes.causes and "price" in report.worst_rows(evidence, run.model)[0].values
+
+
 def test_the_digest_is_json_without_cell_values(run):
     digest = run.evidence().digest(run.cutoff)
     text = json.dumps(digest, allow_nan=False)

@@ -52,7 +52,7 @@ def test_a_number_is_mended_only_where_the_mend_is_near_certain(flagged, value, 
         (pa.array([1230, 5], pa.float32()), cell(1230, 123, 110, 130, "power_of_ten"), 123),
         (pa.array([Decimal("1230.00"), Decimal("0.10")]), cell(1230, 123, 110, 130, "power_of_ten"), 123),
         (pa.array(["1230", "007"]), cell(1230, 123, 110, 130, "power_of_ten"), "123"),
-        (pa.array(["1.230,00 €", "5,00 €"]), cell("1.230,00 €", 123, 110, 130, "power_of_ten"), None),
+        (pa.array(["1.230,00 €", "5,00 €"]), cell("1.230,00 €", 123, 110, 130, "power_of_ten"), "123 €"),
         (pa.array(["Yrok", "Bath"], pa.string_view()), cell("Yrok", "York", reason="misspelling"), "York"),
         (pa.array(["Yrok", "Bath"]).dictionary_encode(), cell("Yrok", "York", reason="misspelling"), "York"),
         (pa.array(["Hull", "Bath"]).dictionary_encode(), cell("Hull", "York", certain=False), None),
@@ -62,6 +62,20 @@ def test_a_number_is_mended_only_where_the_mend_is_near_certain(flagged, value, 
 def test_types_stay_and_so_do_the_other_cells(column, flagged, value):
     table, _ = mend(column, flagged, normal=np.arange(50, 400))
     assert table["x"].type == column.type and table["x"].to_pylist() == [value, column[1].as_py()]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "observed", "mended"),
+    [
+        ("${:,.2f}".format, "$1,234.00", "$12.34"),
+        (lambda x: f"{x:.2f} €".replace(".", ","), "1234,00 €", "12,34 €"),
+    ],
+)
+def test_a_number_in_text_keeps_its_spelling(spelling, observed, mended):
+    table, _ = mend(
+        [observed], cell(observed, 12, 10, 15, "power_of_ten"), normal=list(map(spelling, PRICES))
+    )
+    assert table["x"].to_pylist() == [mended]
 
 
 def test_no_digit_is_lost_in_a_column_of_round_numbers():

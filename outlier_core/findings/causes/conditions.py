@@ -13,6 +13,7 @@ from outlier_core.columns import words
 from outlier_core.columns.times import DAY, parse_times
 from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of
 from outlier_core.findings.causes.sample import short
+from outlier_core.sources.names import aligned
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "last")
 _LAST = _ORDINALS.index("last")
@@ -67,7 +68,7 @@ def read(rows: Rows, kind: str, column: str | None) -> Any:
     """What a condition looks at: text for a level or a file, and else floats."""
     if column is None:
         return rows.file if kind == "file" else rows.position + 1.0
-    values = rows.table[column]
+    values = aligned(rows.table, [column])[column]
     if kind == "level":
         return as_text(short(values))
     if kind == "missing":

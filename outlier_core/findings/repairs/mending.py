@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of
+from outlier_core.columns.numbers import Notation
+from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of, notation_of
 from outlier_core.findings.causes import Cause, Rows
 from outlier_core.findings.repairs import numbers
 from outlier_core.findings.repairs.digits import Digits
-from outlier_core.findings.repairs.typed import as_type, replaced
+from outlier_core.findings.repairs.typed import as_type, replaced, spelled_like
 from outlier_core.sources.names import resolve
 from outlier_core.sources.plain import plain_table
 
@@ -22,12 +23,12 @@ if TYPE_CHECKING:
     from outlier_core.findings.nights import Incident
 
 NORMAL_ROWS = 2500  # enough to learn a column's digits from
-_PLAIN_NUMBER = r"^\s*-?\d+(\.\d+)?\s*$"
 
 
 @dataclass(frozen=True)
 class Repairs:
     digits: dict[str, Digits]  # of each checked column that holds numbers
+    notations: dict[str, Notation]
     causes: tuple[Cause, ...]  # those of a unit
     incidents: tuple[Incident, ...]
     fixed: frozenset[str]  # columns that cannot be changed, since only the names of folders hold them
@@ -44,6 +45,7 @@ class Repairs:
         names = [field.name for field in normal_rows.schema if kind_of(field.type) in ("number", "text")]
         return cls(
             {name: Digits.learn(as_numbers(normal_rows[name])) for name in names},
+            {name: notation_of(normal_rows[name]) for name in names},
             tuple(cause for cause in causes if cause.effect.is_round),
             tuple(each for each in incidents if each.factor),
             frozenset(fixed),
@@ -91,7 +93,8 @@ class Repairs:
             return values, np.where(is_swap, "swap", "look-up")
 
         digits = self.digits.get(name) or Digits.learn(np.empty(0))
-        found = numbers.Suspects(as_numbers(column), as_numbers(cells["suggested"]), low, high)
+        notation = self.notations.get(name)
+        found = numbers.Suspects(as_numbers(column, notation), as_numbers(cells["suggested"]), low, high)
         is_slip = (reason == "power_of_ten") & cells["alternative"].is_null().to_numpy()
         unit = np.full(len(column), np.nan)
         for factor, covered in units:
@@ -107,9 +110,10 @@ class Repairs:
         }
         holds = [np.isfinite(values) for values in mends.values()]
         values = np.select(holds, list(mends.values()), np.nan)
-        if kind_of(column.type) == "text" and not _is_plain(cells["observed"]):
-            values[:] = np.nan  # a plain number among "1.234,50 €" could be misread
-        return pa.array(values, from_pandas=True), np.select(holds, list(mends), "")
+        grounds = np.select(holds, list(mends), "")
+        if kind_of(column.type) == "text":
+            return spelled_like(as_text(column), values, notation), grounds
+        return pa.array(values, from_pandas=True), grounds
 
     def _units(self, name: str, rows: Rows) -> list[tuple[float, np.ndarray]]:
         """Each factor that the column is known to be off by, and which of its flagged cells it covers."""
@@ -129,7 +133,3 @@ def _certain(cells: pa.Table) -> pa.Array:
     is_alone = n_wrong[row] <= np.where(reason == "swapped", 2, 1)
     needs_no_row = np.isin(reason, ["incident", "misspelling"])
     return pa.array(cells["certain"].fill_null(False).to_numpy() & (is_alone | needs_no_row))
-
-
-def _is_plain(text: pa.ChunkedArray) -> bool:
-    return pc.all(pc.match_substring_regex(text, _PLAIN_NUMBER)).as_py()

@@ -1,11 +1,16 @@
 """Put new values in a column, and keep its type."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import kind_of
+from outlier_core.columns.numbers import Notation
+from outlier_core.columns.values import as_numbers
 from outlier_core.sources.plain import plain_type
+
+_NUMERAL = re.compile(r"-?\d(.*\d)?")
 
 
 def as_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -24,10 +29,22 @@ def as_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _written(numbers: pa.Array, kind: pa.DataType) -> pa.Array:
     """As plain text, which Arrow reads exactly into integers and decimals."""
-    if kind_of(kind) != "text":
-        numbers = pc.round(numbers, getattr(kind, "scale", 0))
+    numbers = pc.round(numbers, getattr(kind, "scale", 0))
     plain = [None if x is None else np.format_float_positional(x, trim="-") for x in numbers.to_pylist()]
     return pa.array(plain, pa.string())
+
+
+def spelled_like(old: pa.ChunkedArray, numbers: np.ndarray, notation: Notation | None) -> pa.Array:
+    """Numbers as text, with the column's decimal mark and each cell's signs, such as "$".
+
+    Null where that would be read as another number.
+    """
+    mark = notation.decimal if notation and notation.decimal else "."
+    numerals = [np.format_float_positional(number, trim="-").replace(".", mark) for number in numbers]
+    texts = pa.array(
+        [_NUMERAL.sub(new, text or "") for new, text in zip(numerals, old.to_pylist(), strict=True)]
+    )
+    return pc.if_else(as_numbers(texts, notation) == numbers, texts, None)
 
 
 def replaced(column: pa.ChunkedArray, rows: np.ndarray, values: pa.Array) -> pa.ChunkedArray:
