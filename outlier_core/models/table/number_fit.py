@@ -23,7 +23,7 @@ from outlier_core.stages.state import FitState
 
 LEAST_ROWS = 10
 _STAGE_ROWS = 2000  # a handful of slopes needs no more
-_NOISE_ROWS = 30_000
+_NOISE_ROWS, _SLIP_ROWS = 30_000, 500
 _CLEARLY_WORSE = 0.01  # in log-likelihood for each row
 _BEYOND_A_CAP = 0.03  # of the rows
 _EXACT_SHARE = 0.9  # of the rows, that an exact rule gives to the last digit
@@ -119,8 +119,10 @@ class Draft:
         noise = fit_noise(self.target, form, sample, candidates, center, residuals, unknown, taught, least)
         rows = thinned(np.flatnonzero(taught), 4 * _NOISE_ROWS)
         spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)[rows]
+        some = thinned(np.arange(len(rows)), _SLIP_ROWS)
+        slipped = (scale.modelled(y[rows[some]] * np.array([[10], [0.1]])) - center[rows[some]]) / spread[some]
         alone = not form.terms and not groups
-        tails = Tails.fit(residuals[rows] / spread, median(spread) / width, alone, exact)
+        tails = Tails.fit(residuals[rows] / spread, slipped.ravel(), median(spread) / width, alone, exact)
 
         bounds = (0.0 if np.mean(y[usable] < 0) < 0.001 else -np.inf, np.inf)
         relation = NumberRelation(

@@ -8,7 +8,7 @@ import numpy as np
 from outlier_core.models.table.clocks import on_the_same_day
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Partition, Rows, Term
-from outlier_core.models.table.tails import Tails
+from outlier_core.models.table.tails import SLIP_SHARE, Tails
 from outlier_core.numerics.transform import Transform
 
 NARROWEST = 0.4  # factor: the surprises behind a heavy tail are hardly smaller where the noise is quiet
@@ -16,7 +16,7 @@ _GAP_SIZE = 1.5  # in its own spreads, how far the median that fills a gap may b
 _EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may be wrong
 _BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
 _BLIND_WIDTH = 0.2  # unless that is still less than this share of the column's spread
-_PLAINLY_FINE = 1.5  # spreads
+_PLAINLY_FINE, _SLIP_FROM = 1.5, 2.5  # spreads
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,22 @@ class NumberRelation(Relation):
 
     def evidence(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
         z = (self.scale.nearest(y, center) - center) / spread
-        evidence = self.tails.evidence(z, spread / self.width)
+        wrong = self.tails.log_wrong(z, spread / self.width)
+        if len(far := np.flatnonzero(np.abs(z) > _SLIP_FROM)):
+            wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], center[far], spread[far]))
+        evidence = wrong - self.tails.log_good(z)
         evidence[np.isinf(y)] = np.inf
         for value in self.accepted:
             evidence[y == value] = 0
         evidence[np.isnan(y)] = np.nan
         return evidence
+
+    def _log_slipped(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """The density of these values, were they good ones with the decimal point moved."""
+        factor = 10.0 ** np.round(np.log10(y / self.scale.inverse(center)))
+        stretch = self.scale.log_slope(y / factor) - self.scale.log_slope(y) - np.log(factor)
+        density = self.tails.log_good((self.scale.nearest(y / factor, center) - center) / spread) + stretch
+        return np.where((factor != 1) & (density == density), density + np.log(SLIP_SHARE / 2), -np.inf)
 
     def expected(self, center: np.ndarray) -> np.ndarray:
         """In the column's own units, and as finely as it is written."""

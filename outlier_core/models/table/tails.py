@@ -17,7 +17,8 @@ _LONG_TAIL_PRIOR = np.where(_DEGREES <= 12, 0, -np.inf)  # no spread of a column
 _SCALES = 2.0 ** np.arange(-5, 1.3, 0.125)
 _ERROR_RATES = np.array([0, 1e-4, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16])
 # No t is quite a real tail. So that the misfit is not taken for errors, each must gain this log-likelihood.
-_ERROR_PRICE = 0.7
+_ERROR_PRICE, _FREE_ERRORS = 0.7, 15  # a misfit shows only among many rows
+SLIP_SHARE = 0.4  # of errors are a moved decimal point
 # Where a relation only approximates, a miss that is small beside the column's spread is seldom an error.
 _LEAST_ERROR, _SMALL_ERRORS = 0.5, 0.02
 _STEP, _NODES = 0.125, 260  # of log(1 + |z|), in which the densities are tabulated
@@ -41,15 +42,21 @@ class Tails:
     least_error: float
 
     @classmethod
-    def fit(cls, z: np.ndarray, spread: float, long_tailed: bool, exact: bool) -> "Tails":
-        """`spread` is that of a typical row's residual, in units of the column's."""
+    def fit(cls, z: np.ndarray, slipped: np.ndarray, spread: float, long_tailed: bool, exact: bool) -> "Tails":
+        """`slipped` are residuals as moved decimal points would make them. `spread` is a typical row's, in
+        units of the column's."""
         least = 0.0 if exact else _LEAST_ERROR
         errors = -np.diff((1 + _EDGES * spread) ** -0.5)
         middles = np.sqrt(_EDGES[:-1] * _EDGES[1:]) * spread
         errors *= np.exp(log_error_density(middles, least) - log_error_density(middles, 0))
-        sides = [_log_likelihood(-z[z < 0], errors), _log_likelihood(z[z >= 0], errors)]
+        sides = []
+        for sign in (-1, 1):
+            slips = 2 * _binned(sign * slipped[sign * slipped > 0]) / max(len(slipped), 1)
+            slips = np.convolve(slips, [0.25, 0.5, 0.25], "same")
+            sides.append(_log_likelihood(sign * z[sign * z > 0], (1 - SLIP_SHARE) * errors + SLIP_SHARE * slips))
+        price = _ERROR_PRICE * np.maximum(_ERROR_RATES * len(z) - _FREE_ERRORS, 0) / 2
         prior = _DEGREES_PRIOR + (_LONG_TAIL_PRIOR if long_tailed else 0)
-        sides = [side + prior[:, None, None] - _ERROR_PRICE * _ERROR_RATES * len(z) / 2 for side in sides]
+        sides = [side + prior[:, None, None] - price for side in sides]
         sides = [np.exp(side - side.max()) for side in sides]
         densities, rate = [], 0.0
         for side, other in (sides, sides[::-1]):
@@ -63,16 +70,21 @@ class Tails:
             rate += posterior.sum(axis=(0, 1)) @ _ERROR_RATES / 2
         return cls(np.maximum(densities, _log_normal()), float(rate), least)
 
-    def evidence(self, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """The log of the likelihood ratio. `spread` is each row's, in units of the column's."""
-        size = np.fmin(np.abs(z), np.expm1(_STEP * (_NODES - 2)))
-        position = np.log1p(size) / _STEP
+    def log_good(self, z: np.ndarray) -> np.ndarray:
+        position = np.fmin(np.log1p(np.abs(z)) / _STEP, _NODES - 2)
         node = position.astype(np.intp)
         position -= node
         node += (z > 0) * _NODES
         table = self.log_density.ravel()
-        good = table[node] + position * (table[node + 1] - table[node])
-        return log_error_density(size * spread, self.least_error) + np.log(spread) - good
+        return table[node] + position * (table[node + 1] - table[node])
+
+    def log_wrong(self, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """By any error but a moved point. `spread` is each row's, in units of the column's."""
+        size = np.fmin(np.abs(z), np.expm1(_STEP * (_NODES - 2)))
+        return log_error_density(size * spread, self.least_error) + np.log((1 - SLIP_SHARE) * spread)
+
+    def evidence(self, z: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        return self.log_wrong(z, spread) - self.log_good(z)
 
     def log_chance_of_fitting(self, spread: np.ndarray) -> np.ndarray:
         """That a value drawn anywhere in the column would lie as near as a good one does."""
@@ -89,9 +101,13 @@ class Tails:
         return side * np.where(never, np.inf, np.expm1(high))
 
 
+def _binned(size: np.ndarray) -> np.ndarray:
+    return np.bincount(np.searchsorted(_EDGES[1:-1], size, "right"), minlength=len(_EDGES) - 1)
+
+
 def _log_likelihood(size: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """(degrees, scales, error rates), with the inner bins taken as one."""
-    counts = np.bincount(np.searchsorted(_EDGES[1:-1], size, "right"), minlength=len(errors))
+    counts = _binned(size)
     outer = min(max(_OUTER_SHARE * len(size), _OUTER_ROWS), 0.7 * len(size))
     first = max(int(np.searchsorted(np.cumsum(counts), len(size) - outer)), 1)
     seen = first + np.flatnonzero(counts[first:])
