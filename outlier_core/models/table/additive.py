@@ -56,6 +56,7 @@ def fit_additive(
     least_scale: float,
     start: Sequence[Effects] = (),
     rounds: int = 2,
+    most_scale: float = np.inf,
 ) -> Additive:
     """X is (p, n) with the intercept first. Only `complete` rows teach. `start` is for the first `codes`."""
     effects = [
@@ -86,7 +87,7 @@ def fit_additive(
                 np.maximum(effect.mass[c] - fitted, 0) + effect.shrinkage
             )
         scale = float(np.hypot(held_scale(held_out if everyone else held_out[complete]), least_scale))
-        weights = cauchy(residuals, scale)
+        weights = cauchy(residuals, min(scale, most_scale))
         done = effects
         if codes:
             noise = max(float(fitted @ residuals**2 / fitted.sum()), least_scale**2 / 100)

@@ -20,6 +20,7 @@ _BINS = 16
 _ROWS_PER_BIN = 25
 _TIME_BINS = (128, 1024)  # what changes with the days and the hours has no shape that few bins could follow
 _ROWS_PER_GROUP = 2.5  # with fewer, next to no row has the two peers that a verdict takes
+_FEW_VALUES = 32  # as of a day of the month, a rating or a small count
 _FENCE_SHARE = 0.01  # of the values may be wrong at either end, and must not move the fences
 _FENCE_MARGIN = 0.25  # of the range, by which the fences stand outside it
 _MOST_NEIGHBOURS = 80  # in a wider table, a column is compared with this many others
@@ -153,7 +154,9 @@ def _partitions(key: Key, ordered: np.ndarray, is_time: bool) -> list[Partition]
     distinct = ordered[np.r_[True, np.diff(ordered) > 0]]
     found = []
     if len(distinct) <= max(2, min(len(ordered), SEARCH_ROWS) / _ROWS_PER_GROUP):
-        found.append(Partition(key, len(distinct) + 1, distinct))
+        found.append(
+            Partition(key, len(distinct) + 1, distinct, False, not is_time and len(distinct) > _FEW_VALUES)
+        )
     finer = _TIME_BINS if is_time and not key[1] else ()
     for bins in (min(_BINS, len(ordered) // _ROWS_PER_BIN), *finer):
         if 2 <= bins < len(distinct) / 2 and bins <= len(ordered) / 10:

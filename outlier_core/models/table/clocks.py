@@ -62,7 +62,7 @@ def period_of(scale: Transform, terms: Sequence[Term], slopes: np.ndarray) -> fl
     if isinstance(scale, Clock):
         return _DAY / scale.unit
     for term, slope in zip(terms, slopes, strict=True):
-        is_time = isinstance(term.scale, Clock) and term.knot is None and not term.times
+        is_time = isinstance(term.scale, Clock) and term.is_plain
         if is_time and scale.power == 1 and abs(abs(slope) * scale.unit / term.scale.unit - 1) < _SLOPE_SLACK:
             return _DAY / scale.unit
     return 0.0

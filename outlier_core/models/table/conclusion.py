@@ -22,6 +22,7 @@ from outlier_core.numerics.cutoff import tail
 
 _EVEN_SHARE = 0.25  # of the weight is shared out evenly: a column with no error so far may get one
 _EVEN_ERRORS = 5  # and so many errors are, so that one or two do not set the weights
+_MARGIN = 0.5  # above the cut-off, for a cell to count: a long tail has many that only just pass
 _WEIGHING_ROWS = 30_000
 
 
@@ -110,6 +111,6 @@ def _weights(
     rows = np.arange(min(state.sample.n, _WEIGHING_ROWS))
     cells = _verdict(network, network.checked, state.sample, readings, rows).suspects
     bar = cutoff.cutoff(tail(cells["score"]), len(rows), state.settings.sensitivity)
-    counts = np.bincount(cells["column"][cells["score"] > bar], minlength=len(network.checked))
+    counts = np.bincount(cells["column"][cells["score"] > bar + _MARGIN], minlength=len(network.checked))
     weights = counts + (_EVEN_ERRORS + counts.sum() * _EVEN_SHARE / (1 - _EVEN_SHARE)) / len(counts)
     return weights / weights[np.isin(network.checked, targets)].sum()

@@ -12,13 +12,13 @@ from outlier_core.models.table.network import LOWEST_SCORE
 from outlier_core.numerics.cutoff import histogram
 from outlier_core.settings import DEFAULT_SENSITIVITY
 
-_MOST_ODDS = 3.0  # against the weakest flag; by default they are even
+_ODDS, _MOST_ODDS = 0.8, 3.0  # against the weakest flag: by default under even, as real tails hold surprises
 
 
 def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
     scores, counts = histogram(tails)
     scores, counts = scores[::-1], counts[::-1]
-    odds = min(sensitivity / DEFAULT_SENSITIVITY, _MOST_ODDS)
+    odds = min(_ODDS * sensitivity / DEFAULT_SENSITIVITY, _MOST_ODDS)
     others = np.maximum(np.cumsum(counts) - 1, 0)
     bars = np.maximum(np.log10(max(n_scored, 1) / (sensitivity + odds * others)), LOWEST_SCORE)
     reached = np.flatnonzero((scores > bars) & (counts > 0))

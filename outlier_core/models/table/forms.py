@@ -11,6 +11,7 @@ from outlier_core.models.table.rows import Term
 from outlier_core.models.table.search import ESSENTIAL_GAIN, Form, find_form
 
 _TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
+_NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
 
 
 class Inverse(NamedTuple):
@@ -26,7 +27,14 @@ def _usable(name: str, candidates: Candidates) -> np.ndarray:
 
 def best_form(name: str, candidates: Candidates) -> Form | None:
     usable = _usable(name, candidates)
-    return find_form(name, candidates, usable) if np.count_nonzero(usable) >= LEAST_ROWS else None
+    if np.count_nonzero(usable) < LEAST_ROWS:
+        return None
+    form = find_form(name, candidates, usable, by_measurements=True)
+    if not any(partition.is_of_measurements for partition in form.partitions):
+        return form
+    # Two products may share a total by chance, so a look-up by a measurement has to be clearly better.
+    plain = find_form(name, candidates, usable)
+    return plain if plain.gain > min(form.gain * _NEARLY, _EXACT_GAIN) else form
 
 
 def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
@@ -35,7 +43,7 @@ def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Invers
     found: dict[str, Inverse] = {}
     as_term = {(term.key, term.scale.power): term for term in candidates.terms}
     for name, form in forms.items():
-        plain = {t: s for t, s in zip(form.terms, form.slopes, strict=True) if t.knot is None and not t.times}
+        plain = {t: s for t, s in zip(form.terms, form.slopes, strict=True) if t.is_plain}
         for term, slope in plain.items():
             column, gain = term.key[0], float(np.log(abs(slope) / form.noise + 1e-9))
             least = (

@@ -179,8 +179,9 @@ def fit_lookup(label: Label, key: Key, backup: bool, sample: Rows) -> Lookup:
     good = good if is_rule else counts
     by_levels = _NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
     if is_rule:
+        by_measurement = any(partition.is_of_measurements for partition in key.partitions)
         minor = np.count_nonzero((good > 0) & (good < _MINOR_SHARE * sizes[of_key]))
-        novelty = _PURE_NOVELTY if is_pure else max(_MIXED_NOVELTY, minor / len(sizes))
+        novelty = _PURE_NOVELTY if is_pure and not by_measurement else max(_MIXED_NOVELTY, minor / len(sizes))
     else:
         new = _NOVELTIES[:, None] + np.maximum(by_levels[of_key] - _NOVELTY_PER_LEVEL * (counts == 1), 0)
         novelty = _NOVELTIES[

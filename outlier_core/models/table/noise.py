@@ -6,15 +6,16 @@ from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.numbers import NARROWEST, Noise
 from outlier_core.models.table.rows import Partition, Rows
 from outlier_core.models.table.search import Form
-from outlier_core.numerics.robust import thinned
+from outlier_core.numerics.robust import median, thinned
 
 # Sizes are read off this quantile, so a group in which a rule often fails, such as flights that land after
 # midnight, is simply noisy. It is never one of the two largest residuals, which may be wrong cells.
 _QUANTILE, _NORMAL_QUANTILE, _LEAST_RANK = 0.9, 1.645, 3
 _PRIOR_ROWS = 25  # a group of this size gets half of the factor that it seems to have
+_WELL_KNOWN = 0.05  # on a standardised scale: a prediction this sure shows the noise, however small that is
 _MOST_ROWS = 20_000
 _MOST_BINS, _ROWS_PER_BIN = 12, 100
-_MOST_PARTITIONS, _MOST_VALUES = 3, 33
+_MOST_PARTITIONS = 3
 _LEAST_SHARE = 0.015  # of the variance of the residuals' log size, that a partition must explain
 
 
@@ -30,7 +31,7 @@ def fit_noise(
     least: float,
 ) -> Noise:
     size = np.abs(residuals)
-    usable = taught & (unknown <= max(_typical(size[taught]) ** 2, float(np.median(unknown[taught]))))
+    usable = taught & (unknown <= max(max(_typical(size[taught]), _WELL_KNOWN) ** 2, median(unknown[taught])))
     rows = thinned(np.flatnonzero(usable), _MOST_ROWS)
     typical = max(_typical(size[rows]), least)
     size = np.where(usable, size / typical, 0)
@@ -69,8 +70,8 @@ def fit_noise(
 
 def _may_be_noisy(partition: Partition, target: str, form: Form) -> bool:
     """Wrong values of a term would gather in groups of their own, and be excused."""
-    is_fine = partition.points is not None and not partition.binned and partition.size > _MOST_VALUES
-    return partition.column != target and not (is_fine and any(t.key == partition.key for t in form.terms))
+    is_a_term = any(term.key == partition.key for term in form.terms)
+    return partition.column != target and not (is_a_term and partition.is_of_measurements)
 
 
 def _typical(size: np.ndarray) -> float:

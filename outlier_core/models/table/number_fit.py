@@ -31,6 +31,9 @@ _NEAR_MISSES = 0.25  # of the others
 _EXACT_SLACK = 1e-5  # of the column's spread: what is left of an exact rule's residuals after fitting
 _LEAST_NOISE = 0.002  # of the column's spread: any other relation only approximates
 _LEAST_PEERS = 1.05  # in weight, so more than one row: of two that disagree, either could be the wrong one
+_MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise is read from
+_CLEAR_CORES, _CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
+_A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEW_GROUP = 2.0  # times the effects' variance: a new group may well be unlike the known ones
 
 
@@ -105,6 +108,9 @@ class Draft:
         coef[0], groups, offset, unsure = _group_effects(form, sample, z - center, taught)
         period = period_of(scale, form.terms, coef[1:])
         center = on_the_same_day(center + coef[0] + offset, z, period)
+        taught &= (
+            ~_far_cluster(self.target, z - center, taught, width, candidates) if form.columns() else True
+        )
         missed = np.abs(scale.nearest(y, center) - center)
         exact = _is_exact(
             form, missed[taught] / width, (scale.step * np.exp(scale.log_slope(y)) / width)[taught]
@@ -120,7 +126,9 @@ class Draft:
         rows = thinned(np.flatnonzero(taught), 4 * _NOISE_ROWS)
         spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)[rows]
         some = thinned(np.arange(len(rows)), _SLIP_ROWS)
-        slipped = (scale.modelled(y[rows[some]] * np.array([[10], [0.1]])) - center[rows[some]]) / spread[some]
+        slipped = (scale.modelled(y[rows[some]] * np.array([[10], [0.1]])) - center[rows[some]]) / spread[
+            some
+        ]
         alone = not form.terms and not groups
         tails = Tails.fit(residuals[rows] / spread, slipped.ravel(), median(spread) / width, alone, exact)
 
@@ -145,6 +153,26 @@ class Draft:
             relation = replace(relation, accepted=accepted)
             reading.evidence[np.isin(y, accepted)] = 0
         return relation, reading
+
+
+def _far_cluster(
+    target: str, residuals: np.ndarray, taught: np.ndarray, width: float, candidates: Candidates
+) -> np.ndarray:
+    """Wrong rows so many that they would pass for noise: they lie well clear of the rest, and in no group."""
+    size = np.abs(residuals)
+    core = median(size[taught])
+    is_far = size > max(_CLEAR_CORES * core, _CLEAR_WIDTH * width)
+    share, between = (
+        is_far[taught].mean(),
+        np.mean(size[taught] > max(_CLEAR_CORES * core, _CLEAR_WIDTH * width) / 2),
+    )
+    if share < _MANY_ERRORS or between > 1.25 * share:
+        return np.zeros(len(size), bool)
+    explained = candidates.explained_by_groups(
+        is_far[candidates.within] * 1.0, taught[candidates.within] * 1.0
+    )
+    is_other = [partition.column != target for partition in candidates.partitions]
+    return is_far & (explained[is_other].max(initial=0) < _A_SEGMENT)
 
 
 def _is_exact(form: Form, missed: np.ndarray, step: np.ndarray) -> bool:
@@ -199,9 +227,11 @@ def _from_medians(goal: np.ndarray, codes: list[np.ndarray], form: Form) -> Addi
         medians, counts = level_medians(own, left, partition.size)
         start.append(Effects(medians * counts, counts * 1.0, shrinkage))
         left = left - start[-1].means()[own]
-    weights = cauchy(left, held_scale(left) + _EXACT_SLACK)
+    # Very many wrong rows must not widen the scale until they count.
+    most = max(_CLEAR_CORES / 2 * median(np.abs(left)), _CLEAR_WIDTH / 4)
+    weights = cauchy(left, min(held_scale(left), most) + _EXACT_SLACK)
     ones, rounds = np.ones((1, len(goal))), 1 + 2 * min(len(codes), 2)
-    return fit_additive(goal, ones, codes, ones[0] > 0, weights, _EXACT_SLACK / 10, start, rounds)
+    return fit_additive(goal, ones, codes, ones[0] > 0, weights, _EXACT_SLACK / 10, start, rounds, most)
 
 
 def _variance(mass: np.ndarray, shrinkage: float, noise: float, new: float) -> np.ndarray:

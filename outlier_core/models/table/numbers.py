@@ -121,7 +121,7 @@ class NumberRelation(Relation):
         factor = 10.0 ** np.round(np.log10(y / self.scale.inverse(center)))
         stretch = self.scale.log_slope(y / factor) - self.scale.log_slope(y) - np.log(factor)
         density = self.tails.log_good((self.scale.nearest(y / factor, center) - center) / spread) + stretch
-        return np.where((factor != 1) & (density == density), density + np.log(SLIP_SHARE / 2), -np.inf)
+        return np.where((factor != 1) & np.isfinite(density), density + np.log(SLIP_SHARE / 2), -np.inf)
 
     def expected(self, center: np.ndarray) -> np.ndarray:
         """In the column's own units, and as finely as it is written."""

@@ -91,6 +91,7 @@ class Partition:
     size: int
     points: np.ndarray | None = None  # sorted: the numbers, or the edges of the bins. None for a category
     binned: bool = False
+    is_of_measurements: bool = False  # it has a group for each of a number's many values
 
     @property
     def column(self) -> str:
@@ -120,7 +121,7 @@ class Partition:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A number on a standardised scale; or its excess over a knot; or its product with another."""
+    """A number on a standardised scale; or its excess over a knot, its product with another, or a curve."""
 
     key: Key
     scale: Transform
@@ -129,6 +130,11 @@ class Term:
     held: bool = False  # values outside count as the nearest end: a date must not be extrapolated
     knot: float | None = None
     times: "Term | None" = None
+    curve: np.ndarray | None = None  # (2, points)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.knot is None and self.times is None and self.curve is None
 
     @property
     def factors(self) -> tuple["Term", ...]:
@@ -155,6 +161,8 @@ class Term:
         values = self.filled(rows)
         if self.times:
             return values * self.times.filled(rows)
+        if self.curve is not None:
+            return np.interp(values, self.curve[0], self.curve[1])
         return values if self.knot is None else np.maximum(values - self.knot, 0)
 
     def unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,4 @@
-"""Finds the handful of terms and partitions that explain a numeric column, one at a time.
-
-As in Friedman's MARS, the hinges and products of the terms so far are candidates too.
-"""
+"""Finds the handful of terms and partitions that explain a numeric column, one at a time."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,8 +7,8 @@ import numpy as np
 
 from outlier_core.models.table.additive import Additive, cauchy, fit_additive, held_scale
 from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.offers import Leftover, Terms
 from outlier_core.models.table.rows import Partition, Term
-from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 
@@ -23,8 +20,7 @@ _LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its ow
 _PARTITION_PRICE = 2.0  # times a term's: a group's effect is unknown for every new level
 _ROWS_PER_TERM = 10
 _LEAST_COMPLETE = 0.3  # of the rows must have every term
-_CURVED_TERMS = 4  # the first few terms carry the relation, and only they get hinges and products
-_KNOTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_LINE_PREFERENCE = 0.7  # a term that does this well, beside the means of groups, is tried first
 _ROUNDING_NOISE = 0.15  # of a step: no fit is credited for coming closer than that
 _LEAST_SCALE = 1e-6
 ESSENTIAL_GAIN = 0.3  # a predictor without which the residuals grow by a third
@@ -66,17 +62,22 @@ def find_form(
     usable: np.ndarray,
     without: Collection[str] = (),
     start: Collection[Term] = (),
+    by_measurements: bool = False,
 ) -> Form:
-    """`usable` marks the candidates' rows that teach. The columns `without` are no predictors."""
+    """`usable` marks the candidates' rows that teach. The columns `without` are no predictors.
+
+    Only `by_measurements` may a value be looked up by another number's, such as a price by its total.
+    """
     searches = [
-        _Search(name, scale, candidates, usable, {name, *without}) for scale in candidates.scales[name, ""]
+        _Search(name, scale, candidates, usable, {name, *without}, by_measurements)
+        for scale in candidates.scales[name, ""]
     ]
     raced = [
         (search, search.advance(search.with_terms(start), _RACE_STEPS, curved=False)) for search in searches
     ]
     search, step = min(raced, key=lambda pair: pair[0].cost(pair[1]))
     plainest = min(searches, key=lambda other: other.cost(other.start))
-    step = search.advance(replace(step, finished=not step.terms and not step.partitions), _MOST_STEPS)
+    step = search.advance(replace(step, finished=False), _MOST_STEPS)
     if plainest.cost(plainest.start) - search.cost(step) < _LEAST_TOTAL_GAIN:
         return Form(plainest.scale, plainest.scale, (), ())
     step, essential = search.pruned(step)
@@ -99,7 +100,13 @@ def find_form(
 
 class _Search:
     def __init__(
-        self, name: str, scale: Transform, candidates: Candidates, usable: np.ndarray, barred: set[str]
+        self,
+        name: str,
+        scale: Transform,
+        candidates: Candidates,
+        usable: np.ndarray,
+        barred: set[str],
+        by_measurements: bool,
     ) -> None:
         self.scale, self._candidates, self._usable = scale, candidates, usable
         self._rows = slice(None) if usable.all() else np.flatnonzero(usable)
@@ -110,11 +117,18 @@ class _Search:
             _ROUNDING_NOISE * scale.step * float(np.exp(scale.log_slope(middle))[0]), _LEAST_SCALE
         )
         allowed = [j for j, term in enumerate(candidates.terms) if term.key[0] not in barred]
-        self._terms = [candidates.terms[j] for j in allowed]
-        self._matrix = candidates.matrix[allowed][:, self._rows]
-        self._gaps = candidates.gaps[allowed][:, self._rows]
-        self._squares = self._matrix**2
-        self._open = np.array([partition.column not in barred for partition in candidates.partitions], bool)
+        self._plain = Terms(
+            [candidates.terms[j] for j in allowed],
+            candidates.matrix[allowed][:, self._rows],
+            candidates.gaps[allowed][:, self._rows],
+        )
+        self._open = np.array(
+            [
+                p.column not in barred and (by_measurements or not p.is_of_measurements)
+                for p in candidates.partitions
+            ],
+            bool,
+        )
         n, choices = len(y), len(allowed) + len(self._open) + 1
         self._least_gain = max(_LEAST_GAIN, (np.log(choices) + 4) / n)
         ones, weights = np.ones((1, n)), cauchy(self._y, held_scale(self._y) + self._least)
@@ -128,10 +142,12 @@ class _Search:
         )
 
     def with_terms(self, terms: Collection[Term]) -> _Step:
-        places = [j for j, term in enumerate(self._terms) if term in terms]
-        step, X = self.start, np.vstack([self.start.X, self._matrix[places]])
-        for _ in range(3 if places else 0):
-            step = self._fitted(step, tuple(self._terms[j] for j in places), X, self._gaps[places], ())
+        step, some = (
+            self.start,
+            self._plain.take([j for j, term in enumerate(self._plain.terms) if term in terms]),
+        )
+        for _ in range(3 if some.terms else 0):
+            step = self._fitted(step, tuple(some.terms), np.vstack([step.X[:1], some.matrix]), some.gaps, ())
         return step
 
     def offsets(self, step: _Step) -> np.ndarray:
@@ -146,27 +162,40 @@ class _Search:
         return step
 
     def _gains(self, trial: _Step, step: _Step) -> bool:
-        price = _PARTITION_PRICE if len(trial.partitions) > len(step.partitions) else 1
-        return step.fit.loss - trial.fit.loss > price * self._least_gain
+        price = self._least_gain
+        if len(trial.partitions) > len(step.partitions):
+            price *= _PARTITION_PRICE
+        elif trial is not step and (curve := trial.terms[-1].curve) is not None:
+            price += curve.shape[1] / len(self._y)
+        elif trial is not step and trial.terms[-1].times:
+            price += np.log(len(self._plain.terms)) / len(self._y)
+        return step.fit.loss - trial.fit.loss > price
 
     def _trials(self, step: _Step, curved: bool) -> Iterator[_Step]:
-        """The best new term and the best new partition, the more promising first."""
-        weights = step.fit.weights * ~step.gaps.any(axis=0)
-        offers = [self._best_term(step, weights, self._terms, self._matrix, self._squares, self._gaps)]
-        if curved and step.terms:
-            terms, matrix, gaps = self._curves(step)
-            offers.append(self._best_term(step, weights, terms, matrix, matrix**2, gaps))
-        share, term, values, gaps = max(offers, key=lambda offer: offer[0])
-        group_share, partition = self._best_partition(step, weights)
-        # A line that does nearly as well as the means of bins is to be preferred.
-        for is_term in (True, False) if share > 0.7 * group_share else (False, True):
-            if is_term and term and share > self._least_gain:
-                X = np.vstack([step.X, values])
-                yield self._fitted(
-                    step, (*step.terms, term), X, np.vstack([step.gaps, gaps]), step.partitions
-                )
-            elif not is_term and group_share > _PARTITION_PRICE * self._least_gain:
-                yield self._fitted(step, step.terms, step.X, step.gaps, (*step.partitions, partition))
+        """Steps that may gain, the more promising first."""
+        X, residuals = step.X, step.fit.residuals
+        if step.partitions:  # what the groups' effects account for is no news either
+            X = np.vstack([X, self._y - residuals - step.fit.coef @ X])
+        left = Leftover(X, residuals, step.fit.weights * ~step.gaps.any(axis=0))
+        offers = self._plain.best(left)
+        if curved:
+            offers += Terms(list(step.terms), step.X[1:], step.gaps).bent().best(left)
+        group_share, place = self._best_partition(step, left.weights)
+        is_promising = group_share > _PARTITION_PRICE * self._least_gain
+        if is_promising and (partition := self._candidates.partitions[place]).binned:
+            along = [j for j, term in enumerate(self._plain.terms) if term.key == partition.key]
+            if max((offer.share for offer in offers), default=0) < _LINE_PREFERENCE * group_share:
+                offers += self._plain.curve(along[-1], left)
+        if curved and max((offer.share for offer in offers), default=0) < 2 * self._least_gain:
+            offers += self._plain.best_product(left)
+        offer = max(offers, key=lambda offer: offer.share, default=None)
+        term_first = offer and offer.share > _LINE_PREFERENCE * group_share
+        for is_term in (True, False) if term_first else (False, True):
+            if is_term and offer and offer.share > self._least_gain:
+                X, gaps = np.vstack([step.X, offer.values]), np.vstack([step.gaps, offer.gaps])
+                yield self._fitted(step, (*step.terms, offer.term), X, gaps, step.partitions)
+            elif not is_term and is_promising:
+                yield self._fitted(step, step.terms, step.X, step.gaps, (*step.partitions, place))
 
     def _fitted(
         self,
@@ -187,47 +216,6 @@ class _Search:
             step = replace(step, fit=fit)
             fit = fit_additive(self._y, X, codes, complete, fit.weights, self._least, fit.effects, 1)
         return _Step(terms, X, gaps, partitions, fit)
-
-    def _best_term(
-        self,
-        step: _Step,
-        weights: np.ndarray,
-        terms: list[Term],
-        matrix: np.ndarray,
-        squares: np.ndarray,
-        gaps: np.ndarray,
-    ) -> tuple[float, Term | None, np.ndarray, np.ndarray]:
-        """By the squared partial correlation with the residuals."""
-        if not terms:
-            return 0.0, None, weights, weights
-        residuals, X = step.fit.residuals, step.X
-        if step.partitions:  # what the groups' effects account for is no news either
-            X = np.vstack([X, self._y - residuals - step.fit.coef @ X])
-        weighted = np.vstack([X, residuals]) * weights
-        products, own = matrix @ weighted.T, squares @ weights
-        cross, inverse = products[:, :-1], solve(weighted[:-1] @ X.T, np.eye(len(X)))
-        through = cross @ inverse
-        new = own - np.einsum("ij,ij->i", through, cross)
-        pull = products[:, -1] - through @ (weighted[:-1] @ residuals)
-        shares = np.where(new > 1e-9 * own, pull**2 / np.maximum(new, 1e-300), 0)
-        j = int(shares.argmax())
-        return float(shares[j] / max(weighted[-1] @ residuals, 1e-300)), terms[j], matrix[j], gaps[j]
-
-    def _curves(self, step: _Step) -> tuple[list[Term], np.ndarray, np.ndarray]:
-        plain = [j for j, term in enumerate(step.terms) if term.knot is None and not term.times]
-        terms, values, gaps = [], [], []
-        for place, j in enumerate(plain[:_CURVED_TERMS]):
-            term, x = step.terms[j], step.X[1 + j]
-            some = np.sort(x[:: len(x) // 200 + 1])
-            for knot in set(some[(_KNOTS * len(some)).astype(int)].tolist()):
-                terms.append(replace(term, knot=knot))
-                values.append(np.maximum(x - knot, 0))
-                gaps.append(step.gaps[j])
-            for k in plain[: place + 1]:
-                terms.append(replace(term, times=step.terms[k]))
-                values.append(x * step.X[1 + k])
-                gaps.append(step.gaps[j] | step.gaps[k])
-        return terms, np.array(values), np.array(gaps)
 
     def _best_partition(self, step: _Step, weights: np.ndarray) -> tuple[float, int]:
         if len(step.partitions) >= _MOST_PARTITIONS or not self._open.any():

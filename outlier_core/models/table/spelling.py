@@ -20,8 +20,7 @@ _EVIDENCE = np.log(1e12)  # enough by itself in a table of any size
 _LEAST_COMMON_ROWS = 8
 _RARITY = 8  # times as many rows must have the common spelling
 _MOST_RARE_SHARE = 0.02  # of the rows: any more is a level in its own right
-_SHORTEST = 4  # letters: in a code such as NY, every letter counts
-_LETTERS_PER_EDIT = 7
+_LETTERS = (4, 11)  # from which a word may have one slip, and two. In a code such as NY, every letter counts
 _MOST_CLOSE_SHARE = 0.25  # if more of the common levels are this close to each other, closeness says nothing
 _MOST_LONE_SHARE, _LONE_ROWS = 0.005, 5  # the same, unless the column is typed by hand
 _BY_HAND_SHARE, _LEAST_SLIPS = 0.8, 2
@@ -150,7 +149,7 @@ def _closeness(texts: list[str], common: list[str], by_hand: bool) -> np.ndarray
     edits = cdist(texts, common, scorer=OSA.distance, score_cutoff=20, dtype=np.int8)
     sizes = np.array([len(text) + ("0" in text) for text in common], int)
     allowed = np.minimum(
-        sizes // 4 + (sizes > 1) if by_hand else (sizes + _LETTERS_PER_EDIT - _SHORTEST) // _LETTERS_PER_EDIT,
+        sizes // 4 + (sizes > 1) if by_hand else np.searchsorted(_LETTERS, sizes, "right"),
         20,
     )
     lengths, digits = (

@@ -42,7 +42,9 @@ class Tails:
     least_error: float
 
     @classmethod
-    def fit(cls, z: np.ndarray, slipped: np.ndarray, spread: float, long_tailed: bool, exact: bool) -> "Tails":
+    def fit(
+        cls, z: np.ndarray, slipped: np.ndarray, spread: float, long_tailed: bool, exact: bool
+    ) -> "Tails":
         """`slipped` are residuals as moved decimal points would make them. `spread` is a typical row's, in
         units of the column's."""
         least = 0.0 if exact else _LEAST_ERROR
@@ -53,7 +55,9 @@ class Tails:
         for sign in (-1, 1):
             slips = 2 * _binned(sign * slipped[sign * slipped > 0]) / max(len(slipped), 1)
             slips = np.convolve(slips, [0.25, 0.5, 0.25], "same")
-            sides.append(_log_likelihood(sign * z[sign * z > 0], (1 - SLIP_SHARE) * errors + SLIP_SHARE * slips))
+            sides.append(
+                _log_likelihood(sign * z[sign * z > 0], (1 - SLIP_SHARE) * errors + SLIP_SHARE * slips)
+            )
         price = _ERROR_PRICE * np.maximum(_ERROR_RATES * len(z) - _FREE_ERRORS, 0) / 2
         prior = _DEGREES_PRIOR + (_LONG_TAIL_PRIOR if long_tailed else 0)
         sides = [side + prior[:, None, None] - price for side in sides]
