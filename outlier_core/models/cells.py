@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.columns.text import as_text
+from outlier_core.numerics.factors import without_noise
 from outlier_core.sources.plain import plain_type
 
 CELL_SCHEMA = pa.schema(
@@ -50,6 +51,4 @@ def number_texts(values: np.ndarray, kind: pa.DataType) -> pa.Array:
 def unslipped(values: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """With the decimal point moved to where `expected` has it, and no noise in the last bit."""
     with np.errstate(all="ignore"):
-        moved = values / 10.0 ** np.round(np.log10(values / expected))
-        unit = 10.0 ** (13 - np.floor(np.log10(np.abs(moved))))
-        return np.round(moved * unit) / unit
+        return without_noise(values / 10.0 ** np.round(np.log10(values / expected)))

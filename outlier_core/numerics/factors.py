@@ -31,3 +31,10 @@ def round_factor(ratio: float, tolerance: float) -> float | None:
     if misses[best] > tolerance or misses[second] <= min(tolerance, _CLEARER * misses[best]):
         return None
     return float(_ROUND[best] if ratio > 1 else 1 / _ROUND[best])
+
+
+def without_noise(values: np.ndarray) -> np.ndarray:
+    """To 14 digits, since dividing by a factor leaves noise in the last bits. Longer whole numbers stay."""
+    with np.errstate(all="ignore"):
+        unit = 10.0 ** np.maximum(13 - np.floor(np.log10(np.abs(values))), 0)
+        return np.where(np.isfinite(unit), np.round(values * unit) / unit, values)

@@ -10,7 +10,7 @@ from outlier_core.columns.values import as_numbers, decoded, kind_of
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.protocol import AnyModel
-from outlier_core.numerics.factors import round_factor
+from outlier_core.numerics.factors import round_factor, without_noise
 from outlier_core.settings import OUTLIER_COLUMN
 
 _SAME_FACTOR = 1e-9
@@ -96,17 +96,10 @@ def _suggestions(
         factor = incident.factor or 1
         values = (as_numbers(column.take(rows)) - (incident.offset or 0)) / factor
         is_known = factor == -1 or round_factor(factor, _SAME_FACTOR) is not None
-        return number_texts(_tidied(values), column.type), is_known
+        return number_texts(without_noise(values), column.type), is_known
     can_predict = name in model.targets and set(model.columns) <= set(hidden.column_names)
     expected = model.expected(hidden, name) if can_predict and kind_of(column.type) != "time" else None
     return pa.nulls(len(rows)) if expected is None else number_texts(expected, column.type), False
-
-
-def _tidied(values: np.ndarray) -> np.ndarray:
-    """Without the noise that a division leaves in the last digits."""
-    with np.errstate(all="ignore"):
-        unit = 10.0 ** (12 - np.floor(np.log10(np.abs(values))))
-        return np.where(np.isfinite(unit), np.round(values * unit) / unit, values)
 
 
 def _flagged(flags: pa.Table, cells: pa.Table, score: float) -> pa.Table:

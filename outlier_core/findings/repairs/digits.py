@@ -26,11 +26,6 @@ def last_place(values: np.ndarray) -> np.ndarray:
     return place
 
 
-def without_noise(values: np.ndarray) -> np.ndarray:
-    """To 14 digits: dividing by ten leaves noise in the last bits."""
-    return np.array([float(f"{value:.14g}") for value in values.tolist()])
-
-
 @dataclass(frozen=True)
 class Digits:
     decades: np.ndarray  # log10 of the sizes, sorted

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.repairs.digits import Digits, last_place, without_noise
+from outlier_core.findings.repairs.digits import Digits, last_place
+from outlier_core.numerics.factors import without_noise
 
 _LEAST_ODDS = 20  # for a slipped decimal point, against a wrong value that only looks like one
 _SLIP_PRIOR = 0.5  # a slip by a given power of ten, against an error of any other kind
