@@ -2,6 +2,7 @@
 
 import threading
 from datetime import date, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 from threadpoolctl import threadpool_info
 
-from benchmarks.exam.traps import freight
+from detection.tables import PLANTED
 from outlier_core import OutlierDetector
 from outlier_core.columns.encoder import Category, Number
 from outlier_core.columns.moments import Moment
@@ -22,6 +23,17 @@ from outlier_core.numerics.threads import one_blas_thread
 RNG = np.random.default_rng(0)
 AMOUNTS = (RNG.lognormal(7, 3, 300) * RNG.choice([-1, 1], 300)).round(2)
 STAMPS = pd.Timestamp("2026-01-01") + pd.to_timedelta(RNG.integers(365 * 86400, size=300), "s")
+
+
+def freight(seed, n=600):
+    """The features, the prices, and which of those are wrong."""
+    rng = np.random.default_rng(seed)
+    kg, rate = rng.uniform(200, 3000, n).round(1), rng.uniform(0, 40, n).round(1)
+    zone, days, wrong = rng.integers(3, size=n), rng.integers(365, size=n), np.isin(range(n), PLANTED)
+    day = pd.Timestamp("2026-01-01") + pd.to_timedelta(days, "D")
+    X = pd.DataFrame({"kg": kg, "rate": rate, "zone": np.array(["North", "South", "East"])[zone], "day": day})
+    y = 500 + 0.8 * kg - 10 * rate + 300 * zone + days + rng.uniform(-15, 15, n) + 150 * wrong
+    return SimpleNamespace(X=X, y=y.round(2), wrong=wrong)
 
 
 def learned(values):
@@ -204,7 +216,7 @@ def test_identifiers_are_seen_in_rows_loaded_twice(stamped):
 
 
 def test_a_night_spelled_otherwise_gets_the_same_flags():
-    fitted, night = (freight(np.random.default_rng(seed)) for seed in (0, 1))
+    fitted, night = (freight(seed) for seed in (0, 1))
     detector = OutlierDetector().fit(fitted.X, fitted.y)
     X = night.X
     respelled = {
@@ -220,7 +232,7 @@ def test_a_night_spelled_otherwise_gets_the_same_flags():
 
 @pytest.mark.parametrize("form", ["cut", "sparse", "pandas view", "arrow view"])
 def test_fit_resample_keeps_unusual_columns_and_uses_them(form):
-    case = freight(np.random.default_rng(0))
+    case = freight(0)
     X, views = case.X, pa.array(case.X["zone"].tolist(), pa.string_view())
     if form == "arrow view":
         X = pa.Table.from_pandas(X).set_column(2, "zone", views)
