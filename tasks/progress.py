@@ -40,11 +40,11 @@ class Bars:
         due = time.monotonic() - self._shown_at >= PROGRESS_SECONDS
         if not (due or (self._bar and done == total)):
             return
-        name = step.partition(":")[0]
+        name = f"{PREFIX}: {step.partition(':')[0]}"
         percent = 100 * done / max(total, 1)
         with suppress(httpx.HTTPError):  # a lost update must not cost hours of work
             if self._bar:
-                update_progress_artifact(self._bar, percent)
+                update_progress_artifact(self._bar, percent, name)  # or else it loses its description
             else:
-                self._bar = cast(UUID, create_progress_artifact(percent, description=f"{PREFIX}: {name}"))
+                self._bar = cast(UUID, create_progress_artifact(percent, description=name))
         self._shown_at = time.monotonic()

@@ -49,7 +49,7 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
         states = [
             detect_outliers(source, "price", out, group_by=["shop"], split=True, return_state=True),
             score_outliers(source, out, f"{out}-scored", max_outlier_rate=0, return_state=True),
-            detect_outliers(source, "shop", f"{out}-text", return_state=True),
+            detect_outliers(source, "shop", f"{out}-text", key=["price"], return_state=True),
             training(return_state=True),
         ]
         monkeypatch.setattr(pipeline, "_fit", quoting)
@@ -58,7 +58,7 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
             training(return_state=True),
         ]
 
-    assert [state.is_completed() for state in states] == [True, False, False, True, False, False]
+    assert [state.is_completed() for state in states] == [True, False, True, True, False, False]
     assert WORD in (tmp_path / "out" / "report.html").read_text()
     for state in states:
         logs(run_id(state))
