@@ -15,7 +15,7 @@ from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.swaps import find_swaps
 
-_MOST_CELLS = 6  # in one row
+_MOST_CELLS, _MOST_TRIED = 6, 4  # in one row: blamed, and numbers tried at a time
 _FULL_EVIDENCE = 8.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance
 _OVERLAP = 0.6  # relations see one rule from several sides, so their evidence is partly the same
 _CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
@@ -51,9 +51,9 @@ def blame(network: Network, rows: Rows, readings: list[Reading]) -> np.ndarray:
     for turn in range(_MOST_CELLS):
         trials = [
             trial
-            for column, involved in enumerate(network.involved)
-            if len(some := np.flatnonzero(alarms[involved].any(axis=0) & ~blamed[column]))
-            and (trial := _best_mend(network, column, rows, some, readings, alarms))
+            for column, is_tried in enumerate(_suspects(network, alarms, readings, blamed))
+            if is_tried.any()
+            and (trial := _best_mend(network, column, rows, np.flatnonzero(is_tried), readings, alarms))
         ]
         cells, tried = _choose(network, trials, rows, readings)
         left = np.minimum(alarms, _alarms(network, readings))
@@ -81,6 +81,19 @@ def _alarms(network: Network, readings: list[Reading]) -> np.ndarray:
     """(relations, rows): the evidence of the relations that are upset, and 0 for the others."""
     alarms = np.minimum(list(network.alarms(readings)), _MOST_EVIDENCE)
     return np.where(alarms + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10, alarms, 0)
+
+
+def _suspects(
+    network: Network, alarms: np.ndarray, readings: list[Reading], blamed: np.ndarray
+) -> np.ndarray:
+    """(columns, rows): the cells to try. Of many numbers, those that their own relations most object to."""
+    suspects = np.array([alarms[involved].any(axis=0) for involved in network.involved]) & ~blamed
+    numbers = [column for column, name in enumerate(network.checked) if name not in network.labels]
+    if len(numbers) > _MOST_TRIED:
+        own = np.array([np.fmax.reduce([readings[j].evidence for j in network.own[c]]) for c in numbers])
+        own = np.where(suspects[numbers] & (own == own), own + network.log_weights[numbers, None], -np.inf)
+        suspects[numbers] &= own >= np.partition(own, -_MOST_TRIED, axis=0)[-_MOST_TRIED]
+    return suspects
 
 
 def _best_mend(

@@ -69,6 +69,8 @@ class Classifier(Relation):
     inputs: Inputs
     learners: Learners
     blend: np.ndarray  # a weight for each learner, then an intercept for each class
+    flips: float  # the share of wrong labels, if the fit showed that there are any
+    vital: tuple[Term, ...]  # without one of these it says nothing
 
     def predictors(self) -> set[str]:
         return self.inputs.columns()
@@ -87,10 +89,13 @@ class Classifier(Relation):
         own = log_chance[np.arange(n), place]
         # A wrong label is any other class, each as likely as the next.
         evidence = np.clip(np.log(-np.expm1(own) / (k - 1)) - own, -_MOST_EVIDENCE, _MOST_EVIDENCE)
-        evidence[self.classes[place] != levels] = 0
+        blind = np.zeros(n, bool)
+        for term in self.vital:
+            blind |= np.isnan(term.plain(rows))
+        evidence[blind | (self.classes[place] != levels)] = 0
         evidence[levels == self.label.gap] = np.nan
         best = self.classes[log_chance.argmax(axis=1)] * 1.0
-        return Reading(evidence, np.zeros(n, bool), best, -np.expm1(log_chance.max(axis=1)))
+        return Reading(evidence, blind, best, -np.expm1(log_chance.max(axis=1)))
 
 
 def blended(blend: np.ndarray, scores: list[np.ndarray]) -> np.ndarray:

@@ -41,6 +41,8 @@ _TREES = {
 }
 _MOST_TREES, _PATIENCE = 150, 8
 _MOST_FLIPS = 0.1  # a label that is wrong more often than this is simply hard to predict
+_VITAL_PULL = 1.0  # on the log odds, by a term's usual deviation
+_PLAIN_GAIN = 1.35  # in log-likelihood, that shows some labels to be flipped: chance gives it once in 20
 _SEPARABLE = 0.7  # of its entropy, that the numbers must explain for a label that nobody named
 
 
@@ -101,8 +103,12 @@ def fit_classifier(
     weights = np.ones(len(y))
     for _ in range(_ROUNDS):
         learners, scores = _cross_fitted(X, y, weights, folds, thorough, seed)
-        blend, weights = _blend(scores, y)
-    classifier = Classifier(label.partition.column, False, False, label, classes, inputs, learners, blend)
+        blend, flips, weights = _blend(scores, y)
+    pulls = np.ptp(learners.linear[1 : 1 + len(inputs.terms)], axis=1) * X[:, : len(inputs.terms)].std(axis=0)
+    vital = tuple(term for term, pull in zip(inputs.terms, pulls, strict=True) if pull > _VITAL_PULL)
+    classifier = Classifier(
+        label.partition.column, False, False, label, classes, inputs, learners, blend, flips * named, vital
+    )
     others, log_chance = np.delete(np.arange(sample.n), rows), np.empty((sample.n, len(classes)))
     log_chance[rows] = blended(blend, scores)
     for some in np.array_split(others, len(others) // 8192 + 1) if len(others) else ():
@@ -179,8 +185,8 @@ def _boosted(
     return np.frombuffer(booster.save_raw("ubj"), np.uint8), booster.predict(test)
 
 
-def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The blend that is likeliest when some labels are flipped, and each row's chance of being right."""
+def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """The likeliest blend, the rate of flips if it is plainly not 0, and each row's chance to be right."""
     S, k = np.array(scores), scores[0].shape[1]
     Y = np.eye(k)[y]
 
@@ -195,12 +201,17 @@ def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndar
         by_rate = np.sum(((1 - own) / (k - 1) - own) / seen) * rate * (1 - rate / _MOST_FLIPS)
         slope = np.r_[np.tensordot(S, pull, 2), pull.sum(axis=0), by_rate]
         # A weak prior keeps the blend finite where the classes do not overlap at all.
-        return float(point @ point / 50 - np.log(seen).sum()), point / 25 - slope
+        free = np.r_[point[:-1], 0]
+        return float(free @ free / 50 - np.log(seen).sum()), free / 25 - slope
 
     from scipy.optimize import minimize  # a tenth of a second to import, and most runs never get here
 
     start = np.r_[np.full(len(S), 1 / len(S)), np.zeros(k), -2]
-    bounds = [(0, None)] * len(S) + [(None, None)] * k + [(-12, 12)]
-    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60}).x
-    _, own, rate, seen = parts(point)
-    return point[:-1], np.maximum((1 - rate) * own / seen, 1e-3)
+    bounds = [(0, None)] * len(S) + [(None, None)] * k
+    with_flips, without = (
+        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[*bounds, rate], options={"maxiter": 60})
+        for rate in ((-8, 8), (-8, -8))
+    )
+    _, own, rate, seen = parts(with_flips.x)
+    flips = float(rate) if without.fun - with_flips.fun > _PLAIN_GAIN else 0.0
+    return with_flips.x[:-1], flips, np.maximum((1 - rate) * own / seen, 1e-3)

@@ -13,13 +13,17 @@ from outlier_core.numerics.cutoff import histogram
 from outlier_core.settings import DEFAULT_SENSITIVITY
 
 _ODDS, _MOST_ODDS = 0.8, 3.0  # against the weakest flag: by default under even, as real tails hold surprises
+_KNOWN_WEIGHT = (
+    2.0  # so a label is flagged at 4 chances in 10, which finds the most for the fewest false flags
+)
 
 
-def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
+def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float, known_rate: float = 0.0) -> float:
+    """`known_rate` is that of errors which the fit saw as a whole, though few of them stand out alone."""
     scores, counts = histogram(tails)
     scores, counts = scores[::-1], counts[::-1]
     odds = min(_ODDS * sensitivity / DEFAULT_SENSITIVITY, _MOST_ODDS)
-    others = np.maximum(np.cumsum(counts) - 1, 0)
+    others = np.maximum(np.cumsum(counts) - 1, _KNOWN_WEIGHT * known_rate * n_scored)
     bars = np.maximum(np.log10(max(n_scored, 1) / (sensitivity + odds * others)), LOWEST_SCORE)
     reached = np.flatnonzero((scores > bars) & (counts > 0))
     return float(bars[reached[-1] if len(reached) else 0])

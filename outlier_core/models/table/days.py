@@ -24,14 +24,14 @@ def local_days(rows: Rows, sample: Rows, partitions: list[Partition]) -> list[Pa
         if not 2 <= (last - first) / _DAY <= min(sample.n / _LEAST_ROWS_A_DAY, rows.n / 2.5):
             continue
         order = np.argsort(rows.values(key))[: np.count_nonzero(~np.isnan(rows.values(key)))]
-        hours, changes = (rows.values(key)[order[1:]] // _HOUR % 24).astype(int), np.zeros(24)
+        hours, changes = (rows.values(key)[order] // _HOUR).astype(int), np.zeros(24)
         for partition in coarse:
-            moves = np.diff(partition.codes(rows)[order]) != 0
-            if partition.column != column.name and moves.sum() < 1.5 * (last - first) / _DAY:
-                changes += np.bincount(hours[moves], minlength=24)
+            moves = np.flatnonzero(np.diff(partition.codes(rows)[order]))
+            if partition.column != column.name and len(moves) < 1.5 * (last - first) / _DAY:
+                # Each move votes for every hour since the row before it.
+                since = (np.arange(24) - hours[moves, None] - 1) % 24
+                changes += (since < (hours[moves + 1] - hours[moves])[:, None]).sum(axis=0)
         hour = int(changes.argmax())
-        if changes[hour - 1] > changes[hour] / 4:  # in summer, the day starts an hour earlier
-            hour -= 1
         start = (first - hour * _HOUR) // _DAY * _DAY + hour * _HOUR
         edges = np.arange(start, last + _DAY + 1, _DAY)
         found.append(Partition(key, len(edges), edges, binned=True))

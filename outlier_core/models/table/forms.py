@@ -26,8 +26,9 @@ def _usable(name: str, candidates: Candidates) -> np.ndarray:
 
 
 def best_form(name: str, candidates: Candidates) -> Form | None:
-    usable = _usable(name, candidates)
-    if np.count_nonzero(usable) < LEAST_ROWS:
+    if (name, "") not in candidates.scales or np.count_nonzero(
+        usable := _usable(name, candidates)
+    ) < LEAST_ROWS:
         return None
     form = find_form(name, candidates, usable, by_measurements=True)
     if not any(partition.is_of_measurements for partition in form.partitions):

@@ -11,6 +11,7 @@ from outlier_core.models.cells import CELL_SCHEMA
 from outlier_core.models.safeguards import Tally
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.classifier import Classifier
 from outlier_core.models.table.network import Network
 from outlier_core.models.table.numbers import NumberRelation
 from outlier_core.models.table.outputs import cell_table, flag_table
@@ -93,7 +94,8 @@ class TableModel:
             return sight.tally(Rows(table, self.encoder), ~np.isnan(assessment.score))
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
-        return cutoff.cutoff(tail, n_scored, self.sensitivity)
+        flips = [each.flips for each in self.network.relations if isinstance(each, Classifier)]
+        return cutoff.cutoff(tail, n_scored, self.sensitivity, sum(flips) if len(self.targets) == 1 else 0)
 
     def cutoff_of(self, assessment: TableAssessment) -> float:
         """The cut-off of a table that was assessed in one piece."""

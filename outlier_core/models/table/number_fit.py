@@ -108,9 +108,8 @@ class Draft:
         coef[0], groups, offset, unsure = _group_effects(form, sample, z - center, taught)
         period = period_of(scale, form.terms, coef[1:])
         center = on_the_same_day(center + coef[0] + offset, z, period)
-        taught &= (
-            ~_far_cluster(self.target, z - center, taught, width, candidates) if form.columns() else True
-        )
+        if form.columns() and not scale.coarse:
+            taught &= ~_far_cluster(self.target, z - center, taught, width, candidates)
         missed = np.abs(scale.nearest(y, center) - center)
         exact = _is_exact(
             form, missed[taught] / width, (scale.step * np.exp(scale.log_slope(y)) / width)[taught]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from outlier_core.models.table.clocks import on_the_same_day
 from outlier_core.models.table.relation import Reading, Relation
@@ -16,7 +17,7 @@ _GAP_SIZE = 1.5  # in its own spreads, how far the median that fills a gap may b
 _EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may be wrong
 _BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
 _BLIND_WIDTH = 0.2  # unless that is still less than this share of the column's spread
-_PLAINLY_FINE, _SLIP_FROM = 1.5, 2.5  # spreads
+_PLAINLY_FINE = 2.5  # spreads
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,13 @@ class NumberRelation(Relation):
 
     def verdict(self, rows: Rows, center: np.ndarray, unknown: np.ndarray, quick: bool = False) -> Reading:
         """`unknown` is the variance of `center`."""
-        noise = self.noise.predict(rows, center) ** 2
-        spread, y = np.sqrt(noise + unknown), rows.observed(self.target)
+        spread, y = self.noise.predict(rows, center), rows.observed(self.target)
+        unsure: np.ndarray | slice = slice(None) if self.groups else np.flatnonzero(unknown > 0)
+        noise, blind = spread[unsure] ** 2, np.zeros(rows.n, bool)
+        blind[unsure] = unknown[unsure] > np.maximum(
+            _BLIND_VARIANCE * noise, (_BLIND_WIDTH * self.width) ** 2
+        )
+        spread[unsure] = np.sqrt(noise + unknown[unsure])
         if quick:
             modelled = rows.kept((self.target, self.scale.power), lambda _: self.scale.modelled(y))
             far = np.flatnonzero(np.abs(modelled - center) > _PLAINLY_FINE * spread)
@@ -98,7 +104,6 @@ class NumberRelation(Relation):
             evidence[far] = self.evidence(y[far], center[far], spread[far])
         else:
             evidence = self.evidence(y, center, spread)
-        blind = unknown > np.maximum(_BLIND_VARIANCE * noise, (_BLIND_WIDTH * self.width) ** 2)
         return Reading(evidence, blind, center, spread)
 
     def completed(self, rows: Rows, quick: Reading) -> Reading:
@@ -107,7 +112,7 @@ class NumberRelation(Relation):
     def evidence(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
         z = (self.scale.nearest(y, center) - center) / spread
         wrong = self.tails.log_wrong(z, spread / self.width)
-        if len(far := np.flatnonzero(np.abs(z) > _SLIP_FROM)):
+        if len(far := np.flatnonzero(np.abs(z) > _PLAINLY_FINE)):
             wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], center[far], spread[far]))
         evidence = wrong - self.tails.log_good(z)
         evidence[np.isinf(y)] = np.inf
@@ -146,7 +151,7 @@ def sum_of_terms(
     """The sum, and its variance from the terms that are missing or far out."""
     center, unknown = np.full(rows.n, coef[0]), np.zeros(rows.n)
     for term, slope in zip(terms, coef[1:].tolist(), strict=True):
-        center += slope * term.values(rows)
+        center = daxpy(term.values(rows), center, a=slope) if rows.n else center
         for factor in term.factors:
             where, excess = factor.unusual(rows)
             if len(where):

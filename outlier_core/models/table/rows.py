@@ -142,7 +142,7 @@ class Term:
 
     def plain(self, rows: Rows) -> np.ndarray:
         """NaN where the number is missing."""
-        return rows.derived((self.key, self.scale.power), self.key[:1], self._plain)
+        return rows.derived((self._identity,), self.key[:1], self._plain)
 
     def _plain(self, rows: Rows) -> np.ndarray:
         values = self.scale.modelled(rows.values(self.key))
@@ -150,12 +150,7 @@ class Term:
 
     def filled(self, rows: Rows) -> np.ndarray:
         """`plain`, with the median for gaps."""
-        values = self.plain(rows)
-        if not len(self.unusual(rows)[0]):
-            return values
-        return rows.kept(
-            (self.key, self.scale.power, "filled"), lambda _: np.where(values == values, values, 0)
-        )
+        return rows.kept(self._identity, self._read)[0]
 
     def values(self, rows: Rows) -> np.ndarray:
         values = self.filled(rows)
@@ -167,9 +162,14 @@ class Term:
 
     def unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The rows that lie outside low..high or have a gap, and how far outside (NaN for a gap)."""
-        return rows.kept((self.key, self.scale.power, "unusual"), self._unusual)
+        return rows.kept(self._identity, self._read)[1:]
 
-    def _unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _identity(self) -> str:
+        return repr((self.key, self.scale.power))
+
+    def _read(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = self.plain(rows)
         outside = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
-        return outside, np.maximum(self.low - values[outside], values[outside] - self.high)
+        excess = np.maximum(self.low - values[outside], values[outside] - self.high)
+        return np.where(values == values, values, 0) if np.isnan(excess).any() else values, outside, excess

@@ -17,14 +17,18 @@ def first_look(
     network: Network, readings: Iterable[Reading], n: int, targets: tuple[str, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's score if no cell of it is blamed, and the rows in which one may be."""
-    score, worst = np.full(n, np.nan), np.zeros(n)
+    score, worst, judged = np.zeros(n), np.zeros(n), np.zeros(n, bool)
     weights, wanted = dict(zip(network.checked, network.log_weights, strict=True)), set(targets)
     for relation, heaviest, alarm in zip(
         network.relations, network.heaviest, network.alarms(readings), strict=True
     ):
-        np.fmax(worst, alarm + heaviest, out=worst)
+        some = np.flatnonzero(alarm > 0)
+        worst[some] = np.maximum(worst[some], alarm[some] + heaviest)
         if relation.target in wanted:
-            np.fmax(score, alarm + weights[relation.target], out=score)
+            score[some] = np.maximum(score[some], alarm[some] + weights[relation.target])
+            if not judged.all():
+                judged |= alarm == alarm
+    score[~judged] = np.nan
     return np.clip(score / _LOG_10, 0, LOWEST_SCORE), np.flatnonzero(worst > LOWEST_SCORE * _LOG_10)
 
 

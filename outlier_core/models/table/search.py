@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from outlier_core.columns.features import Key
 from outlier_core.models.table.additive import Additive, cauchy, fit_additive, held_scale
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.offers import Leftover, Terms
@@ -227,20 +228,21 @@ class _Search:
         return float(shares.max()), int(shares.argmax())
 
     def pruned(self, step: _Step) -> tuple[_Step, frozenset[str]]:
-        """Without the columns that later ones made needless; and those that it cannot do without."""
+        """Without the terms and partitions that later ones made needless; and the columns that it needs."""
         essential, partitions = set(), self._candidates.partitions
-        names = [factor.key[0] for term in step.terms for factor in term.factors]
-        names = list(dict.fromkeys(names + [partitions[j].column for j in step.partitions]))
+        parts = [factor.key for term in step.terms for factor in term.factors]
         if self.start.fit.loss - step.fit.loss < 2 * ESSENTIAL_GAIN:
             return step, frozenset()
-        for name in names[: 2 * _RACE_STEPS]:
-            kept = [j for j, term in enumerate(step.terms) if all(f.key[0] != name for f in term.factors)]
+        tried: list[Key | int] = [*list(dict.fromkeys(parts))[: 2 * _RACE_STEPS], *step.partitions]
+        for part in tried:
+            name = partitions[part].column if isinstance(part, int) else part[0]
+            kept = [j for j, term in enumerate(step.terms) if all(f.key != part for f in term.factors)]
             trial = self._fitted(
                 step,
                 tuple(step.terms[j] for j in kept),
                 step.X[[0, *(1 + j for j in kept)]],
                 step.gaps[kept],
-                tuple(j for j in step.partitions if partitions[j].column != name),
+                tuple(j for j in step.partitions if j != part and partitions[j].key != part),
             )
             if trial.fit.loss - step.fit.loss < self._least_gain:
                 step = trial

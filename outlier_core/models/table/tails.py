@@ -38,7 +38,6 @@ def log_error_density(distance: np.ndarray, least: float) -> np.ndarray:
 @dataclass(frozen=True)
 class Tails:
     log_density: np.ndarray  # (2, nodes): of a good cell's z, below and above zero
-    error_rate: float
     least_error: float
 
     @classmethod
@@ -56,13 +55,16 @@ class Tails:
             slips = 2 * _binned(sign * slipped[sign * slipped > 0]) / max(len(slipped), 1)
             slips = np.convolve(slips, [0.25, 0.5, 0.25], "same")
             sides.append(
-                _log_likelihood(sign * z[sign * z > 0], (1 - SLIP_SHARE) * errors + SLIP_SHARE * slips)
+                _log_likelihood(
+                    _without_humps(_binned(sign * z[sign * z > 0]), middles >= least),
+                    (1 - SLIP_SHARE) * errors + SLIP_SHARE * slips,
+                )
             )
         price = _ERROR_PRICE * np.maximum(_ERROR_RATES * len(z) - _FREE_ERRORS, 0) / 2
         prior = _DEGREES_PRIOR + (_LONG_TAIL_PRIOR if long_tailed else 0)
         sides = [side + prior[:, None, None] - price for side in sides]
         sides = [np.exp(side - side.max()) for side in sides]
-        densities, rate = [], 0.0
+        densities = []
         for side, other in (sides, sides[::-1]):
             # The two tails are alike as often as not.
             alike = other.sum(axis=2) / other.sum()
@@ -71,8 +73,7 @@ class Tails:
             weights = posterior.sum(axis=2).ravel()
             likely = weights > 1e-4 * weights.max()
             densities.append(logsumexp(_log_densities()[likely] + np.log(weights[likely, None]), axis=0))
-            rate += posterior.sum(axis=(0, 1)) @ _ERROR_RATES / 2
-        return cls(np.maximum(densities, _log_normal()), float(rate), least)
+        return cls(np.maximum(densities, _log_normal()), least)
 
     def log_good(self, z: np.ndarray) -> np.ndarray:
         position = np.fmin(np.log1p(np.abs(z)) / _STEP, _NODES - 2)
@@ -109,11 +110,19 @@ def _binned(size: np.ndarray) -> np.ndarray:
     return np.bincount(np.searchsorted(_EDGES[1:-1], size, "right"), minlength=len(_EDGES) - 1)
 
 
-def _log_likelihood(size: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _without_humps(counts: np.ndarray, is_material: np.ndarray) -> np.ndarray:
+    """A tail only falls. Residuals that pile up beyond a dip, as one fault's do, are no part of it."""
+    widths, peak = np.diff(np.log1p(_EDGES)), int(np.searchsorted(np.cumsum(counts), 0.8 * counts.sum()))
+    most = np.minimum.accumulate(((counts + 2 * np.sqrt(counts) + 2) / widths)[peak:]) * widths[peak:]
+    kept = counts.copy()
+    kept[peak:] = np.where(is_material[peak:], np.minimum(counts[peak:], most.round()), counts[peak:])
+    return kept
+
+
+def _log_likelihood(counts: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """(degrees, scales, error rates), with the inner bins taken as one."""
-    counts = _binned(size)
-    outer = min(max(_OUTER_SHARE * len(size), _OUTER_ROWS), 0.7 * len(size))
-    first = max(int(np.searchsorted(np.cumsum(counts), len(size) - outer)), 1)
+    outer = min(max(_OUTER_SHARE * counts.sum(), _OUTER_ROWS), 0.7 * counts.sum())
+    first = max(int(np.searchsorted(np.cumsum(counts), counts.sum() - outer)), 1)
     seen = first + np.flatnonzero(counts[first:])
 
     def merged(values: np.ndarray) -> np.ndarray:
