@@ -44,7 +44,7 @@ class Bars:
         percent = 100 * done / max(total, 1)
         with suppress(httpx.HTTPError):  # a lost update must not cost hours of work
             if self._bar:
-                update_progress_artifact(self._bar, percent, name)  # or else it loses its description
+                update_progress_artifact(self._bar, percent)
             else:
                 self._bar = cast(UUID, create_progress_artifact(percent, description=name))
         self._shown_at = time.monotonic()

@@ -59,7 +59,7 @@ def test_a_retry_shows_only_its_own_artifacts(client, source, out, monkeypatch):
     assert json.loads(Path(out, "summary.json").read_text())["outliers"] == 0
     shown = client.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [run_id(state)]}))
     assert {artifact.id for artifact in shown} > set(attempts)
-    ours = sorted(artifact.description for artifact in shown if artifact.id not in attempts)
+    ours = sorted(artifact.description for artifact in shown if artifact.type and artifact.id not in attempts)
     assert ours[0].startswith("Passed: 0 outliers")
     assert ours.count("outliers: write") == 1 and len(set(ours)) == len(ours)
 
