@@ -73,9 +73,8 @@ def flag_rows(study: Study, data: Table) -> Table:
             raise InputError(
                 "This is not the table that screen_candidates was given, or its rows have moved."
             )
-        fit = pipeline.with_level_means_of(study.state, table).fit or study.fit
         assessment = fit.assess_whole(table)
-        flags = fit.model.flags(assessment, fit.model.cutoff_of(assessment))
+        flags = model.flags(assessment, model.cutoff_of(assessment))
         return flag_frame(flags, data.index) if isinstance(data, pd.DataFrame) else flags
 
 
