@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.findings.nights.extent import extent_of_marks, extent_of_residuals
+from outlier_core.findings.nights.figures import Figures, correlation_angles, fit_moments
 from outlier_core.findings.nights.groups import Groups, moments_of
-from outlier_core.findings.nights.relations import View
-from outlier_core.findings.nights.residuals import Figures, fisher, fit_moments
 from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.steps import latest
+from outlier_core.findings.nights.views import View
 
 _DIRECT = ("null", "stuck", "sign")  # figures that no other column's values can upset
 _SAME_ROWS = 0.5  # of the smaller of two parts, when they are taken for one
@@ -22,6 +22,10 @@ class Fault:
     signal: Signal  # the one that describes it best, with the fault's own part
     signals: tuple[Signal, ...]  # all that it explains
 
+    def holds(self, other: "Fault", scope: Scope) -> bool:
+        is_inside = self.signal.rows[scope.stack.tonight][other.signal.rows[scope.stack.tonight]].all()
+        return bool(is_inside and self.column == other.column and other.signal.figure not in _DIRECT)
+
 
 def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]]) -> Fault:
     """The plainest of the faults behind some signals."""
@@ -32,6 +36,8 @@ def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]
     else:
         signal = max(signals, key=_strength)
         near = [one for one in signals if _overlap(scope, one.rows, signal.rows) >= _SAME_ROWS]
+        if signal.figure == "order":
+            return Fault(signal.column, signal, (signal,))
         if signal.view is None:
             extent = extent_of_marks(scope, signal)
         else:
@@ -95,11 +101,14 @@ def _oddness(scope: Scope, views: list[View], rows: np.ndarray, onset: int) -> f
     part, rest = Figures(view, groups), Figures(view, Groups.of_rows(scope.stack, ~rows))
     values = np.clip(view.values - view.centre, -5 * view.spread, 5 * view.spread)
     tried = [
-        (part.slices[1], part.noise, 0),
-        (part.slices[1] - rest.slices[1], np.hypot(part.noise, rest.noise), 0),
+        (part.levels, part.noise, 0),
+        (part.levels - rest.levels, np.hypot(part.noise, rest.noise), 0),
         (part.log_spreads, part.spread_noise, 0),
-        (*fisher(groups, fit_moments(view)), -1),
-        (*fisher(groups, moments_of(values, np.roll(values, 1))), -1),  # a sensor's reading is near its last
+        (*correlation_angles(groups, fit_moments(view)), -1),
+        (
+            *correlation_angles(groups, moments_of(values, np.roll(values, 1))),
+            -1,
+        ),  # a sensor's reading is near its last
     ]
     oddness = 0.0
     for figure, noise, sign in tried:

@@ -65,12 +65,25 @@ def compare_night(
         for one in found.findings
         if not acceptance_of(one.incident, accepted) and not is_return(one.incident, accepted)
     ]
+    findings = _without_remnants(findings)
     incidents = tuple(one.incident for one in findings)
     series = (*(one.series for one in findings if one.series), *found.series)
     night = replace(tonight, incidents=incidents, kept=window.to_keep(incidents))
     return Comparison(
         night, incidents, _normal_history(stack, found, findings), window.notes, n_nights, series
     )
+
+
+def _without_remnants(findings: list[Finding]) -> list[Finding]:
+    """What is left of a load that was cut short is no fair sample, and its odd mix is no second incident."""
+    cuts = [
+        one.onset for one in findings if one.incident.kind == "too_few_rows" and one.incident.column is None
+    ]
+    return [
+        one
+        for one in findings
+        if not cuts or one.onset < cuts[0] or not one.incident.columns or one.incident.kind == "null"
+    ]
 
 
 def _without_stored_incidents(stack: Stack) -> Stack:

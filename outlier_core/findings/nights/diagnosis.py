@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.findings.nights.blame import Fault
+from outlier_core.findings.nights.figures import Figures, correlation_angles, fit_moments
 from outlier_core.findings.nights.groups import Groups, ordering
 from outlier_core.findings.nights.incident import Incident
-from outlier_core.findings.nights.relations import View
-from outlier_core.findings.nights.residuals import Figures, fisher, fit_moments, least_change
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.shares import angle, angle_noise, share_of
 from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.steps import latest
+from outlier_core.findings.nights.views import View
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.factors import round_factor
 from outlier_core.numerics.robust import median
 
 BAND_Z = 3  # the plotted band, in errors of the forecast
 _NIGHTLY_SHARE = 0.3  # of the residuals' scale, by which a whole night is off
+_EXACT, _ROUNDING = 0.015, 0.04  # a factor is taken for a round one within this, plus this share of its log
 _MENDED = 2.5  # times the usual residual, within which a mend has brought the values back
 _TITLES = {"null": "share missing", "stuck": "share with one value", "sign": "share negative"}
 
@@ -30,7 +31,8 @@ class Finding:
     series: Series | None = None
 
 
-def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]]) -> Finding:
+def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]], upset: set[str]) -> Finding:
+    """`upset` are the columns that have signals, of which one may be swapped with the fault's."""
     stack, signal, name = scope.stack, fault.signal, fault.column
     own = [one.step.onset for one in fault.signals if one.where.lasting == signal.where.lasting]
     onset = min([signal.step.onset, *(own if signal.figure == "level" else ())])
@@ -38,7 +40,7 @@ def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]]) -> Findin
     incident = Incident("unrelated", name, signal.where, numeric=name in stack.numbers)
     if signal.view is None:
         incident, series = _by_share(scope, signal, incident)
-    elif not views.get(name):
+    elif not views.get(name) or signal.figure == "order":
         incident, series = _unrelated(scope, signal, signal.view, incident)
     else:
         if signal.column != name:
@@ -47,7 +49,9 @@ def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]]) -> Findin
             )
         incident, series = _by_residuals(scope, signal, views, incident)
     if incident.kind in ("unit", "shift", "unrelated") and (
-        other := _swapped_with(scope, signal, views, name)
+        other := _swapped_with(
+            scope, signal, {one: views[one] for one in views.keys() & {name, *upset}}, name
+        )
     ):
         incident = replace(incident, kind="swapped", other=other, factor=None, offset=None)
     return Finding(replace(incident, rows=_rows(scope, incident)), onset, series)
@@ -99,13 +103,13 @@ def _masked_nights(scope: Scope, signal: Signal) -> np.ndarray:
 def _expected(scope: Scope, signal: Signal, view: View) -> np.ndarray:
     """What tonight's rows in the part should hold, on the view's scale."""
     figures, tonight = Figures(view, _groups(scope, signal)), scope.stack.tonight
-    step = figures.beside(0, figures.slices[1], figures.noise, scope, signal.step.onset)
+    step = scope.beside(figures.levels, figures.noise, 0, signal.step.onset)
     usual = step.usual if step else 0.0
     rest = Figures(view, Groups.of_rows(scope.stack, ~signal.rows))
-    moved = rest.beside(0, rest.slices[1], rest.noise, scope, signal.step.onset)
-    if moved and abs(moved.change) < 2 * least_change(view):  # the season, which the part has too
+    moved = scope.beside(rest.levels, rest.noise, 0, signal.step.onset)
+    if moved and abs(moved.change) < 2 * view.least_change:  # the season, which the part has too
         usual += moved.change
-    return (view.values - view.residuals)[tonight][signal.rows[tonight]] + usual
+    return view.expected[tonight][signal.rows[tonight]] + usual
 
 
 def _by_residuals(
@@ -134,12 +138,12 @@ def _by_residuals(
     by_factor, by_offset, as_it_is = left(sized / factor), left(sized - offset), left(sized)
     is_mended = min(by_factor, by_offset) < min(_MENDED * view.scale, as_it_is / 2)
     is_loose = min(by_factor, by_offset) > max(2 * _MENDED * view.scale, as_it_is / 2)
-    is_slight = abs(median(view.scaled(observed) - expected)) < least_change(view) / 2
+    is_slight = abs(median(view.scaled(observed) - expected)) < view.least_change / 2
     if ((signal.figure == "fit" or is_slight) and not is_mended) or is_loose:
         return _unrelated(scope, signal, assumed, incident)
     error = view.scale * (1 / np.sqrt(len(observed)) + _NIGHTLY_SHARE)
-    tolerance = min(max(2 * error / (1 if view.logs else abs(median(expected)) + 1e-300), 0.02), 0.25)
-    known = round_factor(factor, tolerance)
+    tolerance = 2 * error / (1 if view.logs else abs(median(expected)) + 1e-300)
+    known = round_factor(factor, np.clip(tolerance, _EXACT, _EXACT + _ROUNDING * abs(np.log(abs(factor)))))
     incident = replace(incident, observed=median(observed), usual=median(observed) / factor)
     if factor and by_factor * (0.75 if view.logs or known else 1) <= by_offset:
         incident = replace(incident, kind="unit", factor=known or factor)
@@ -151,28 +155,28 @@ def _by_residuals(
 def typical_values(scope: Scope, view: View, where: Where, rows: np.ndarray, onset: int | None) -> Series:
     """Each night's level, with the night's own mix of rows allowed for."""
     stack, groups = scope.stack, Groups.of_rows(scope.stack, rows)
-    figures, fitted = Figures(view, groups), (view.values - view.residuals)[rows]
+    figures, fitted = Figures(view, groups), view.expected[rows]
     typical = np.nanmedian(fitted)
-    step = figures.beside(0, figures.slices[1], figures.noise, scope, onset or len(stack.nights) - 1)
-    reach = max(BAND_Z * step.scale, least_change(view) / 2) if step else np.nan
+    step = scope.beside(figures.levels, figures.noise, 0, onset or len(stack.nights) - 1)
+    reach = max(BAND_Z * step.scale, view.least_change / 2) if step else np.nan
     band = typical + (step.usual if step else np.nan) + np.array([-reach, reach])
     raw = view.scaled(stack.numbers[view.column])
     as_they_came = groups.slices(raw, ordering(raw))[0][1, :, 0]  # for nights under an earlier incident
-    levels = np.where(np.isfinite(figures.slices[1, :, 0]), typical + figures.slices[1, :, 0], as_they_came)
+    levels = np.where(np.isfinite(figures.levels[:, 0]), typical + figures.levels[:, 0], as_they_came)
     title = f"{view.column}: typical value"
     return Series.of(stack, title, view.column, where, view.natural(levels), view.natural(band), onset)
 
 
 def _unrelated(scope: Scope, signal: Signal, view: View, incident: Incident) -> tuple[Incident, Series]:
-    figure, noise = (one[:, 0] for one in fisher(_groups(scope, signal), fit_moments(view)))
+    figure, noise = (one[:, 0] for one in correlation_angles(_groups(scope, signal), fit_moments(view)))
     step = latest(figure, noise, scope.phase, signal.step.onset)
     band = np.full(2, np.nan)
     if step:
-        incident = replace(incident, observed=float(np.tanh(step.observed)), usual=float(np.tanh(step.usual)))
-        band = np.tanh(step.usual + BAND_Z * step.scale * np.array([-1, 1]))
+        incident = replace(incident, observed=float(np.sin(step.observed)), usual=float(np.sin(step.usual)))
+        band = np.sin(np.clip(step.usual + BAND_Z * step.scale * np.array([-1, 1]), -np.pi / 2, np.pi / 2))
     title = f"{view.column}: correlation with its expected value"
     return incident, Series.of(
-        scope.stack, title, view.column, signal.where, np.tanh(figure), band, signal.step.onset
+        scope.stack, title, view.column, signal.where, np.sin(figure), band, signal.step.onset
     )
 
 

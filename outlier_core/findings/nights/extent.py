@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.findings.nights.groups import LEAST_ROWS
-from outlier_core.findings.nights.relations import View
-from outlier_core.findings.nights.residuals import least_change
 from outlier_core.findings.nights.signals import Scope, Signal
+from outlier_core.findings.nights.views import View
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median
 
@@ -44,7 +43,7 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     known = np.flatnonzero(np.isfinite(view.residuals[: stack.starts[onset]]))
     recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - 3]]
     moves = view.residuals[stack.tonight] - median(recent)
-    least, present = least_change(view), np.isfinite(moves)
+    least, present = view.least_change, np.isfinite(moves)
     scale = max(view.scale, least / 10)
 
     def gains(rows: np.ndarray) -> np.ndarray:

@@ -5,11 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from outlier_core.columns.times import DAY
 from outlier_core.findings.nights.stack import Levels, Stack
+from outlier_core.numerics.robust import thinned
 
 LEAST_ROWS = 8  # of a part of tonight: fewer wrong rows are single flags, not an incident
 _MOST_LEVELS = 500
 _MOST_PARTITIONS = 8  # each costs time, and a chance of a false alarm
+_SOURCES_SHARE, _STEADY_SHARES = 0.8, 0.25  # of the rows that sources hold together, and their usual change
+_PROBE_ROWS = 4000
 _USUAL_SHARE = 0.5  # of the nights that a level must appear in
 _SLICES = np.array([[0.1, 0.4], [0.35, 0.65], [0.6, 0.9]])  # of the sorted values: low, middle and high
 
@@ -49,6 +53,10 @@ class Groups:
     def rows(self, parts: int | np.ndarray) -> np.ndarray:
         chosen = np.zeros(self.shape, bool)
         chosen[:, parts] = True
+        return self.of_each_row(chosen)
+
+    def of_each_row(self, chosen: np.ndarray) -> np.ndarray:
+        """Whether each row's group is among the `chosen`, (nights, parts) booleans."""
         return np.append(chosen, False)[self.index]
 
     def sums(self, values: np.ndarray | None = None) -> np.ndarray:
@@ -114,6 +122,20 @@ def level_counts(stack: Stack, levels: Levels) -> np.ndarray:
     return Groups.of(stack, levels.codes, levels.size).sums()
 
 
+def _is_source(stack: Stack, levels: Levels, counts: np.ndarray, chosen: np.ndarray) -> bool:
+    """Whether a whole number is a code like a store's, and not a count or a time of day."""
+    shares = counts[:-1, chosen] / counts[:-1].sum(axis=1, keepdims=True)
+    usual = np.median(shares, axis=0)
+    is_steady = usual.sum() > _SOURCES_SHARE and usual.max() < _SOURCES_SHARE
+    is_steady &= np.median(np.abs(shares / usual - 1)) < _STEADY_SHARES
+    numbers = thinned(stack.numbers[levels.column], _PROBE_ROWS)
+    for times in stack.times.values():
+        hours = thinned(times, _PROBE_ROWS) % DAY // 3600
+        _, pairs = np.unique(np.nan_to_num(numbers) * 24 + np.nan_to_num(hours), return_counts=True)
+        is_steady &= len(pairs) > 2 * levels.size or len(np.unique(hours)) == 1
+    return bool(is_steady)
+
+
 def partitions(stack: Stack) -> list[Groups]:
     """The categories whose levels could each be a source: those that recur, with enough rows tonight."""
     found = []
@@ -123,7 +145,11 @@ def partitions(stack: Stack) -> list[Groups]:
         chosen = np.flatnonzero(recurs & (counts[-1] >= LEAST_ROWS))
         chosen = chosen[np.argsort(-counts[-1, chosen], kind="stable")[:_MOST_LEVELS]]
         shares = counts[-1, chosen] / counts[-1].sum()
-        if len(chosen) and shares[0] < 1:
+        if (
+            len(chosen)
+            and shares[0] < 1
+            and (levels.column not in stack.codes or _is_source(stack, levels, counts, chosen))
+        ):
             part = np.full(levels.size + 1, -1)
             part[chosen] = np.arange(len(chosen))
             names = tuple(levels.names.take(chosen).to_pylist())

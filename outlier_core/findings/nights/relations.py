@@ -5,13 +5,13 @@ with how much nights usually move. Tonight teaches nothing, and no night is judg
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from outlier_core.columns.times import DAY
 from outlier_core.findings.nights.groups import Groups, ordering
 from outlier_core.findings.nights.stack import Stack
+from outlier_core.findings.nights.views import View, magnitudes
 from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, median_and_scale, thinned
 
@@ -25,33 +25,8 @@ _POSITIVE_SHARE, _SKEW = (
     0.95,
     1.25,
 )  # a column is modelled in logs if positive and its upper tail this much longer
+_NINETY_PERCENT = 3.29  # of a normal lie within so many scales; a heavy tail makes its column wider
 _FAR = 8  # scales from the centre, beyond which a value teaches nothing
-
-
-@dataclass(frozen=True)
-class View:
-    """One way to say what a column should hold."""
-
-    column: str
-    logs: bool
-    values: np.ndarray  # of their magnitudes, if in logs
-    residuals: np.ndarray  # NaN where there is no expectation
-    predictors: frozenset[str]
-    related: bool  # whether other numbers are among them
-    signed: bool  # whether the values are magnitudes of a column that is often negative
-    scale: float  # of the residuals within a night
-    centre: float  # of the values
-    spread: float
-
-    @cached_property
-    def order(self) -> np.ndarray:
-        return ordering(self.residuals)
-
-    def natural(self, values: np.ndarray) -> np.ndarray:
-        return np.exp(values) if self.logs else values
-
-    def scaled(self, values: np.ndarray) -> np.ndarray:
-        return magnitudes(values) if self.logs else values
 
 
 @dataclass(frozen=True)
@@ -69,17 +44,15 @@ class _Fit:
     scale: float
 
 
-def magnitudes(values: np.ndarray) -> np.ndarray:
-    return np.log(np.abs(np.where(values == 0, np.nan, values)))
-
-
 class Relations:
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, stack: Stack, dead: dict[str, np.ndarray]) -> None:
+        """`dead` has, for some columns, earlier rows in which they were stuck."""
         self._stack, self._nights = stack, Groups.nights(stack)
         self._earlier = np.arange(len(stack.night)) < stack.tonight.start
         self._rows = thinned(np.arange(stack.tonight.start), _FIT_ROWS)
         self._numbers = {
-            name: np.where(stack.usable(name), one, np.nan) for name, one in stack.numbers.items()
+            name: np.where(stack.usable(name) & ~dead.get(name, np.False_), one, np.nan)
+            for name, one in stack.numbers.items()
         }
         self._lookups = self._usable_lookups()
         self._names, self._candidates = self._usable_numbers()
@@ -93,7 +66,7 @@ class Relations:
             return []
         logs = _is_skewed(sample)
         views = self._views(name, values, logs, related=True)
-        if not logs and np.mean(sample > 0) < _POSITIVE_SHARE:  # around zero, a factor shows in magnitudes
+        if not logs and np.mean(sample >= 0) < _POSITIVE_SHARE:  # around zero, a factor shows in magnitudes
             views += self._views(name, values, logs=True, related=False)
         return views
 
@@ -120,19 +93,26 @@ class Relations:
         if not spread:
             return []
         y = np.clip(y, centre - 1e6 * spread, centre + 1e6 * spread)  # so that running sums stay exact enough
+        width = max(spread, np.ptp(np.quantile(sample[: len(sample) // 2], [0.05, 0.95])) / _NINETY_PERCENT)
         lookups = [lookup for lookup in self._lookups if lookup.column != name]
+        plain = self._looked_up(y, [], spread).scale
+
+        def view(fit: _Fit, numbers: list[str]) -> View:
+            used = frozenset([*numbers, *(lookup.column for lookup in fit.lookups)])
+            kinds = {"related": bool(numbers), "signed": not related, "coarse": name in self._stack.codes}
+            return View(
+                name, logs, y, fit.residuals, used, fit.scale, fit.scale / plain, centre, width, **kinds
+            )
+
         own = self._looked_up(y, [one for one in lookups if one.column not in self._stack.codes], spread)
-        used = frozenset(lookup.column for lookup in own.lookups)
-        views = [View(name, logs, y, own.residuals, used, False, not related, own.scale, centre, spread)]
         if related and (slopes := self._slopes(name, y, own)):
             line = sum(slope * self._candidates[at] for at, slope in slopes.items())
             fit = self._looked_up(
                 y - line, [one for one in lookups if one.column not in self._stack.times], spread
             )
             if fit.scale < _RELATED_GAIN * own.scale:
-                used = frozenset([*(self._names[at] for at in slopes), *(one.column for one in fit.lookups)])
-                views.append(View(name, logs, y, fit.residuals, used, True, False, fit.scale, centre, spread))
-        return views
+                return [view(own, []), view(fit, [self._names[at] for at in slopes])]
+        return [view(own, [])]
 
     def _within_nights(self, y: np.ndarray) -> np.ndarray:
         """Each night's middle value, for each of its rows, judged by the rows that fits use."""
@@ -173,7 +153,7 @@ class Relations:
                 break
             residuals, centres, weights, scale = tried, tried_centres, tried_weights, tried_scale
             chosen.append(lookup)
-        return _Fit(residuals, tuple(chosen), scale)
+        return _Fit(residuals - np.median(centres[self._rows]), tuple(chosen), scale)
 
     def _gain(self, lookup: _Lookup, left: np.ndarray) -> float:
         """The share of the variance that the level means explain, less what as many would by chance."""
@@ -201,11 +181,11 @@ class Relations:
     def _slopes(self, name: str, y: np.ndarray, own: _Fit) -> dict[int, float]:
         """The best few of the other numbers, by forward selection, with the first category or without."""
         others = np.array([at for at, other in enumerate(self._names) if other != name], int)
-        best: tuple[float, dict[int, float]] = (own.scale, {})
+        best: tuple[float, dict[int, float]] = (np.inf, {})
         categories = [lookup for lookup in own.lookups if lookup.column not in self._stack.times]
         for lookup in (None, *categories[:1]) if len(others) else ():
             scale, slopes = _forward_selection(
-                self._centred_candidates(lookup), others, self._centre(y, lookup)
+                self._centred_candidates(lookup), others, self._centre(y, lookup), own.scale
             )
             if scale < best[0]:
                 best = scale, slopes
@@ -260,14 +240,16 @@ def _filled(centres: np.ndarray) -> np.ndarray:
 
 
 def _is_skewed(sample: np.ndarray) -> bool:
-    if np.mean(sample > 0) < _POSITIVE_SHARE:
+    if np.mean(sample >= 0) < _POSITIVE_SHARE or not (sample > 0).any():
         return False
     low, middle, high = np.quantile(sample[sample > 0], [0.05, 0.5, 0.95])
     return bool(high - middle > _SKEW * (middle - low) and high > 3 * low)
 
 
-def _forward_selection(X: np.ndarray, allowed: np.ndarray, y: np.ndarray) -> tuple[float, dict[int, float]]:
-    """The residuals' scale, and the slopes by row of X (candidates, rows). Reweighted, to be robust."""
+def _forward_selection(
+    X: np.ndarray, allowed: np.ndarray, y: np.ndarray, reach: float
+) -> tuple[float, dict[int, float]]:
+    """The mean size of the residuals up to `reach`, and robust slopes by row of X (candidates, rows)."""
     present = np.isfinite(y)
     X, y = np.nan_to_num(X[allowed][:, present]), y[present]
     if len(allowed) > _MOST_CANDIDATES:
@@ -291,6 +273,6 @@ def _forward_selection(X: np.ndarray, allowed: np.ndarray, y: np.ndarray) -> tup
             return np.inf, {}
         slopes = solve(gram[np.ix_(chosen, chosen)], gram[-1, chosen])
         residuals = y - slopes @ X[chosen]
-    return float(np.quantile(np.abs(residuals), 0.75) / 1.15), dict(
+    return float(np.minimum(np.abs(residuals), reach).mean()), dict(
         zip(allowed[chosen].tolist(), slopes, strict=True)
     )

@@ -1,143 +1,167 @@
 """Signals from a numeric column's residuals: their level has moved, or the column has stopped fitting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, moments_of, ordering
-from outlier_core.findings.nights.relations import View
+from outlier_core.findings.nights.figures import Figures, correlation_angles, fit_moments
+from outlier_core.findings.nights.groups import LEAST_ROWS, ordering
 from outlier_core.findings.nights.signals import Figure, Scope, Signal
-from outlier_core.findings.nights.steps import Limits, Step, latest
+from outlier_core.findings.nights.steps import Limits, Step
 from outlier_core.findings.nights.stretches import Ordering
+from outlier_core.findings.nights.views import View
 from outlier_core.findings.nights.where import Where
-from outlier_core.numerics.robust import median, thinned
+from outlier_core.numerics.robust import median
 
-_LEVEL_Z, _PART_Z, _STRETCH_Z, _FIT_Z = 5.0, 6.0, 6.0, 4.5  # parts are many, and so get more chances
-_LEAST_CHANGE = 0.22  # as a log of a ratio: prices and rates honestly move by a fifth overnight
-_PART_CHANGE = 1.5  # times that, since one shop or product moves more than all together
-_TIGHT_CHANGE = 0.35  # times that, where the other columns all but fix the value
-_TIGHT = 0.15  # the residuals' scale over the values', in such a relation
-_SPREADS = 0.75, 5  # of the values, between which the least change lies in a column that is not in logs
-_TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the middle ones in a fault
-_SLICES_TO_SIGMA, _MIDDLE_ERROR = 1.42, 1.2  # of a normal's high less low slice; of its middle slice's mean
-_UNEXPLAINED, _SIGN_SHARE = 0.75, 0.2
+_NIGHT_Z, _PART_Z, _FIT_Z = 5.5, 7.0, 4.5  # parts are many, and so get more chances
+_PART_CHANGE = 1.5  # times the least change, since one shop or product moves more than all together
+_GROSS_CHANGE = 3  # times the least change: nearly twice the usual value
+_SMALL_PART, _SMALL_CHANGE = 20, 2  # rows, which may be one group's order; and so much more must they move
 _LEAST_STRETCH = 0.03  # of a night: the rows of a shorter one are flagged singly
 _STRETCH_REACH = 6  # scales, beyond which a residual counts no more
-_LEAST_CORRELATION, _MOST_CORRELATION = 0.35, 0.97  # Fisher's z grows without limit near 1
-_LOOSER = 1.1, 5  # times their usual spread for residuals that have lost their correlation, or a tight fit
+_TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the middle ones in a fault
+_CLOSELY_TOGETHER = 0.65, 1.5  # the same, where a long tail is not drawn in by logs or other columns
+_SMOOTH, _ROUGHER = 0.75, 2.5  # the correlation of neighbours in a series; and its steps once scrambled
+_BEYOND_PREDICTORS = 0.75  # a residual's move over the expected value's, which is 1 under a predictor's fault
+_MINORITY, _USUAL_MINORITY = (
+    0.15,
+    0.005,
+)  # of tonight's rows; and of a usual night's, to be a known kind of row
+_SIGN_SHARE = 0.12  # by which the share of negative values may differ from the usual one under a factor
+_LEAST_CORRELATION = 0.35  # a weaker one cannot be seen to be lost
+_LOOSER, _LOOSER_PART, _FAR_LOOSER = 1.2, 1.8, 5  # times the usual residuals, in a night, level and stretch
+_WELL_EXPLAINED = 0.35  # only where a view leaves less can a stretch be seen not to fit
+_NO_FIT = 0.75  # the residuals' spread over the values', in rows that no longer fit
+_CONSISTENT_CHANGE = np.log(1.8)  # a column that moves with its predictors must do so by a unit's factor
+_QUARTILES = [0.25, 0.5, 0.75]
 
 
-def least_change(view: View) -> float:
-    """The smallest move of a whole night that is a fault, whatever the earlier nights' spread."""
-    change = _LEAST_CHANGE
-    if not view.logs:
-        change = float(np.clip(change * abs(view.centre), *(view.spread * np.array(_SPREADS))))
-    return change * (_TIGHT_CHANGE if is_tight(view) else 1)
+def residual_signals(scope: Scope, views: Sequence[View]) -> list[Signal]:
+    """Those of one column's views.
+
+    If it still fits the other numbers, then they moved with it. That is a storm or a sale, unless it is by
+    as much as a unit would be.
+    """
+    signals = [signal for view in views for signal in _Residuals(scope, view).signals()]
+    if views and not signals:
+        return list(_scrambled(scope, views[0]))
+    related = [view for view in views if view.related and view.scale < views[0].scale / 2]
+    if not related or any(signal.view in related for signal in signals):
+        return signals
+    return [signal for signal in signals if _is_as_by_a_unit(signal)]
 
 
-def is_tight(view: View) -> bool:
-    return view.related and view.scale < _TIGHT * view.spread
+def _scrambled(scope: Scope, view: View) -> Iterator[Signal]:
+    """A series whose values have left their order, while those of another column keep it."""
+    stack, nights = scope.stack, scope.nights
+    values = np.clip(view.values - view.centre, -5 * view.spread, 5 * view.spread)
+    if _smoothness(values[: stack.starts[3]]) < _SMOOTH or _smoothness(values[stack.tonight]) > _SMOOTH / 2:
+        return
+    others = (one for name, one in (stack.numbers | stack.times).items() if name != view.column)
+    if not any(_smoothness(one[stack.tonight]) > _SMOOTH for one in others):
+        return
+    jumps = np.abs(np.diff(values, prepend=np.nan))
+    slices, counts = nights.slices(jumps, ordering(jumps))
+    limits = Limits(_FIT_Z / 1.5, np.log(_ROUGHER), sign=1)
+    for _, step in scope.steps(nights, np.log(slices[2]), 1 / np.sqrt(counts), counts, limits):
+        yield Signal(view.column, "order", *scope.part(nights, 0), step, view)
 
 
-class Figures:
-    """Of one view in each group."""
-
-    def __init__(self, view: View, groups: Groups) -> None:
-        self.view, self.groups = view, groups
-        self.slices, self.counts = groups.slices(view.residuals, view.order)
-        self.spreads = (self.slices[2] - self.slices[0]) / _SLICES_TO_SIGMA
-        usual = np.nansum(self.spreads[:-1] * self.counts[:-1], axis=0) / self.counts[:-1].sum(axis=0)
-        self.noise = (
-            _MIDDLE_ERROR * np.fmax(np.fmin(usual, 2 * view.scale), view.scale / 2) / np.sqrt(self.counts)
-        )
-
-    @cached_property
-    def contrasts(self) -> np.ndarray:
-        """Each part's level less that of the night's other parts."""
-        counts, sums = self.counts, np.nan_to_num(self.slices[1]) * self.counts
-        rest = counts.sum(axis=1, keepdims=True) - counts
-        usual = np.nan_to_num(
-            np.sort(self.slices[1], axis=0)[(counts > 0).sum(axis=0) // 2 - 1, np.arange(counts.shape[1])]
-        )
-        sums = sums - usual * counts  # or else a change in the mix of the parts would move it
-        return np.where(
-            rest >= LEAST_ROWS, self.slices[1] - (sums.sum(axis=1, keepdims=True) - sums) / rest, np.nan
-        )
-
-    @cached_property
-    def log_spreads(self) -> np.ndarray:
-        return np.log(np.maximum(self.spreads, self.view.scale / 4))
-
-    @property
-    def spread_noise(self) -> np.ndarray:
-        return 1 / np.sqrt(self.counts)
-
-    def beside(self, at: int, figure: np.ndarray, noise: np.ndarray, scope: Scope, onset: int) -> Step | None:
-        return latest(figure[:, at], noise[:, at], scope.phase, onset)
+def _smoothness(values: np.ndarray) -> float:
+    """The correlation of each value with the next."""
+    values = values[np.isfinite(values)]
+    return float(1 - np.mean(np.diff(values) ** 2) / (2 * values.var())) if len(values) > LEAST_ROWS else 0.0
 
 
-def fisher(groups: Groups, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fisher's z of the correlation in each group, and its sampling error."""
-    correlations, counts = groups.correlations(moments)
-    return np.arctanh(np.clip(correlations, -_MOST_CORRELATION, _MOST_CORRELATION)), 1 / np.sqrt(counts - 3)
+def _is_as_by_a_unit(signal: Signal) -> bool:
+    view, step = signal.view, signal.step
+    assert view is not None
+    if signal.figure != "level":
+        return not view.signed
+    ratio = (view.centre + step.observed) / (view.centre + step.usual)
+    change = step.change if view.logs else np.log(np.abs(ratio)) * (view.centre > view.spread)
+    return bool(abs(change) > _CONSISTENT_CHANGE * (1 + view.signed))
 
 
-def fit_moments(view: View) -> np.ndarray:
-    """Of the values and what is expected of them, with the few wildest drawn in."""
-    sample = thinned(view.values[view.order], 2000)
-    low, high = np.quantile(sample, [0.02, 0.98]) + np.array([-1, 1]) * view.spread / 2
-    return moments_of(
-        *(np.clip(one, low, high) - view.centre for one in (view.values, view.values - view.residuals))
-    )
-
-
-class Residuals:
+class _Residuals:
     def __init__(self, scope: Scope, view: View) -> None:
-        self._scope, self._view, self._least = scope, view, least_change(view)
+        self._scope, self._stack, self._view = scope, scope.stack, view
+        self._judged = np.isfinite(view.residuals[scope.stack.tonight])
 
     def signals(self) -> Iterator[Signal]:
-        if np.isfinite(self._view.residuals[self._scope.stack.tonight]).sum() < LEAST_ROWS:
+        if self._judged.sum() < LEAST_ROWS:
             return
         every = [Figures(self._view, groups) for groups in self._scope.groupings(self._view.column)]
         for figures in every:
             yield from self._moved(figures)
             yield from self._unfitting(figures)
-        for order in self._scope.orderings:
+        for order in () if self._view.signed else self._scope.orderings:
             yield from self._stretch(order, every[0])
 
     def _signal(self, figure: Figure, where: Where, rows: np.ndarray, step: Step) -> Signal:
         return Signal(self._view.column, figure, where, rows, step, self._view, None, self._view.predictors)
 
+    def _tonights(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return values[self._stack.tonight][rows[self._stack.tonight] & self._judged]
+
     def _moved(self, figures: Figures) -> Iterator[Signal]:
-        groups, scope, middle = figures.groups, self._scope, figures.slices[1]
-        limits = (
-            Limits(_PART_Z, _PART_CHANGE * self._least) if groups.column else Limits(_LEVEL_Z, self._least)
-        )
-        if not self._view.related:
-            excess = np.abs(middle - middle[-1]) / np.maximum(limits.least, self._view.spread)
-            scope.note_odd(self._view.column, groups, excess * 2, figures.counts)
-        found = dict(scope.steps(groups, middle, figures.noise, figures.counts, limits))
-        if groups.shape[1] > 1:
-            for at, step in scope.steps(groups, figures.contrasts, figures.noise, figures.counts, limits):
-                own = figures.beside(at, middle, figures.noise, scope, step.onset)
-                if at not in found and own and own.change / step.change > _TOGETHER[0]:
-                    found[at] = replace(step, usual=own.observed - step.change, observed=own.observed)
-        for at, step in found.items():
+        view, groups, scope = self._view, figures.groups, self._scope
+        limits = Limits(_NIGHT_Z, view.least_change, gross=_GROSS_CHANGE * view.least_change)
+        if groups.column:
+            limits = Limits(_PART_Z, _PART_CHANGE * view.least_change)
+        if not view.related:
+            excess = np.abs(figures.levels - figures.levels[-1]) / np.maximum(limits.least, view.spread / 2)
+            scope.note_odd(view.column, groups, excess, figures.counts)
+        for at, step in self._level_steps(figures, limits).items():
+            is_small = bool(groups.column) and figures.counts[-1, at] < _SMALL_PART and not view.is_tight
+            if is_small and abs(step.change) < _SMALL_CHANGE * limits.least:
+                continue
+            ends = [scope.beside(one, figures.noise, at, step.onset) for one in figures.slices]
             where, rows = scope.part(groups, at)
-            is_scaled = not self._view.signed or self._keeps_signs(rows, step.onset)
-            if is_scaled and self._moves_together(figures, at, step.onset):
+            if _is_together(view, [end.change if end else np.nan for end in ends]) and self._is_its_own(
+                rows, step
+            ):
                 yield self._signal("level", where, rows, step)
 
-    def _moves_together(self, figures: Figures, at: int, onset: int) -> bool:
-        """A fault moves low and high values alike, where a storm or a rush stretches one tail."""
-        low, middle, high = (
-            figures.beside(at, one, figures.noise, self._scope, onset) for one in figures.slices
-        )
-        if not (low and middle and high):
+    def _level_steps(self, figures: Figures, limits: Limits) -> dict[int, Step]:
+        """A part must have moved both from its own past and from the rest of the night, and one by far."""
+        scope, groups = self._scope, figures.groups
+        if groups.shape[1] == 1:
+            return dict(scope.steps(groups, figures.levels, figures.noise, figures.counts, limits))
+        found = {}
+        for figure, other in ((figures.levels, figures.contrasts), (figures.contrasts, figures.levels)):
+            for at, step in scope.steps(groups, figure, figures.noise, figures.counts, limits):
+                also = scope.beside(other, figures.noise, at, step.onset)
+                if also.change / step.change > _TOGETHER[0] if also else figure is figures.levels:
+                    observed = figures.levels[-1, at]
+                    found.setdefault(at, replace(step, usual=observed - step.change, observed=observed))
+        return found
+
+    def _is_its_own(self, rows: np.ndarray, step: Step) -> bool:
+        """Whether a move is neither of a column's sign, nor a light model's error far from what it knows."""
+        view, stack = self._view, self._stack
+        before = rows & (stack.night < step.onset) & np.isfinite(view.residuals)
+        if not before.any():
             return False
-        return all(_TOGETHER[0] <= end.change / middle.change <= _TOGETHER[1] for end in (low, high))
+        if self._is_known_minority(rows, step):
+            return False
+        if view.signed:
+            values = stack.numbers[view.column]
+            usual, now = np.mean(values[before] < 0), np.mean(self._tonights(values, rows) < 0)
+            return bool(abs(now - usual) < _SIGN_SHARE)
+        moved = median(self._tonights(view.expected, rows)) - median(view.expected[before])
+        return not view.related or abs(step.change) > _BEYOND_PREDICTORS * abs(moved)
+
+    def _is_known_minority(self, rows: np.ndarray, step: Step) -> bool:
+        """Whether a small part has moved to where some rows lie on most nights, as discounted ones do."""
+        view, tonights = self._view, self._tonights(self._view.residuals, rows)
+        if len(tonights) > _MINORITY * self._judged.sum() or abs(step.change) < 4 * view.scale:
+            return False
+        alike = np.abs(view.residuals - median(tonights)) < abs(step.change) / 4
+        shares, _ = self._scope.nights.shares(alike, np.isfinite(view.residuals))
+        return bool(np.nanmedian(shares[: step.onset]) > _USUAL_MINORITY)
 
     @cached_property
     def _moments(self) -> np.ndarray:
@@ -145,74 +169,72 @@ class Residuals:
 
     def _unfitting(self, figures: Figures) -> Iterator[Signal]:
         view, groups, scope = self._view, figures.groups, self._scope
-        if not view.predictors:
+        looser = np.log(_LOOSER_PART if groups.column else _LOOSER)
+        tightest = np.fmin.reduce(figures.log_spreads[:-1], axis=0)
+        if not view.predictors or not (figures.log_spreads[-1] > tightest + looser).any():
             return
-        limits = Limits(_FIT_Z + bool(groups.column), least=0.3, sign=-1)
-        for at, step in scope.steps(groups, *fisher(groups, self._moments), figures.counts, limits):
-            usual, observed = np.tanh([step.usual, step.observed])
-            spread = figures.beside(at, figures.log_spreads, figures.spread_noise, scope, step.onset)
+        limits = Limits(_PART_Z if groups.column else _FIT_Z, least=_LEAST_CORRELATION / 2, sign=-1)
+        for at, step in scope.steps(
+            groups, *correlation_angles(groups, self._moments), figures.counts, limits
+        ):
+            usual, observed = np.sin([step.usual, step.observed])
+            spread = scope.beside(figures.log_spreads, figures.spread_noise, at, step.onset)
             is_lost = usual >= _LEAST_CORRELATION and observed < usual / 2
-            where, rows = scope.part(groups, at)
-            if is_lost and spread and spread.change > np.log(_LOOSER[0]) and self._explains_nothing(rows):
-                yield self._signal("fit", where, rows, step)
-
-    def _tonights(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        tonight = self._scope.stack.tonight
-        return values[tonight][rows[tonight] & np.isfinite(self._view.residuals[tonight])]
-
-    def _explains_nothing(self, rows: np.ndarray) -> bool:
-        """Whether the residuals spread as widely as the values. A few wild rows can spoil a correlation."""
-        residuals, values = (
-            np.ptp(np.quantile(self._tonights(one, rows), [0.2, 0.8]))
-            for one in (self._view.residuals, self._view.values)
-        )
-        return bool(residuals > _UNEXPLAINED * values)
-
-    def _keeps_signs(self, rows: np.ndarray, onset: int) -> bool:
-        """A factor leaves as many values below zero as there were. Delays that grow do not."""
-        stack = self._scope.stack
-        values, before = stack.numbers[self._view.column], stack.night < onset
-        usual, now = np.mean(values[rows & before] < 0), np.mean(self._tonights(values, rows) < 0)
-        return bool(abs(now - usual) < _SIGN_SHARE)
+            is_large = not groups.column or figures.counts[-1, at] >= _SMALL_PART
+            if is_lost and is_large and spread and spread.change > looser:
+                where, rows = scope.part(groups, at)
+                residuals, values = (self._tonights(one, rows) for one in (view.residuals, view.values))
+                if _width(residuals) > _NO_FIT * _width(values):
+                    yield self._signal("fit", where, rows, step)
 
     def _stretch(self, order: Ordering, nights: Figures) -> Iterator[Signal]:
-        view, stack = self._view, self._scope.stack
+        view, stack = self._view, self._stack
         low, middle, high = nights.slices[:, :, 0]
         # Where most of the night has moved, its low or high end is still where the other nights are.
         centred = view.residuals - np.clip(np.nanmedian(middle[:-1]), low, high)[stack.night]
-        reach = max(_STRETCH_REACH * view.scale, 2 * self._least)
+        reach = max(_STRETCH_REACH * view.scale, 2 * view.least_change)
         clipped = np.clip(centred, -reach, reach)
-        tried: list[tuple[Figure, np.ndarray]] = [("level", clipped)]
-        if view.scale < 0.4 * view.spread:
-            tried.append(("fit", np.abs(clipped)))
-        for figure, values in tried:
+        tried: dict[Figure, np.ndarray] = {"level": clipped}
+        if view.unexplained < _WELL_EXPLAINED:
+            tried["fit"] = np.abs(clipped)
+        noise, limits = (
+            0.7 * view.scale / np.sqrt(nights.counts),
+            Limits(_NIGHT_Z, view.least_change / 10, sign=1),
+        )
+        for figure, values in tried.items():
             contrasts, means = order.contrasts(values)
-            noise = 0.7 * view.scale / np.sqrt(nights.counts)
-            limits = Limits(_STRETCH_Z, least=self._least / 10, sign=1)
             for _, step in self._scope.steps(nights.groups, contrasts[:, None], noise, nights.counts, limits):
                 sound, moved = sorted(means, key=abs)
-                gains = (values - (sound + moved) / 2) * np.sign(moved - sound)
-                where, rows = order.stretch(gains)
-                is_scaled = not view.signed or self._keeps_signs(rows, step.onset)
-                if is_scaled and self._stands_out(figure, centred, rows):
-                    yield self._signal(figure, where, rows, step)
+                where, rows = order.stretch((values - (sound + moved) / 2) * np.sign(moved - sound))
+                if signal := self._standing_out(self._signal(figure, where, rows, step), centred):
+                    yield signal
 
-    def _stands_out(self, figure: Figure, centred: np.ndarray, rows: np.ndarray) -> bool:
-        tonight = self._scope.stack.tonight
-        if figure == "fit" and not (self._tonights(centred, rows).size and self._explains_nothing(rows)):
-            return False
-        values, rows = centred[tonight], rows[tonight]
-        inside, outside = (part[ordering(part)] for part in (values[rows], values[~rows]))
-        if len(inside) < max(LEAST_ROWS, _LEAST_STRETCH * len(values)) or len(outside) < LEAST_ROWS / 2:
-            return False
-        least = _PART_CHANGE * self._least
-        if figure == "fit":
-            is_wide = np.ptp(np.quantile(inside, [0.25, 0.75])) > least
-            return bool(
-                is_wide
-                and median(np.abs(inside)) > _LOOSER[1] * max(median(np.abs(outside)), self._view.scale / 2)
-            )
-        low, middle, high = np.quantile(inside, [0.25, 0.5, 0.75]) - np.quantile(outside, [0.25, 0.5, 0.75])
-        return bool(
-            abs(middle) >= least and all(_TOGETHER[0] <= end / middle <= _TOGETHER[1] for end in (low, high))
-        )
+    def _standing_out(self, signal: Signal, centred: np.ndarray) -> Signal | None:
+        """A stretch's signal, with the size of its move, if that is a fault's."""
+        view, least = self._view, _PART_CHANGE * self._view.least_change
+        inside, outside = self._tonights(centred, signal.rows), self._tonights(centred, ~signal.rows)
+        if (
+            len(inside) < max(LEAST_ROWS, _LEAST_STRETCH * self._judged.sum())
+            or len(outside) < LEAST_ROWS / 2
+        ):
+            return None
+        if signal.figure == "fit":
+            values = view.values[self._stack.tonight][self._judged]
+            is_loose = median(np.abs(inside)) > _FAR_LOOSER * max(median(np.abs(outside)), view.scale / 2)
+            return signal if is_loose and _width(inside) > max(least, _NO_FIT * _width(values)) else None
+        moves = np.quantile(inside, _QUARTILES) - np.quantile(outside, _QUARTILES)
+        step = Step(signal.step.onset, 0, moves[1], abs(moves[1]) / signal.step.z)
+        if abs(moves[1]) >= least and _is_together(view, moves) and self._is_its_own(signal.rows, step):
+            return replace(signal, step=step)
+        return None
+
+
+def _is_together(view: View, moves: Sequence[float] | np.ndarray) -> bool:
+    """A fault moves low, middle and high values alike, where a storm or a rush stretches one tail."""
+    low, middle, high = np.array(moves)
+    least, most = _TOGETHER if view.related or (view.logs and not view.signed) else _CLOSELY_TOGETHER
+    return all(least <= end / middle <= most for end in (low, high))
+
+
+def _width(values: np.ndarray) -> float:
+    return float(np.ptp(np.quantile(values, [0.2, 0.8])))

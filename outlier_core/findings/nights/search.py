@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outlier_core.findings.nights.blame import first_fault
+from outlier_core.findings.nights.blame import Fault, first_fault
 from outlier_core.findings.nights.diagnosis import Finding, diagnose, typical_values
-from outlier_core.findings.nights.relations import Relations, View
-from outlier_core.findings.nights.residuals import Residuals
+from outlier_core.findings.nights.relations import Relations
+from outlier_core.findings.nights.residuals import residual_signals
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.shares import Shares
 from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.stack import Stack
+from outlier_core.findings.nights.views import View
 from outlier_core.findings.nights.volume import gone_columns, row_counts, volume_findings
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
 
-_BY_MIX = ("stuck", "shift", "unrelated")  # kinds that an odd mix of sound rows can look like
+_BLURRING = ("null", "stuck", "zeroed", "column_gone")
 _PLOTTED_COLUMNS = 3  # besides those with an incident
 
 
@@ -33,20 +34,20 @@ def search(stack: Stack, settings: Settings) -> Search:
     scope = Scope(stack)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "All-NaN|Mean of empty", RuntimeWarning)
-        watched, views = _watched(stack, settings)
         shares = Shares(scope)
-        signals = [signal for name in watched for signal in shares.signals(name)]
-        signals += [
-            one for some in views.values() for view in some for one in Residuals(scope, view).signals()
-        ]
+        by_share = {name: list(shares.signals(name)) for name in stack.columns}
+        watched, views = _watched(Relations(stack, scope.dead), stack, settings)
+        signals = [signal for name in watched for signal in by_share[name]]
+        signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
         findings = _of_columns(scope, signals, views)
         faulty = {name for finding in findings for name in finding.incident.columns}
-        of_volume = volume_findings(scope, faulty)
-        # What is left of a load that was cut short is no fair sample of its night.
-        cut = [one.onset for one in of_volume if one.incident.kind == "too_few_rows"]
-        findings = [one for one in findings if one.onset not in cut or one.incident.kind not in _BY_MIX]
-        findings += of_volume
         findings += gone_columns(stack.nights, settings.exclude)
+        # Rows that have lost what told them apart repeat one another, with no second load.
+        blurred = {one.onset for one in findings if one.incident.kind in _BLURRING}
+        of_volume = volume_findings(scope, faulty)
+        findings += [
+            one for one in of_volume if one.incident.kind != "loaded_twice" or one.onset not in blurred
+        ]
         series = _quiet_series(
             scope, findings, [some[0] for name, some in views.items() if some and name not in faulty]
         )
@@ -56,9 +57,11 @@ def search(stack: Stack, settings: Settings) -> Search:
     return Search([_dated(stack, finding) for finding in findings], series, odd)
 
 
-def _watched(stack: Stack, settings: Settings) -> tuple[list[str], dict[str, list[View]]]:
+def _watched(
+    relations: Relations, stack: Stack, settings: Settings
+) -> tuple[list[str], dict[str, list[View]]]:
     """Every column; or the named targets and those that they depend on, whose faults would upset them."""
-    relations, every = Relations(stack), [*stack.numbers, *stack.categories, *stack.times]
+    every = stack.columns
     targets = settings.target
     views = {name: relations.views(name) for name in targets or every if name in stack.numbers}
     wanted = {*(targets or every), *settings.features, *settings.group_by}
@@ -70,13 +73,16 @@ def _watched(stack: Stack, settings: Settings) -> tuple[list[str], dict[str, lis
 
 
 def _of_columns(scope: Scope, signals: list[Signal], views: dict[str, list[View]]) -> list[Finding]:
-    findings: list[Finding] = []
+    found: list[tuple[Fault, Finding]] = []
     while signals:
         fault = first_fault(scope, signals, views)
-        findings.append(diagnose(scope, fault, views))
-        other = findings[-1].incident.other
+        finding = diagnose(scope, fault, views, upset={one.column for one in signals})
+        other = finding.incident.other
         signals = [one for one in signals if one not in fault.signals and not (other and one.rests_on(other))]
-    return findings
+        # A fault that was taken for part of a column may turn out to hold more of it.
+        found = [(one, its) for one, its in found if not fault.holds(one, scope)]
+        found.append((fault, finding))
+    return [finding for _, finding in found]
 
 
 def _quiet_series(scope: Scope, findings: Sequence[Finding], views: Sequence[View]) -> list[Series]:

@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, partitions
-from outlier_core.findings.nights.relations import View
 from outlier_core.findings.nights.stack import Stack
-from outlier_core.findings.nights.steps import Limits, Step, phases, steps
+from outlier_core.findings.nights.steps import Limits, Step, latest, phases, steps
 from outlier_core.findings.nights.stretches import Ordering, orderings
+from outlier_core.findings.nights.views import View
 from outlier_core.findings.nights.where import Where
 
-Figure = Literal["null", "stuck", "sign", "level", "fit", "match"]
+Figure = Literal["null", "stuck", "sign", "level", "fit", "order", "match"]
 _GROSS = 2  # times the least step that counts: an earlier night so unlike tonight teaches nothing
 
 
@@ -40,6 +40,7 @@ class Scope:
         self.stack = stack
         self.nights = Groups.nights(stack)
         self.phase = phases(stack.dates)
+        self.dead: dict[str, np.ndarray] = {}  # column -> earlier rows in which it was stuck
         self.odd: dict[str, np.ndarray] = {}  # column -> earlier rows that are grossly unlike tonight
 
     @cached_property
@@ -60,12 +61,20 @@ class Scope:
         enough[-1] = counts[-1] >= LEAST_ROWS
         return steps(np.where(enough, figures, np.nan), noise, self.phase, limits)
 
+    def beside(self, figures: np.ndarray, noise: np.ndarray, at: int, onset: int) -> Step | None:
+        """One part's figure tonight, beside the nights before `onset`."""
+        return latest(figures[:, at], noise[:, at], self.phase, onset)
+
     def part(self, groups: Groups, at: int) -> tuple[Where, np.ndarray]:
         where = Where("level", groups.column, (groups.levels[at],)) if groups.column else Where()
         return where, groups.rows(at)
+
+    def note_dead(self, column: str, groups: Groups, dead: np.ndarray) -> None:
+        if dead.any():
+            self.dead[column] = self.dead.get(column, False) | groups.of_each_row(dead)
 
     def note_odd(self, column: str, groups: Groups, excess: np.ndarray, counts: np.ndarray) -> None:
         """`excess` is how far each group's figure lies from tonight's, in least steps that count."""
         odd = (excess > _GROSS) & (counts >= LEAST_ROWS) & (counts[-1] >= LEAST_ROWS)
         if odd.any():
-            self.odd[column] = self.odd.get(column, False) | np.append(odd, False)[groups.index]
+            self.odd[column] = self.odd.get(column, False) | groups.of_each_row(odd)

@@ -1,6 +1,7 @@
 """The nights' samples as one set of arrays, oldest first and tonight last."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.encoder import Category, Number
+from outlier_core.columns.encoder import Category
 from outlier_core.columns.moments import Moment
-from outlier_core.columns.survey import column_of
+from outlier_core.columns.survey import Column, column_of
 from outlier_core.columns.text import canonical, distinct
 from outlier_core.columns.times import DAY
 from outlier_core.columns.values import as_numbers, as_text, kind_of
@@ -21,6 +22,7 @@ from outlier_core.settings import FLAG_COLUMNS, Settings
 
 _SURVEY_ROWS = 4000
 _MOST_CODES = 60  # a whole number with no more values may be a code, as a store's number is
+_CALENDAR_NAME = re.compile(r"(?i)(year|quarter|month|week|weekday|wday|dow|day|date)")
 _CALENDAR_SHARE = 0.8  # of nights with a single value, in a column that only says which night it is
 
 
@@ -53,32 +55,55 @@ class Stack:
     categories: dict[str, Levels]
     codes: dict[str, Levels]  # whole numbers with few values, read as levels too
     times: dict[str, np.ndarray]  # in seconds
+    gaps: dict[str, np.ndarray]  # the missing rows of each column that has any
     known: dict[str, np.ndarray]  # column -> the rows to go by; a column that is not here has all
 
     @classmethod
     def of(cls, nights: Sequence[Night], table: pa.Table, settings: Settings) -> "Stack":
         """`table` is the nights' samples, by `joined`."""
         night = np.repeat(np.arange(len(nights)), [len(one.positions) for one in nights])
-        stack = cls(tuple(nights), table, night, {}, {}, {}, {}, {})
+        stack = cls(tuple(nights), table, night, {}, {}, {}, {}, {}, {})
         earlier = table.take(thinned(np.arange(stack.tonight.start), _SURVEY_ROWS))
-        for name in _readable(table.column_names, settings):
-            if not isinstance(column := column_of(name, earlier), str):
-                stack._add(column)
+        columns = {name: column_of(name, earlier) for name in _readable(table.column_names, settings)}
+        for name, column in sorted(columns.items(), key=lambda pair: not isinstance(pair[1], Moment)):
+            missing = stack._add(name, column)
+            if missing.any():
+                stack.gaps[name] = missing
         return stack
 
-    def _add(self, column: Number | Moment | Category) -> None:
-        name, values = column.name, self.table[column.name]
+    def _add(self, name: str, column: Column | str) -> np.ndarray:
+        """Returns the rows where it is missing, which is all that is watched of identifiers and constants."""
+        values = self.table[name]
+        if isinstance(column, str):
+            return pc.is_null(values, nan_is_null=True).to_numpy()
         if isinstance(column, Moment):
             self.times[name] = column.read(values)[0]
-        elif isinstance(column, Category) or pa.types.is_boolean(values.type):
+            return np.isnan(self.times[name])
+        if isinstance(column, Category) or pa.types.is_boolean(values.type):
             levels = Levels.of(name, values)
             if not self._names_the_night(levels.codes):
                 self.categories[name] = levels
-        elif not self._names_the_night(numbers := as_numbers(values, column.notation)):
-            self.numbers[name] = np.where(np.isinf(numbers), np.nan, numbers)
-            seen = np.unique(thinned(numbers[: self.tonight.start], _SURVEY_ROWS))
-            if len(seen) <= _MOST_CODES and not (seen[np.isfinite(seen)] % 1).any():
+            return levels.codes < 0
+        numbers = as_numbers(values, column.notation)
+        numbers = np.where(np.isinf(numbers), np.nan, numbers)
+        seen = np.unique(thinned(numbers[: self.tonight.start], _SURVEY_ROWS))
+        is_whole = not (seen[np.isfinite(seen)] % 1).any()
+        if not self._names_the_night(numbers) and not (is_whole and self._names_the_day(name, numbers)):
+            self.numbers[name] = numbers
+            if is_whole and len(seen) <= _MOST_CODES:
                 self.codes[name] = Levels.of(name, values)
+        return np.isnan(numbers)
+
+    def _names_the_day(self, name: str, numbers: np.ndarray) -> bool:
+        """As the month does in a week's rows, by its name or by changing only with the date."""
+        if _CALENDAR_NAME.fullmatch(name.strip()):
+            return True
+        earlier = slice(0, self.starts[len(self.starts) // 2])
+        for times in self.times.values():
+            _, firsts, days = np.unique(times[earlier] // DAY, return_index=True, return_inverse=True)
+            if 2 * len(firsts) <= len(days) and np.array_equal(numbers[earlier], numbers[firsts][days]):
+                return True
+        return False
 
     def _names_the_night(self, values: np.ndarray) -> bool:
         """As a year, a weekday or a batch's number does, by having one value a night."""
@@ -90,6 +115,10 @@ class Stack:
     @cached_property
     def starts(self) -> np.ndarray:
         return np.searchsorted(self.night, np.arange(len(self.nights)))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts, append=len(self.night))
 
     @cached_property
     def tonight(self) -> slice:
@@ -111,6 +140,10 @@ class Stack:
             if (np.diff(days[:-1]) > 0).all() and days[-1] >= days[-2] and (np.abs(days) < 100_000).all():
                 return [dt.date(1970, 1, 1) + dt.timedelta(day) for day in days]
         return given
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.numbers, *self.categories, *self.gaps]))
 
     def usable(self, name: str) -> np.ndarray:
         return self.known.get(name, np.ones(len(self.night), bool))

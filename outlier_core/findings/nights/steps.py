@@ -15,7 +15,9 @@ from outlier_core.numerics.robust import median
 
 _RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
 _ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
-_LONG, _WOBBLES = 5, 6  # a step that has lasted so many nights must also dwarf their own moves
+_GROSS_Z = 0.65  # the share of the errors that a gross move needs
+_LONG_MARGIN = 1.4  # times as far must a level have moved if it has stayed there, as a new price does
+_LONG, _WOBBLES = 4, 6  # a step that has lasted so many nights must also dwarf their own moves
 _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season takes longer
 _SEASONAL_GAIN = 0.8
 
@@ -28,6 +30,12 @@ class Limits:
     least: float  # whatever those are
     sign: int = 0  # the direction that is a fault, or 0 for both
     nights: int = LEAST_NIGHTS  # that must come before the step
+    gross: float = np.inf  # seasons and holidays stop short of such a move, so it needs fewer errors
+
+    def needed(self, scale: np.ndarray) -> np.ndarray:
+        return np.minimum(
+            np.maximum(self.least, self.z * scale), np.maximum(self.gross, _GROSS_Z * self.z * scale)
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ def steps(
     moves = {1: figures[-1] - lowest, -1: highest - figures[-1]}
     furthest = moves[limits.sign] if limits.sign else np.maximum(*moves.values())
     jitter = np.sort(np.abs(np.diff(figures[:-1], axis=0)), axis=0)[counts // 3, np.arange(len(counts))]
-    needed = np.maximum(limits.least, limits.z * np.fmax(noise[-1], jitter * (counts > 14) / 2))
+    needed = limits.needed(np.fmax(noise[-1], jitter * (counts > 14) / 2))
     for part in np.flatnonzero((furthest >= needed) & (counts >= limits.nights)):
         if step := find_step(figures[:, part], noise[:, part], phase, limits):
             yield int(part), step
@@ -81,9 +89,13 @@ def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: 
         usual, scale = forecast(figure, noise, phase, onset)
         moves = figure[onset:] - usual
         sign = limits.sign or np.sign(moves[-1])
-        needed = np.maximum(limits.least, limits.z * scale)
+        needed = limits.needed(scale)
+        if len(moves) > _LONG and not limits.sign:
+            needed = needed * _LONG_MARGIN
         excess = sign * moves / needed
-        if excess[-1] >= 1 and (len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0])):
+        if excess[-1] < 1 or (not limits.sign and _is_return(figure, onset, needed[-1])):
+            continue
+        if len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0]):
             return Step(int(nights[onset]), float(usual[-1]), float(figure[-1]), float(scale[-1]))
     return None
 
@@ -97,7 +109,14 @@ def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: floa
     jump, rise = (around[2:] - around[:2]).max(), median(figure[onset:]) - median(figure[onset - 3 : onset])
     wobble = median(np.abs(np.diff(figure[onset:])))
     is_abrupt = jump >= max(needed, _ABRUPT_SHARE * rise)
-    return bool(is_abrupt and median(excess) >= 1 and (len(excess) < _LONG or jump >= _WOBBLES * wobble))
+    return bool(is_abrupt and median(excess) >= 1 and (len(excess) <= _LONG or jump >= _WOBBLES * wobble))
+
+
+def _is_return(figure: np.ndarray, onset: int, needed: float) -> bool:
+    """Whether tonight is back where the oldest nights were, before a step away that is now over."""
+    oldest, away = median(figure[:3]), median(figure[onset - 3 : onset])
+    is_back = abs(figure[-1] - oldest) < abs(away - oldest) / 2
+    return bool(is_back and np.abs(np.diff(figure[:onset])).max() > max(needed, abs(away - oldest)) / 2)
 
 
 def latest(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int) -> Step | None:

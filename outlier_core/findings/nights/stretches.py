@@ -21,14 +21,10 @@ class Ordering:
     time: str = ""  # the column that orders them; empty for their position
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
-        return np.diff(self.stack.starts, append=len(self.rows))
-
-    @cached_property
     def _places(self) -> np.ndarray:
         """How far through its night each row comes, from 0 to 1."""
         night, places = self.stack.night, np.empty(len(self.rows))
-        places[self.rows] = (np.arange(len(night)) - self.stack.starts[night] + 0.5) / self._sizes[night]
+        places[self.rows] = (np.arange(len(night)) - self.stack.starts[night] + 0.5) / self.stack.sizes[night]
         return places
 
     @cached_property
@@ -46,14 +42,15 @@ class Ordering:
         at, goes_on = np.arange(len(same)), same[self.rows]
         goes_on[self.stack.starts] = False
         lengths = at + 1 - np.maximum.accumulate(np.where(goes_on, 0, at))
-        return np.maximum.reduceat(lengths, self.stack.starts) / self._sizes
+        return np.maximum.reduceat(lengths, self.stack.starts) / self.stack.sizes
 
-    def longest(self, marked: np.ndarray) -> np.ndarray:
-        """For each night, the most by which a stretch's marked rows outnumber the others, as a share."""
+    def longest(self, gains: np.ndarray) -> np.ndarray:
+        """For each night, the largest sum of `gains`, each at most 1, in a stretch; as a share of rows."""
+        gains = gains[self.rows]
         # Each night starts below all before it, so that one running minimum serves them all.
-        running = np.cumsum(np.where(marked[self.rows], 1, -UNMARKED)) - 2 * len(marked) * self.stack.night
-        gains = running - np.minimum.accumulate(running - marked[self.rows])
-        return np.maximum.reduceat(gains, self.stack.starts) / self._sizes
+        running = np.cumsum(gains) - 2 * len(gains) * self.stack.night
+        sums = running - np.minimum.accumulate(running - np.maximum(gains, 0))
+        return np.maximum.reduceat(sums, self.stack.starts) / self.stack.sizes
 
     def contrasts(self, values: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
         """For each night, the largest standardised difference of a stretch's mean from the rest's.

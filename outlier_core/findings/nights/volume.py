@@ -16,7 +16,9 @@ from outlier_core.findings.nights.signals import Scope
 from outlier_core.findings.nights.steps import Limits, Step, find_step, latest, steps
 from outlier_core.findings.nights.where import Where
 
-_TOO_FEW = Limits(z=3.5, least=np.log(1 / 0.62), sign=-1)  # a public holiday takes a third off most trades
+_TOO_FEW = Limits(
+    z=4.5, least=np.log(1 / 0.62), sign=-1, gross=np.log(3)
+)  # a public holiday takes a third off most trades
 _UNSEEN_WEEKDAY = Limits(z=3.5, least=np.log(4), sign=-1)  # it may be the week's quiet day
 _TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3)  # as an angle: from none to 3%
 _LEAST_REPEATS = 5

@@ -1,0 +1,59 @@
+"""One way to say what a numeric column should hold, and the least change of it that counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from outlier_core.findings.nights.groups import ordering
+
+_LEAST_CHANGE = 0.22  # as the log of a ratio: prices and rates honestly move by a fifth overnight
+_SPREADS = 0.75, 2  # of the values, between which the least change lies in a column that is not in logs
+_LOOSE_CHANGE = 2.5  # times that in small counts, and in the magnitudes of a column around zero
+_TIGHT, _TIGHT_CHANGE = 0.08, 0.3  # where the other columns leave so little of the spread, so much of it
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    column: str
+    logs: bool
+    values: np.ndarray  # of their magnitudes, if in logs
+    residuals: np.ndarray  # NaN where there is no expectation
+    predictors: frozenset[str]
+    scale: float  # of the residuals within a night
+    unexplained: float  # that scale over the one with no predictors
+    centre: float  # of the values
+    spread: float
+    related: bool = False  # whether other numbers are among the predictors
+    coarse: bool = False  # whether the values are a few whole numbers
+    signed: bool = False  # whether the logs are of a column that is often negative
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return ordering(self.residuals)
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return self.values - self.residuals
+
+    @property
+    def is_tight(self) -> bool:
+        return self.related and self.scale < _TIGHT * self.spread
+
+    @cached_property
+    def least_change(self) -> float:
+        """The smallest move of a whole night that is a fault, however steady the earlier nights are."""
+        change = _LEAST_CHANGE * (_LOOSE_CHANGE if self.signed or (self.coarse and not self.is_tight) else 1)
+        if not self.logs:
+            change = float(np.clip(change * abs(self.centre), *(self.spread * np.array(_SPREADS))))
+        return change * (_TIGHT_CHANGE if self.is_tight else 1)
+
+    def natural(self, values: np.ndarray) -> np.ndarray:
+        return np.exp(values) if self.logs else values
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        return magnitudes(values) if self.logs else values
+
+
+def magnitudes(values: np.ndarray) -> np.ndarray:
+    return np.log(np.abs(np.where(values == 0, np.nan, values)))
