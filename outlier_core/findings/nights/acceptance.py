@@ -9,11 +9,21 @@ from outlier_core.findings.nights.incident import Incident
 _ALIKE = np.log(1.35)  # two sizes of a fault within this ratio are one fault, measured on two nights
 
 
+def continued_by(incident: Incident, accepted: Sequence[Incident]) -> list[Incident]:
+    """The accepted incidents that this one goes on from: of its column and place, on one of its nights."""
+    return [
+        one
+        for one in accepted
+        if incident.is_like(one)
+        and (incident.where == incident.where.lasting) == (one.where == one.where.lasting)
+        and (not (incident.since and one.date) or incident.since <= one.date)
+    ]
+
+
 def acceptance_of(incident: Incident, accepted: Sequence[Incident]) -> Incident | None:
-    """The accepted incident that this one continues: of its kind, place and size, and begun by its night."""
-    for one in accepted:
-        had_begun = not (incident.since and one.date) or incident.since <= one.date
-        if incident.is_like(one) and had_begun and _is_alike(_size(incident), _size(one)):
+    """The one of those that is of its size too, if they are of a kind."""
+    for one in continued_by(incident, accepted):
+        if one.kind != incident.kind or _is_alike(_size(incident), _size(one)):
             return one
     return None
 

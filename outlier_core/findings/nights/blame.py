@@ -32,6 +32,7 @@ def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]
     if direct := [signal for signal in signals if signal.figure in _DIRECT]:
         sound = [one for one in direct if not any(one.where.column == other.column for other in direct)]
         signal = max(sound or direct, key=_strength)
+        signal = _with_other_levels(signal, direct)
         column, extent = signal.column, extent_of_marks(scope, signal)
     else:
         signal = max(signals, key=_strength)
@@ -50,13 +51,34 @@ def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]
             signal = max(own, key=lambda one: (one.where == extent.where, _strength(one)))
             assert signal.view
             extent = extent_of_residuals(scope, signal.view, own)
-    explained = [
-        one
-        for one in signals
-        if one is signal
-        or (one.rests_on(column) and _overlap(scope, one.rows, extent.rows) > _UPSETTING_ROWS)
+    explained = [one for one in signals if one is signal or _is_upset(scope, one, column, extent.rows)]
+    alike = [
+        one for one in explained if one.column == signal.column and one.where.lasting == extent.where.lasting
     ]
-    return Fault(column, replace(signal, where=extent.where, rows=extent.rows), tuple(explained))
+    step = replace(
+        signal.step, onset=min(one.step.onset for one in (signal, *alike) if one.figure == signal.figure)
+    )
+    return Fault(column, replace(signal, where=extent.where, rows=extent.rows, step=step), tuple(explained))
+
+
+def _with_other_levels(signal: Signal, signals: list[Signal]) -> Signal:
+    """Levels that are each stuck at a value of their own, as when a logger hangs, are one fault."""
+    if signal.figure != "stuck" or signal.where.by != "level":
+        return signal
+    place = (signal.column, signal.figure, signal.where.column)
+    alike = [one for one in signals if (one.column, one.figure, one.where.column) == place]
+    if len(alike) == 1:
+        return signal
+    marked = np.any([one.rows & one.marked for one in alike], axis=0)
+    return replace(signal, rows=np.any([one.rows for one in alike], axis=0), marked=marked)
+
+
+def _is_upset(scope: Scope, signal: Signal, column: str, rows: np.ndarray) -> bool:
+    """Whether a fault of `column` in `rows` would raise the signal."""
+    if signal.column == column and (signal.figure in _DIRECT or signal.where.by != "night"):
+        return _overlap(scope, signal.rows, rows) > _UPSETTING_ROWS
+    tonight = scope.stack.tonight
+    return signal.rests_on(column) and rows[tonight][signal.rows[tonight]].mean() > _UPSETTING_ROWS
 
 
 def _strength(signal: Signal) -> float:

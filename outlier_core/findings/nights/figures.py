@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, moments_of
+from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.views import View
 from outlier_core.numerics.robust import thinned
 
@@ -45,6 +46,15 @@ class Figures:
     @property
     def spread_noise(self) -> np.ndarray:
         return 1 / np.sqrt(self.counts)
+
+
+def expected_tonight(scope: Scope, view: View, signal: Signal) -> np.ndarray:
+    """What tonight's rows in a signal's part should hold, on the view's scale."""
+    stack = scope.stack
+    part, rest = (Figures(view, Groups.of_rows(stack, rows)) for rows in (signal.rows, ~signal.rows))
+    own, season = (scope.beside(one.levels, one.noise, 0, signal.step.onset) for one in (part, rest))
+    expected = view.expected[stack.tonight][signal.rows[stack.tonight]] + (own.usual if own else 0)
+    return expected + season.change if season and abs(season.change) < 2 * view.least_change else expected
 
 
 def correlation_angles(groups: Groups, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

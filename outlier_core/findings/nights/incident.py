@@ -31,6 +31,8 @@ Kind = Literal[
 ]
 # These leave the column's cells wrong, where the others leave rows or a column absent or repeated.
 CELL_KINDS = ("unit", "shift", "stuck", "zeroed", "null", "swapped", "unrelated")
+# One fault may be taken for any of these on different nights.
+_MISFITS = ("unit", "shift", "swapped", "unrelated", "flagged")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Incident:
     usual: float | None = None
     factor: float | None = None  # unit: observed over usual
     offset: float | None = None  # shift: observed less usual
-    value: float | str | None = None  # stuck, zeroed: what the rows hold
+    value: float | str | None = None  # stuck, zeroed: what the rows hold, if it is one value
     other: str | None = None  # swapped: the second column
     numeric: bool = True  # whether the column is read as numbers, or as levels
     date: dt.date | None = None  # the night's
@@ -86,6 +88,8 @@ class Incident:
     def is_like(self, other: "Incident") -> bool:
         """Whether one could be the other on another night."""
         same = (self.kind, {self.column, self.other}) == (other.kind, {other.column, other.other})
+        if {self.kind, other.kind} <= set(_MISFITS):
+            same = not {self.column, self.other}.isdisjoint({other.column, other.other} - {None})
         return same and self.where.lasting.by == other.where.lasting.by and self.where.overlaps(other.where)
 
     def covers(self, table: pa.Table, first_row: int = 0) -> np.ndarray:
@@ -114,7 +118,7 @@ class Incident:
             missing, holding = ~np.isfinite(values), values == self.value
         if self.kind == "null":
             return missing
-        return holding if self.kind in ("stuck", "zeroed") else ~missing
+        return holding if self.value is not None else ~missing
 
     @cached_property
     def _repeats(self) -> np.ndarray:

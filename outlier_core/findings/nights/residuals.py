@@ -20,6 +20,7 @@ _PART_CHANGE = 1.5  # times the least change, since one shop or product moves mo
 _GROSS_CHANGE = 3  # times the least change: nearly twice the usual value
 _SMALL_PART, _SMALL_CHANGE = 20, 2  # rows, which may be one group's order; and so much more must they move
 _LEAST_STRETCH = 0.03  # of a night: the rows of a shorter one are flagged singly
+_WIDER = 0.3  # the share of a stretch's variance by which its night's must have grown
 _STRETCH_REACH = 6  # scales, beyond which a residual counts no more
 _TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the middle ones in a fault
 _CLOSELY_TOGETHER = 0.65, 1.5  # the same, where a long tail is not drawn in by logs or other columns
@@ -29,6 +30,7 @@ _MINORITY, _USUAL_MINORITY = (
     0.15,
     0.005,
 )  # of tonight's rows; and of a usual night's, to be a known kind of row
+_ALL_FAR = 6  # scales: if even the values that moved the least went so far, it matters not how evenly
 _SIGN_SHARE = 0.12  # by which the share of negative values may differ from the usual one under a factor
 _LEAST_CORRELATION = 0.35  # a weaker one cannot be seen to be lost
 _LOOSER, _LOOSER_PART, _FAR_LOOSER = 1.2, 1.8, 5  # times the usual residuals, in a night, level and stretch
@@ -204,6 +206,9 @@ class _Residuals:
         for figure, values in tried.items():
             contrasts, means = order.contrasts(values)
             for _, step in self._scope.steps(nights.groups, contrasts[:, None], noise, nights.counts, limits):
+                squares = self._scope.nights.sums(np.nan_to_num(clipped) ** 2) / nights.counts
+                if squares[-1, 0] - np.nanmedian(squares[: step.onset]) < _WIDER * contrasts[-1] ** 2:
+                    continue  # the same residuals in a new order
                 sound, moved = sorted(means, key=abs)
                 where, rows = order.stretch((values - (sound + moved) / 2) * np.sign(moved - sound))
                 if signal := self._standing_out(self._signal(figure, where, rows, step), centred):
@@ -230,10 +235,16 @@ class _Residuals:
 
 
 def _is_together(view: View, moves: Sequence[float] | np.ndarray) -> bool:
-    """A fault moves low, middle and high values alike, where a storm or a rush stretches one tail."""
-    low, middle, high = np.array(moves)
+    """A fault moves low, middle and high values alike, where a storm or a rush stretches one tail.
+
+    Outside logs, a factor moves each in proportion to its size.
+    """
     least, most = _TOGETHER if view.related or (view.logs and not view.signed) else _CLOSELY_TOGETHER
-    return all(least <= end / middle <= most for end in (low, high))
+    tried = [np.array(moves)]
+    if not view.logs and view.quartiles[0] > 0:
+        tried.append(tried[0] / view.quartiles)
+    is_alike = any(least <= min(one / one[1]) and max(one / one[1]) <= most for one in tried)
+    return is_alike or bool(min(tried[0] * np.sign(moves[1])) > max(_ALL_FAR * view.scale, view.least_change))
 
 
 def _width(values: np.ndarray) -> float:

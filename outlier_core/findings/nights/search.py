@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.findings.nights.blame import Fault, first_fault
-from outlier_core.findings.nights.diagnosis import Finding, diagnose, typical_values
+from outlier_core.findings.nights.diagnosis import Finding, diagnose
 from outlier_core.findings.nights.relations import Relations
 from outlier_core.findings.nights.residuals import residual_signals
-from outlier_core.findings.nights.series import Series
+from outlier_core.findings.nights.series import Series, typical_values
 from outlier_core.findings.nights.shares import Shares
 from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.stack import Stack
@@ -19,8 +19,11 @@ from outlier_core.findings.nights.volume import gone_columns, row_counts, volume
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
 
-_BLURRING = ("null", "stuck", "zeroed", "column_gone")
+_BLURRING = ("null", "stuck", "zeroed", "column_gone")  # rows then repeat one another, with no second load
+_SPOILING_SHARE = 0.2  # of the earlier nights: a fault that has lasted longer bends the models
 _PLOTTED_COLUMNS = 3  # besides those with an incident
+
+Views = dict[str, list[View]]
 
 
 @dataclass(frozen=True)
@@ -34,35 +37,34 @@ def search(stack: Stack, settings: Settings) -> Search:
     scope = Scope(stack)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "All-NaN|Mean of empty", RuntimeWarning)
-        shares = Shares(scope)
-        by_share = {name: list(shares.signals(name)) for name in stack.columns}
-        watched, views = _watched(Relations(stack, scope.dead), stack, settings)
-        signals = [signal for name in watched for signal in by_share[name]]
-        signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
-        findings = _of_columns(scope, signals, views)
+        findings, views = _of_columns(scope, settings)
+        findings = _by_sound_nights(scope, settings, findings)
         faulty = {name for finding in findings for name in finding.incident.columns}
         findings += gone_columns(stack.nights, settings.exclude)
-        # Rows that have lost what told them apart repeat one another, with no second load.
         blurred = {one.onset for one in findings if one.incident.kind in _BLURRING}
-        of_volume = volume_findings(scope, faulty)
-        findings += [
-            one for one in of_volume if one.incident.kind != "loaded_twice" or one.onset not in blurred
-        ]
-        series = _quiet_series(
-            scope, findings, [some[0] for name, some in views.items() if some and name not in faulty]
-        )
+        for finding in volume_findings(scope, faulty):
+            if finding.incident.kind != "loaded_twice" or finding.onset not in blurred:
+                findings.append(finding)
+        sound = [some[0] for name, some in views.items() if some and name not in faulty]
+        series = _quiet_series(scope, findings, sound)
     odd = np.zeros(len(stack.night), bool)
     for name in scope.odd.keys() - faulty:
         odd |= scope.odd[name]
     return Search([_dated(stack, finding) for finding in findings], series, odd)
 
 
-def _watched(
-    relations: Relations, stack: Stack, settings: Settings
-) -> tuple[list[str], dict[str, list[View]]]:
+def _of_columns(scope: Scope, settings: Settings) -> tuple[list[Finding], Views]:
+    shares = Shares(scope)
+    by_share = {name: list(shares.signals(name)) for name in scope.stack.columns}
+    watched, views = _watched(Relations(scope.stack, scope.dead), scope.stack, settings)
+    signals = [signal for name in watched for signal in by_share[name]]
+    signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
+    return _explained(scope, signals, views), views
+
+
+def _watched(relations: Relations, stack: Stack, settings: Settings) -> tuple[list[str], Views]:
     """Every column; or the named targets and those that they depend on, whose faults would upset them."""
-    every = stack.columns
-    targets = settings.target
+    every, targets = stack.columns, settings.target
     views = {name: relations.views(name) for name in targets or every if name in stack.numbers}
     wanted = {*(targets or every), *settings.features, *settings.group_by}
     wanted |= {name for some in views.values() for view in some for name in view.predictors}
@@ -72,7 +74,8 @@ def _watched(
     return [name for name in every if name in wanted], views
 
 
-def _of_columns(scope: Scope, signals: list[Signal], views: dict[str, list[View]]) -> list[Finding]:
+def _explained(scope: Scope, signals: list[Signal], views: Views) -> list[Finding]:
+    """One finding for each fault, until no signal is left."""
     found: list[tuple[Fault, Finding]] = []
     while signals:
         fault = first_fault(scope, signals, views)
@@ -85,23 +88,45 @@ def _of_columns(scope: Scope, signals: list[Signal], views: dict[str, list[View]
     return [finding for _, finding in found]
 
 
+def _by_sound_nights(scope: Scope, settings: Settings, findings: list[Finding]) -> list[Finding]:
+    """If a fault has lasted long enough to bend the models, the findings of models that never saw it."""
+    stack, n_earlier = scope.stack, len(scope.stack.nights) - 1
+    lasting = [one for one in findings if n_earlier - one.onset > _SPOILING_SHARE * n_earlier]
+    if not lasting:
+        return findings
+    onsets = {name: one.onset for one in lasting for name in one.incident.columns}
+    for name, onset in onsets.items():
+        stack = stack.forgetting([name], (stack.night >= onset) & (stack.night < n_earlier))
+    again, _ = _of_columns(Scope(stack), settings)
+    began = min(onsets.values())
+    return [
+        replace(
+            one,
+            onset=min(
+                one.onset, onsets.get(one.incident.column or "", began if len(again) == 1 else n_earlier)
+            ),
+        )
+        for one in again
+    ] or findings
+
+
 def _quiet_series(scope: Scope, findings: Sequence[Finding], views: Sequence[View]) -> list[Series]:
-    everything = np.ones(len(scope.stack.night), bool)
-    measured = sorted(views, key=lambda view: (view.column in scope.stack.codes, view.scale / view.spread))
-    series = [typical_values(scope, view, Where(), everything, None) for view in measured[:_PLOTTED_COLUMNS]]
-    if any(one.incident.kind == "too_few_rows" and one.incident.where == Where() for one in findings):
-        return series
-    return [row_counts(scope, None), *series]
+    """The count of rows, and the columns that their categories explain the best."""
+    everything, tonight = np.ones(len(scope.stack.night), bool), len(scope.stack.nights) - 1
+    chosen = sorted(views, key=lambda view: (view.coarse, view.unexplained))[:_PLOTTED_COLUMNS]
+    series = [typical_values(scope, view, Where(), everything, tonight) for view in chosen]
+    is_short = any(one.incident.kind == "too_few_rows" and one.incident.where == Where() for one in findings)
+    return series if is_short else [row_counts(scope, tonight), *series]
 
 
 def _dated(stack: Stack, finding: Finding) -> Finding:
-    """An incident began with its step, or when the like one did that the night before has stored."""
+    """An incident began with its step, or when a like one did that a night since just before has stored."""
     incident, onset, dates = finding.incident, finding.onset, stack.dates
     since, nights = dates[onset], len(dates) - onset
-    for earlier in stack.nights[onset - 1].incidents:
-        if incident.is_like(earlier):
-            since, nights = earlier.since, nights + earlier.nights
-    series = finding.series
-    if series:
-        series = replace(series, faulty=tuple(at >= len(dates) - nights for at in range(len(dates))))
+    for at in range(onset - 1, len(dates) - 1):
+        for earlier in filter(incident.is_like, stack.nights[at].incidents):
+            if (lasted := earlier.nights + len(dates) - 1 - at) >= nights:
+                since, nights = earlier.since, lasted
+    faulty = tuple(since <= date if since and date else at >= onset for at, date in enumerate(dates))
+    series = finding.series and replace(finding.series, faulty=faulty)
     return Finding(replace(incident, date=dates[-1], since=since, nights=nights), onset, series)

@@ -21,6 +21,7 @@ _EXACT_LOOKUP = 0.01  # of rows may usually be at odds with it
 _COMPANION_SHARE = 0.8  # of a column's gaps that another shares, if they usually go missing together
 _PROBE_ROWS = 4000
 _LONGER_RUN = 6  # times the usual longest run of one value, whose length has a long tail
+_SWINGS = 2  # usual changes of the share of gaps, which a part's own gaps must exceed
 _RUN_NOISE = 0.7  # the longest run varies less than a share of the same size would
 
 
@@ -46,8 +47,8 @@ def angle(share: np.ndarray) -> np.ndarray:
     return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
 
 
-def share_of(an_angle: float) -> float:
-    return float(np.sin(np.clip(an_angle, 0, np.pi / 2)) ** 2)
+def share_of(angles: np.ndarray | float) -> np.ndarray:
+    return np.sin(np.clip(angles, 0, np.pi / 2)) ** 2
 
 
 def angle_noise(counts: np.ndarray) -> np.ndarray:
@@ -96,7 +97,13 @@ class Shares:
         others = [other for other in gaps if other != name] if len(usual) >= LEAST_ROWS else []
         companions = frozenset(other for other in others if gaps[other][usual].mean() >= _COMPANION_SHARE)
         alone = usable & ~np.any([gaps[other] for other in companions], axis=0)
-        signals = [*self._marked(name, "null", missing, alone, _SOME)]
+        # Where the share of gaps swings from night to night, a few more may well fall in one small part.
+        swing = np.nanmedian(np.abs(np.diff(self._scope.nights.shares(missing, alone)[0][:, 0])))
+        signals = [
+            signal
+            for signal in self._marked(name, "null", missing, alone, _SOME)
+            if not np.mean((missing & signal.rows)[self._stack.tonight]) < _SWINGS * swing
+        ]
         if companions:
             signals += self._marked(name, "null", missing, usable, _MOST)
         return (replace(signal, marked=missing, predictors=companions) for signal in signals)
@@ -114,7 +121,16 @@ class Shares:
         gains = np.where(marked, 1, -UNMARKED) * among
         for order in self._scope.orderings if is_seen else ():
             for step in self._stretch_steps(order.longest(gains), rise):
-                yield Signal(name, figure, *order.stretch(gains), step, marked=marked)
+                yield from self._if_more(Signal(name, figure, *order.stretch(gains), step, marked=marked))
+
+    def _if_more(self, signal: Signal) -> Iterator[Signal]:
+        """A stretch counts if the night has more such rows than usual, and is not only sorted anew."""
+        stack, marked = self._stack, signal.marked
+        assert marked is not None
+        shares, _ = self._scope.nights.shares(marked, stack.usable(signal.column))
+        more = shares[-1, 0] - np.nanmedian(shares[: signal.step.onset])
+        if more > np.mean((marked & signal.rows)[stack.tonight]) / 2:
+            yield signal
 
     def _stuck(self, name: str, values: np.ndarray) -> Iterator[Signal]:
         scope, order = self._scope, ordering(values)
@@ -135,9 +151,8 @@ class Shares:
             is_long = lengths[-1] > _LONGER_RUN * np.quantile(lengths[:-1], 0.3)
             for step in self._stretch_steps(lengths, rise) if is_long else ():
                 marked = self._commonest(values, each.stretch(np.where(same, 1, -len(same)))[1])
-                yield Signal(
-                    name, "stuck", *each.stretch(np.where(marked, 1, -UNMARKED)), step, marked=marked
-                )
+                where, rows = each.stretch(np.where(marked, 1, -UNMARKED))
+                yield from self._if_more(Signal(name, "stuck", where, rows, step, marked=marked))
 
     def _commonest(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The rows that hold the commonest value of some of tonight's."""

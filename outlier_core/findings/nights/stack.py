@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -144,6 +144,13 @@ class Stack:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.numbers, *self.categories, *self.gaps]))
+
+    def forgetting(self, names: Sequence[str], rows: np.ndarray) -> "Stack":
+        """With some rows of the named columns no longer to go by."""
+        known = {name: self.usable(name).copy() for name in names}
+        for usable in known.values():
+            usable[rows] = False
+        return replace(self, known=self.known | known)
 
     def usable(self, name: str) -> np.ndarray:
         return self.known.get(name, np.ones(len(self.night), bool))

@@ -13,13 +13,16 @@ import numpy as np
 from outlier_core.findings.nights.window import LEAST_NIGHTS
 from outlier_core.numerics.robust import median
 
+_CYCLE = 7
 _RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
 _ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
 _GROSS_Z = 0.65  # the share of the errors that a gross move needs
 _LONG_MARGIN = 1.4  # times as far must a level have moved if it has stayed there, as a new price does
 _LONG, _WOBBLES = 4, 6  # a step that has lasted so many nights must also dwarf their own moves
 _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season takes longer
-_SEASONAL_GAIN = 0.8
+_STEPS_TO_SCALE = 1.5  # a normal's scale over its median size
+_BEGUN = 0.4  # of the move that counts, which a step's first night must show
+_SEASONAL_GAIN = 0.8  # weekdays are allowed for if they bring the errors below this share
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def phases(dates: Sequence[dt.date | None]) -> np.ndarray:
     """Each night's place in its cycle: the weekday, or the month in a monthly feed."""
     known = [date for date in dates if date]
     if len(known) < len(dates):
-        return np.arange(len(dates)) % 7
+        return np.arange(len(dates)) % _CYCLE
     gap = np.median(np.diff([date.toordinal() for date in known]))
     return np.array([date.month if gap > 20 else date.weekday() * (gap < 5) for date in known])
 
@@ -73,7 +76,7 @@ def steps(
     moves = {1: figures[-1] - lowest, -1: highest - figures[-1]}
     furthest = moves[limits.sign] if limits.sign else np.maximum(*moves.values())
     jitter = np.sort(np.abs(np.diff(figures[:-1], axis=0)), axis=0)[counts // 3, np.arange(len(counts))]
-    needed = limits.needed(np.fmax(noise[-1], jitter * (counts > 14) / 2))
+    needed = limits.needed(np.fmax(noise[-1], jitter * (counts > 2 * _CYCLE) / 2))
     for part in np.flatnonzero((furthest >= needed) & (counts >= limits.nights)):
         if step := find_step(figures[:, part], noise[:, part], phase, limits):
             yield int(part), step
@@ -85,17 +88,19 @@ def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: 
     if len(nights) <= limits.nights or nights[-1] != len(figure) - 1:
         return None
     figure, noise, phase = figure[nights], noise[nights], phase[nights]
-    for onset in _onsets(figure, limits):
+    onsets = _onsets(figure, limits)
+    while onsets:
+        onset = onsets.pop(0)
         usual, scale = forecast(figure, noise, phase, onset)
         moves = figure[onset:] - usual
         sign = limits.sign or np.sign(moves[-1])
-        needed = limits.needed(scale)
-        if len(moves) > _LONG and not limits.sign:
-            needed = needed * _LONG_MARGIN
+        needed = limits.needed(scale) * (_LONG_MARGIN if len(moves) > _LONG and not limits.sign else 1)
         excess = sign * moves / needed
         if excess[-1] < 1 or (not limits.sign and _is_return(figure, onset, needed[-1])):
             continue
-        if len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0]):
+        if excess[0] < _BEGUN:  # a weekend that only looked like tonight
+            onsets = sorted({*onsets, onset + int(np.argmax(excess >= _BEGUN))})
+        elif len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0]):
             return Step(int(nights[onset]), float(usual[-1]), float(figure[-1]), float(scale[-1]))
     return None
 
@@ -148,19 +153,23 @@ def forecast(
     before = figure[:onset]
     level, error = _level(before)
     usual = np.full(len(figure) - onset, level)
-    same = phase[:, None] == phase[:onset]
-    if np.ptp(phase) and same[-1].any():
-        effects = _medians(np.where(same, before - median(before), np.nan))
+    if np.ptp(phase) and (phase[:onset] == phase[-1]).any():
+        # A fault that has lasted a whole cycle tells of the weekdays too, about its own level.
+        after = figure[onset:] - median(figure[onset:]) if len(figure) - onset > _CYCLE else np.zeros(0)
+        deviations = np.concatenate([before - median(before), after])
+        same = phase[:, None] == phase[: len(deviations)]
+        effects = _medians(np.where(same, deviations, np.nan))
         np.fill_diagonal(same, False)
-        held_out = _medians(np.where(same[:onset], before - median(before), np.nan))
-        seasonal_level, _ = _level(before - effects[:onset])
+        held_out = _medians(np.where(same[:onset], deviations, np.nan))
+        seasonal = _level(before - effects[:onset])[0] + np.nan_to_num(effects[onset:])
         seasonal_error = _level(before - np.nan_to_num(held_out))[1]
-        seasonal = seasonal_level + np.nan_to_num(effects[onset:])
         if seasonal_error < _SEASONAL_GAIN * error:
             usual, error = seasonal, seasonal_error
-        elif same[-1].sum() > 1 or onset < 14:  # one quiet day a week hardly shows in the errors
+        elif same[-1].sum() > 1 or onset < 2 * _CYCLE:  # one quiet day a week hardly shows in the errors
             nearer = np.abs(figure[onset:] - seasonal) < np.abs(figure[onset:] - usual)
             usual = np.where(nearer, seasonal, usual)
+            if onset < 2 * _CYCLE:  # too few to hold a weekday out, and the weekend is no error
+                error = min(error, _STEPS_TO_SCALE * median(np.abs(np.diff(before))))
     usual_noise = median(noise[:onset])
     error = np.sqrt(max(error**2 - usual_noise**2, 0) + np.maximum(noise[onset:], usual_noise) ** 2)
     return usual, np.maximum(error * (1 + 2 / onset), 1e-12)  # few nights tell their spread less surely

@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.findings.nights.groups import ordering
+from outlier_core.numerics.robust import thinned
 
+_PROBE_ROWS = 2000
 _LEAST_CHANGE = 0.22  # as the log of a ratio: prices and rates honestly move by a fifth overnight
 _SPREADS = 0.75, 2  # of the values, between which the least change lies in a column that is not in logs
 _LOOSE_CHANGE = 2.5  # times that in small counts, and in the magnitudes of a column around zero
-_TIGHT, _TIGHT_CHANGE = 0.08, 0.3  # where the other columns leave so little of the spread, so much of it
+_TIGHT, _TIGHT_CHANGE = 0.08, 0.5  # where the other columns leave so little of the spread, so much of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,11 @@ class View:
     @cached_property
     def expected(self) -> np.ndarray:
         return self.values - self.residuals
+
+    @cached_property
+    def quartiles(self) -> np.ndarray:
+        """Of the older rows' values."""
+        return np.nanquantile(thinned(self.values[: len(self.values) // 2], _PROBE_ROWS), [0.25, 0.5, 0.75])
 
     @property
     def is_tight(self) -> bool:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.findings.nights.diagnosis import BAND_Z, Finding
+from outlier_core.findings.nights.diagnosis import Finding
 from outlier_core.findings.nights.groups import level_counts
 from outlier_core.findings.nights.incident import Incident, packed
 from outlier_core.findings.nights.night import Night
-from outlier_core.findings.nights.series import Series
+from outlier_core.findings.nights.series import Series, band
 from outlier_core.findings.nights.shares import angle, angle_noise, share_of
 from outlier_core.findings.nights.signals import Scope
 from outlier_core.findings.nights.steps import Limits, Step, find_step, latest, steps
@@ -21,6 +21,7 @@ _TOO_FEW = Limits(
 )  # a public holiday takes a third off most trades
 _UNSEEN_WEEKDAY = Limits(z=3.5, least=np.log(4), sign=-1)  # it may be the week's quiet day
 _TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3)  # as an angle: from none to 3%
+_WEEK = 7
 _LEAST_REPEATS = 5
 _ABSENT = Limits(z=4.5, least=0.03, sign=-1)  # as an angle: one row in 1,000
 _LEAST_USUAL_ROWS = 8  # in a night's sample: by chance, one such source in 3,000 has no row
@@ -30,15 +31,10 @@ _FEW_LEVELS, _STEADY_SHARE = 100, 0.9  # among more, levels come and go, unless 
 _NUMBERED = re.compile(r"(^|/)(part|data|chunk)?[-_.]?\d[^/]*$")  # a writer's own numbering names no source
 
 
-def row_counts(scope: Scope, onset: int | None) -> Series:
+def row_counts(scope: Scope, onset: int) -> Series:
     counts = np.array([night.n_rows for night in scope.stack.nights], float)
-    step = latest(*_log_counts(scope), scope.phase, onset or len(counts) - 1)
-    band = (
-        np.exp(step.usual + BAND_Z * max(step.scale, 0.03) * np.array([-1, 1]))
-        if step
-        else np.full(2, np.nan)
-    )
-    return Series.of(scope.stack, "rows", None, Where(), counts, band, onset)
+    usual = band(latest(*_log_counts(scope), scope.phase, onset), np.exp, _TOO_FEW.least / 4)
+    return Series.of(scope, "rows", None, Where(), counts, usual)
 
 
 def volume_findings(scope: Scope, faulty: Collection[str]) -> list[Finding]:
@@ -67,7 +63,8 @@ def _log_counts(scope: Scope) -> tuple[np.ndarray, np.ndarray]:
 def _too_few(scope: Scope) -> Finding | None:
     logs, noise = _log_counts(scope)
     is_seen = (np.isfinite(logs[:-1]) & (scope.phase[:-1] == scope.phase[-1])).any()
-    step = find_step(logs, noise, scope.phase, _TOO_FEW if is_seen else _UNSEEN_WEEKDAY)
+    whole_week = replace(_TOO_FEW, nights=int(np.clip(np.isfinite(logs[:-1]).sum(), _TOO_FEW.nights, _WEEK)))
+    step = find_step(logs, noise, scope.phase, whole_week if is_seen else _UNSEEN_WEEKDAY)
     if step is None:
         return None
     n_rows = scope.stack.nights[-1].n_rows
@@ -93,12 +90,13 @@ def _loaded_twice(scope: Scope) -> Finding | None:
     if step is None or len(tonight.repeats) < _LEAST_REPEATS:
         return None
     incident = Incident(
-        "loaded_twice", None, rows=len(tonight.repeats), observed=shares[-1], usual=share_of(step.usual)
+        "loaded_twice",
+        None,
+        rows=len(tonight.repeats),
+        observed=tonight.repeated,
+        usual=float(share_of(step.usual)),
     )
-    band = np.array([share_of(step.usual + side * BAND_Z * step.scale) for side in (-1, 1)])
-    series = Series.of(
-        scope.stack, "share of rows that are repeated", None, Where(), shares, band, step.onset
-    )
+    series = Series.of(scope, "share of rows that are repeated", None, Where(), shares, band(step, share_of))
     return Finding(replace(incident, repeats=packed(tonight.repeats, tonight.n_rows)), step.onset, series)
 
 
@@ -162,8 +160,8 @@ def _absent(scope: Scope, every: Where, counts: np.ndarray) -> Finding | None:
     observed = round(rows[-1])
     kind = "too_few_rows" if observed else "source_missing"
     incident = Incident(kind, where.column or None, where, observed, observed, round(step.usual**2))  # type: ignore[arg-type]
-    band = np.maximum(step.usual + BAND_Z * step.scale * np.array([-1, 1]), 0) ** 2
-    return Finding(incident, onset, Series.of(scope.stack, "rows", incident.column, where, rows, band, onset))
+    usual_rows = band(step, lambda ends: np.maximum(ends, 0) ** 2)
+    return Finding(incident, onset, Series.of(scope, "rows", incident.column, where, rows, usual_rows))
 
 
 def gone_columns(nights: Sequence[Night], excluded: Collection[str]) -> Iterator[Finding]:
@@ -173,5 +171,6 @@ def gone_columns(nights: Sequence[Night], excluded: Collection[str]) -> Iterator
         if name not in tonight.columns and name not in excluded:
             present = np.array([name in night.columns for night in nights])
             onset = int(np.flatnonzero(present)[-1]) + 1
-            if present[max(onset - 7, 0) : onset].sum() >= _TWICE.nights + 1:
+            excused = np.isnan(_without(nights[:onset], "column_gone"))
+            if present[:onset][~excused][-_WEEK:].sum() > _WEEK / 2:
                 yield Finding(Incident("column_gone", name, rows=tonight.n_rows), onset)

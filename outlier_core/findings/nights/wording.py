@@ -27,10 +27,11 @@ def _fault(incident: Incident, safe: bool) -> str:
     if incident.offset is not None:
         amount = "" if safe else f" {_number(abs(incident.offset))}"
         return f"{column} is{amount} {'above' if incident.offset > 0 else 'below'} its usual value"
-    if incident.kind == "stuck":
+    if incident.kind == "stuck" and incident.value is not None:
         value = incident.value if isinstance(incident.value, str) else f"{incident.value:.10g}"
         return f"{column} is stuck at {'one value' if safe else value}"
     return {
+        "stuck": f"{column} is stuck",
         "zeroed": f"{column} is zero",
         "null": f"{column} is missing",
         "swapped": f"{column} and {incident.other} are swapped",

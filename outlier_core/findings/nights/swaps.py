@@ -1,0 +1,55 @@
+"""Whether a column at fault holds another's values, and the other its own."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from outlier_core.findings.nights.figures import expected_tonight
+from outlier_core.findings.nights.signals import Scope, Signal
+from outlier_core.findings.nights.stack import Levels
+from outlier_core.findings.nights.views import View
+from outlier_core.numerics.robust import median
+
+_FITTING = 2.5  # usual residuals, within which values fit a column
+_BETTER = 0.7  # of their own misfit, which both columns' values must get below by changing places
+_KNOWN_LEVELS = 0.8  # the share of a column's rows whose level the other column had
+
+
+def swapped_with(
+    scope: Scope, name: str, signal: Signal, views: dict[str, list[View]], suspects: Collection[str]
+) -> str | None:
+    stack = scope.stack
+    rows = np.flatnonzero(signal.rows[stack.tonight]) + stack.tonight.start
+    if name in stack.categories:
+        return _swapped_levels(stack.categories, name, rows, slice(0, stack.starts[signal.step.onset]))
+    if not views.get(name):
+        return None
+    own = {column: views[column][0] for column in sorted({name, *suspects}) if views.get(column)}
+    expected = {column: expected_tonight(scope, view, signal) for column, view in own.items()}
+
+    def misfit(column: str, source: str) -> float:
+        view = own[column]
+        distance = np.abs(view.scaled(stack.numbers[source][rows]) - expected[column])
+        distance = distance[np.isfinite(distance)]
+        return median(distance) / max(view.scale, view.spread / 4) if len(distance) else np.inf
+
+    def fits(column: str, source: str) -> bool:
+        return misfit(column, source) < min(_FITTING, _BETTER * misfit(column, column))
+
+    others = [other for other in own if other != name and fits(name, other) and fits(other, name)]
+    return min(others, key=lambda other: misfit(name, other) + misfit(other, name), default=None)
+
+
+def _swapped_levels(categories: dict[str, Levels], name: str, rows: np.ndarray, before: slice) -> str | None:
+    def names(column: str, rows: np.ndarray | slice) -> list[str]:
+        codes = categories[column].codes[rows]
+        return categories[column].names.take(codes[codes >= 0]).to_pylist()
+
+    def holds_levels_of(column: str, other: str) -> bool:
+        usual, now = set(names(other, before)), names(column, rows)
+        return sum(level in usual for level in now) > _KNOWN_LEVELS * len(now)
+
+    if holds_levels_of(name, name):
+        return None
+    others = (other for other in categories if other != name)
+    return next((one for one in others if holds_levels_of(name, one) and holds_levels_of(one, name)), None)

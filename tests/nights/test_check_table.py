@@ -1,0 +1,56 @@
+"""`check_table` with a history."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nights.depots import changed, parcels
+from outlier_core import check_table
+from outlier_core.errors import InputError
+
+HISTORY = [parcels(day) for day in range(20, 30)]
+
+
+@pytest.mark.parametrize("targets", [None, "minutes"])
+def test_an_incident_fails_the_night_and_flags_its_cells_alone(targets):
+    table = changed(parcels(30), "minutes", lambda values: values * 60, "Leeds")
+    found = check_table(table, targets, HISTORY, key="parcel")
+    assert not found.passed
+    assert found.incidents[["kind", "column", "where"]].to_numpy().tolist() == [
+        ["unit", "minutes", "depot is Leeds"]
+    ]
+    leeds = (table["depot"] == "Leeds").to_numpy()
+    assert found.flags["is_outlier"][leeds].all() and found.flags["is_outlier"][~leeds].sum() <= 1
+    assert set(found.flags["outlier_column"][leeds]) == {"minutes"}
+    cells = found.cells[leeds[found.cells["position"]]]
+    assert cells["suggested"].tolist() == parcels(30)["minutes"][leeds].tolist()
+
+
+def test_the_second_copy_of_each_row_loaded_twice_is_flagged():
+    found = check_table(pd.concat([parcels(30), parcels(30)]), history=HISTORY)
+    first, second = np.split(found.flags["is_outlier"].to_numpy(bool), 2)
+    assert found.incidents["kind"].tolist() == ["loaded_twice"] and second.all() and first.sum() <= 1
+
+
+def test_two_wrong_rows_are_found_in_a_small_night_and_do_not_fail_it():
+    *history, tonight = (parcels(day * 7, rows=20)[:20] for day in range(15))
+    found = check_table(changed(tonight, "minutes", lambda values: values * 10, slice(3, 5)), history=history)
+    assert found.passed and found.cells[["position", "column"]].to_numpy().tolist() == [
+        [3, "minutes"],
+        [4, "minutes"],
+    ]
+
+
+def test_an_empty_night_fails_for_too_few_rows():
+    found = check_table(parcels(30)[:0], history=HISTORY)
+    assert not found.passed and found.incidents["kind"].tolist() == ["too_few_rows"]
+
+
+def test_too_little_history_is_in_the_summary():
+    found = check_table(parcels(30), history=HISTORY[:2])
+    assert found.passed and "Too little history" in found.summary["history"]["notes"][0]
+
+
+def test_one_table_is_no_history():
+    with pytest.raises(InputError, match="list of tables"):
+        check_table(parcels(30), history=parcels(29))
