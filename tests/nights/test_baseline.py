@@ -66,7 +66,7 @@ def test_an_accepted_unit_is_learned_at_once_and_a_further_fault_is_still_found(
     assert minutes_per_km(history, "Leeds").between(45, 80).all()
     assert minutes_per_km(history, "York").between(0.7, 1.4).all()
     (incident,) = schedule.run(16, lambda table: FAULTS["unit"](FAULTS["unit"](table))).incidents
-    assert (incident.factor, incident.since) == (60, date_of(16))
+    assert (incident.kind, incident.column, incident.since) == ("unit", "minutes", date_of(16))
 
 
 @pytest.mark.parametrize("lasted", [1, 3])

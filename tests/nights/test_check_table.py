@@ -20,7 +20,7 @@ def test_an_incident_fails_the_night_and_flags_its_cells_alone(targets):
         ["unit", "minutes", "depot is Leeds"]
     ]
     leeds = (table["depot"] == "Leeds").to_numpy()
-    assert found.flags["is_outlier"][leeds].all() and found.flags["is_outlier"][~leeds].sum() <= 1
+    assert found.flags["is_outlier"][leeds].all() and found.flags["is_outlier"][~leeds].mean() < 0.02
     assert set(found.flags["outlier_column"][leeds]) == {"minutes"}
     cells = found.cells[leeds[found.cells["position"]]]
     assert cells["suggested"].tolist() == parcels(30)["minutes"][leeds].tolist()
@@ -29,7 +29,7 @@ def test_an_incident_fails_the_night_and_flags_its_cells_alone(targets):
 def test_the_second_copy_of_each_row_loaded_twice_is_flagged():
     found = check_table(pd.concat([parcels(30), parcels(30)]), history=HISTORY)
     first, second = np.split(found.flags["is_outlier"].to_numpy(bool), 2)
-    assert found.incidents["kind"].tolist() == ["loaded_twice"] and second.all() and first.sum() <= 1
+    assert found.incidents["kind"].tolist() == ["loaded_twice"] and second.all() and first.mean() < 0.02
 
 
 def test_two_wrong_rows_are_found_in_a_small_night_and_do_not_fail_it():

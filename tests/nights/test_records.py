@@ -80,4 +80,4 @@ def test_so_is_a_file():
     (incident,) = (
         tally + FlagTally.of(table, pa.chunked_array([pa.nulls(100, pa.string())]), "b.csv")
     ).incidents()
-    assert incident.message == "x is flagged in nearly every row in file a.csv: 12 rows, since tonight"
+    assert incident.message == "x is flagged in most rows in file a.csv: 12 rows, since tonight"

@@ -36,7 +36,7 @@ def at_accepted_levels(
         if not columns or incident.where != incident.where.lasting:
             continue
         before = (stack.night < finding.onset) & incident.where.covers(table, stack.positions)
-        if not (finding.is_exact and (incident.factor or incident.offset)):
+        if not (incident.exact and (incident.factor or incident.offset)):
             stack = stack.forgetting(columns, before)
         else:
             values = as_numbers(table[incident.column])

@@ -35,23 +35,21 @@ class Finding:
     incident: Incident
     onset: int  # its first night, of those that were searched
     series: Series | None = None
-    is_exact: bool = False  # whether its factor or offset leaves the rows fitting as well as ever
 
 
 def diagnose(scope: Scope, fault: Fault, views: dict[str, list[View]], upset: Collection[str]) -> Finding:
     """`upset` are the columns that have signals, of which one may be swapped with the fault's."""
     name, signal = fault.column, fault.signal
     incident = Incident("unrelated", name, signal.where, numeric=name in scope.stack.numbers)
-    is_exact = signal.figure == "sign"
     if signal.view is None:
         incident, series = _by_share(scope, signal, incident)
     elif views.get(name) and signal.figure != "order":
-        incident, series, is_exact = _by_residuals(scope, signal, views[name], incident)
+        incident, series = _by_residuals(scope, signal, views[name], incident)
     else:
         incident, series = _unrelated(scope, signal, signal.view, incident)
     if incident.kind != "null" and (other := swapped_with(scope, name, signal, views, upset)):
         incident = replace(incident, kind="swapped", other=other, factor=None, offset=None, value=None)
-    return Finding(replace(incident, rows=_rows(scope, incident)), signal.step.onset, series, is_exact)
+    return Finding(replace(incident, rows=_rows(scope, incident)), signal.step.onset, series)
 
 
 def _rows(scope: Scope, incident: Incident) -> int:
@@ -75,7 +73,7 @@ def _by_share(scope: Scope, signal: Signal, incident: Incident) -> tuple[Inciden
     if signal.figure == "null":
         incident = replace(incident, kind="null")
     elif signal.figure == "sign":
-        incident = replace(incident, kind="unit", factor=-1.0)
+        incident = replace(incident, kind="unit", factor=-1.0, exact=True)
     elif signal.figure == "stuck":
         value = _stuck_value(scope, signal)
         incident = replace(incident, kind="zeroed" if value == 0 else "stuck", value=value)
@@ -96,7 +94,7 @@ def _stuck_value(scope: Scope, signal: Signal) -> float | str | None:
 
 def _by_residuals(
     scope: Scope, signal: Signal, views: list[View], incident: Incident
-) -> tuple[Incident, Series, bool]:
+) -> tuple[Incident, Series]:
     """A unit or a shift, if dividing by one number or taking one off mends the rows."""
     tonight = scope.stack.tonight
     shown = signal.view if signal.view in views else min(views, key=lambda one: one.unexplained)
@@ -109,7 +107,7 @@ def _by_residuals(
     both = np.isfinite(expected + view.scaled(observed)) & (view.natural(expected) != 0)
     mend = _mend(view, observed[both], expected[both], signal.figure == "level") if both.any() else None
     if mend is None:
-        return *_unrelated(scope, signal, shown, incident), False
+        return _unrelated(scope, signal, shown, incident)
     (factor, offset, is_exact), typical = mend, median(observed[both])
     usual = (typical - (offset or 0)) / (factor or 1)
     incident = replace(
@@ -117,16 +115,17 @@ def _by_residuals(
         kind="unit" if factor else "shift",
         factor=factor,
         offset=offset,
+        exact=is_exact,
         observed=typical,
         usual=usual,
     )
-    return incident, typical_values(scope, shown, signal.where, signal.rows, signal.step.onset), is_exact
+    return incident, typical_values(scope, shown, signal.where, signal.rows, signal.step.onset)
 
 
 def _mend(
     view: View, observed: np.ndarray, expected: np.ndarray, has_moved: bool
 ) -> tuple[float | None, float | None, bool] | None:
-    """The factor or the offset that takes the values furthest back, if either does; and whether all the way."""
+    """The factor or the offset that best mends the values, if either does; and whether it does fully."""
     observed = np.abs(observed) if view.logs else observed
     factor, offset = median(observed / view.natural(expected)), median(observed - view.natural(expected))
     by_factor, by_offset, as_it_is = (

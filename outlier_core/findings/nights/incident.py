@@ -47,6 +47,7 @@ class Incident:
     usual: float | None = None
     factor: float | None = None  # unit: observed over usual
     offset: float | None = None  # shift: observed less usual
+    exact: bool = False  # whether that factor or offset leaves the rows fitting as well as ever
     value: float | str | None = None  # stuck, zeroed: what the rows hold, if it is one value
     other: str | None = None  # swapped: the second column
     numeric: bool = True  # whether the column is read as numbers, or as levels
@@ -54,6 +55,12 @@ class Incident:
     since: dt.date | None = None  # the first night's
     nights: int = 1  # how many it has lasted, with tonight
     repeats: str = field(default="", repr=False)  # loaded_twice: the repeated rows, by `packed`
+
+    def __post_init__(self) -> None:
+        for name in ("rows", "observed", "usual", "factor", "offset", "exact"):  # as JSON can hold them
+            value = getattr(self, name)
+            if value is not None:
+                object.__setattr__(self, name, np.asarray(value).item() if np.isfinite(value) else None)
 
     @property
     def id(self) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.columns.times import DAY
-from outlier_core.findings.nights.groups import Groups, ordering
-from outlier_core.findings.nights.stack import Stack
+from outlier_core.findings.nights.groups import ordering
+from outlier_core.findings.nights.signals import Scope
 from outlier_core.findings.nights.views import View, magnitudes
 from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, median_and_scale, thinned
@@ -45,13 +45,15 @@ class _Fit:
 
 
 class Relations:
-    def __init__(self, stack: Stack, dead: dict[str, np.ndarray]) -> None:
-        """`dead` has, for some columns, earlier rows in which they were stuck."""
-        self._stack, self._nights = stack, Groups.nights(stack)
+    def __init__(self, scope: Scope) -> None:
+        stack = scope.stack
+        self._stack, self._nights = stack, scope.nights
         self._earlier = np.arange(len(stack.night)) < stack.tonight.start
         self._rows = thinned(np.arange(stack.tonight.start), _FIT_ROWS)
         self._numbers = {
-            name: np.where(stack.usable(name) & ~dead.get(name, np.False_), one, np.nan)
+            name: np.where(
+                stack.usable(name) & ~scope.newcomers & ~scope.dead.get(name, np.False_), one, np.nan
+            )
             for name, one in stack.numbers.items()
         }
         self._lookups = self._usable_lookups()

@@ -32,6 +32,7 @@ _MINORITY, _USUAL_MINORITY = (
 )  # of tonight's rows; and of a usual night's, to be a known kind of row
 _ALL_FAR = 6  # scales: if even the values that moved the least went so far, it matters not how evenly
 _SIGN_SHARE = 0.12  # by which the share of negative values may differ from the usual one under a factor
+_CHANCE = 2.5  # standard errors, within which a lost correlation lies of zero
 _LEAST_CORRELATION = 0.35  # a weaker one cannot be seen to be lost
 _LOOSER, _LOOSER_PART, _FAR_LOOSER = 1.2, 1.8, 5  # times the usual residuals, in a night, level and stretch
 _WELL_EXPLAINED = 0.35  # only where a view leaves less can a stretch be seen not to fit
@@ -90,6 +91,7 @@ def _is_as_by_a_unit(signal: Signal) -> bool:
 class _Residuals:
     def __init__(self, scope: Scope, view: View) -> None:
         self._scope, self._stack, self._view = scope, scope.stack, view
+        self._gross = _GROSS_CHANGE * max(view.least_change, view.scale)
         self._judged = np.isfinite(view.residuals[scope.stack.tonight])
 
     def signals(self) -> Iterator[Signal]:
@@ -112,7 +114,7 @@ class _Residuals:
         view, groups, scope = self._view, figures.groups, self._scope
         limits = Limits(_NIGHT_Z, view.least_change, gross=_GROSS_CHANGE * view.least_change)
         if groups.column:
-            limits = Limits(_PART_Z, _PART_CHANGE * view.least_change)
+            limits = Limits(_PART_Z, _PART_CHANGE * view.least_change, gross=self._gross)
         if not view.related:
             excess = np.abs(figures.levels - figures.levels[-1]) / np.maximum(limits.least, view.spread / 2)
             scope.note_odd(view.column, groups, excess, figures.counts)
@@ -132,7 +134,7 @@ class _Residuals:
         scope, groups = self._scope, figures.groups
         if groups.shape[1] == 1:
             return dict(scope.steps(groups, figures.levels, figures.noise, figures.counts, limits))
-        found = {}
+        found: dict[int, Step] = {}
         for figure, other in ((figures.levels, figures.contrasts), (figures.contrasts, figures.levels)):
             for at, step in scope.steps(groups, figure, figures.noise, figures.counts, limits):
                 also = scope.beside(other, figures.noise, at, step.onset)
@@ -181,12 +183,14 @@ class _Residuals:
         ):
             usual, observed = np.sin([step.usual, step.observed])
             spread = scope.beside(figures.log_spreads, figures.spread_noise, at, step.onset)
-            is_lost = usual >= _LEAST_CORRELATION and observed < usual / 2
+            chance = _CHANCE / np.sqrt(figures.counts[-1, at])
+            is_lost = usual >= _LEAST_CORRELATION and observed < np.clip(chance, usual / 3, usual / 2)
             is_large = not groups.column or figures.counts[-1, at] >= _SMALL_PART
             if is_lost and is_large and spread and spread.change > looser:
                 where, rows = scope.part(groups, at)
                 residuals, values = (self._tonights(one, rows) for one in (view.residuals, view.values))
-                if _width(residuals) > _NO_FIT * _width(values):
+                is_weather = not view.related and _smoothness(values) > _SMOOTH  # a bad join is jagged
+                if _width(residuals) > _NO_FIT * _width(values) and not is_weather:
                     yield self._signal("fit", where, rows, step)
 
     def _stretch(self, order: Ordering, nights: Figures) -> Iterator[Signal]:
@@ -201,7 +205,7 @@ class _Residuals:
             tried["fit"] = np.abs(clipped)
         noise, limits = (
             0.7 * view.scale / np.sqrt(nights.counts),
-            Limits(_NIGHT_Z, view.least_change / 10, sign=1),
+            Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 2),
         )
         for figure, values in tried.items():
             contrasts, means = order.contrasts(values)

@@ -96,7 +96,7 @@ def _suggestions(
         factor = incident.factor or 1
         values = (as_numbers(column.take(rows)) - (incident.offset or 0)) / factor
         is_known = factor == -1 or round_factor(factor, _SAME_FACTOR) is not None
-        return number_texts(without_noise(values), column.type), is_known
+        return number_texts(without_noise(values), column.type), is_known and incident.exact
     can_predict = name in model.targets and set(model.columns) <= set(hidden.column_names)
     expected = model.expected(hidden, name) if can_predict and kind_of(column.type) != "time" else None
     return pa.nulls(len(rows)) if expected is None else number_texts(expected, column.type), False

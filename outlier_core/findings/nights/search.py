@@ -56,7 +56,7 @@ def search(stack: Stack, settings: Settings) -> Search:
 def _of_columns(scope: Scope, settings: Settings) -> tuple[list[Finding], Views]:
     shares = Shares(scope)
     by_share = {name: list(shares.signals(name)) for name in scope.stack.columns}
-    watched, views = _watched(Relations(scope.stack, scope.dead), scope.stack, settings)
+    watched, views = _watched(Relations(scope), scope.stack, settings)
     signals = [signal for name in watched for signal in by_share[name]]
     signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
     return _explained(scope, signals, views), views

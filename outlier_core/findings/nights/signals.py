@@ -7,14 +7,16 @@ from typing import Literal
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, partitions
+from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, level_counts, partitions
 from outlier_core.findings.nights.stack import Stack
 from outlier_core.findings.nights.steps import Limits, Step, latest, phases, steps
 from outlier_core.findings.nights.stretches import Ordering, orderings
 from outlier_core.findings.nights.views import View
 from outlier_core.findings.nights.where import Where
+from outlier_core.findings.nights.window import LEAST_NIGHTS
 
 Figure = Literal["null", "stuck", "sign", "level", "fit", "order", "match"]
+_MOST_NEW = 0.4  # of tonight's rows: with more, the category itself is at fault
 _GROSS = 2  # times the least step that counts: an earlier night so unlike tonight teaches nothing
 
 
@@ -50,6 +52,18 @@ class Scope:
     @cached_property
     def orderings(self) -> list[Ordering]:
         return orderings(self.stack)
+
+    @cached_property
+    def newcomers(self) -> np.ndarray:
+        """The rows of new stores and the like, which have no past to be compared with."""
+        stack, new = self.stack, np.zeros(len(self.stack.night), bool)
+        for groups in self.partitions:
+            levels = (stack.categories | stack.codes)[groups.column]
+            seen = (level_counts(stack, levels)[:-1] > 0).sum(axis=0)
+            rows = np.append(seen < LEAST_NIGHTS - 1, False)[levels.codes]
+            if rows[stack.tonight].mean() < _MOST_NEW:
+                new |= rows
+        return new
 
     def groupings(self, column: str) -> list[Groups]:
         return [self.nights, *(groups for groups in self.partitions if groups.column != column)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.findings.nights.window import LEAST_NIGHTS
-from outlier_core.numerics.robust import median
+from outlier_core.numerics.robust import MAD_TO_SIGMA, median
 
 _CYCLE = 7
 _RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
@@ -20,7 +20,7 @@ _GROSS_Z = 0.65  # the share of the errors that a gross move needs
 _LONG_MARGIN = 1.4  # times as far must a level have moved if it has stayed there, as a new price does
 _LONG, _WOBBLES = 4, 6  # a step that has lasted so many nights must also dwarf their own moves
 _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season takes longer
-_STEPS_TO_SCALE = 1.5  # a normal's scale over its median size
+_LENIENT = 0.85
 _BEGUN = 0.4  # of the move that counts, which a step's first night must show
 _SEASONAL_GAIN = 0.8  # weekdays are allowed for if they bring the errors below this share
 
@@ -70,13 +70,15 @@ def steps(
     figures: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: Limits
 ) -> Iterator[tuple[int, Step]]:
     """The parts whose figure has stepped, of (nights, parts) figures with their sampling errors."""
-    ordered = np.sort(figures[:-1], axis=0)
-    counts = np.isfinite(ordered).sum(axis=0)
-    lowest, highest = ordered[0], ordered[np.maximum(counts - 1, 0), np.arange(len(counts))]
-    moves = {1: figures[-1] - lowest, -1: highest - figures[-1]}
-    furthest = moves[limits.sign] if limits.sign else np.maximum(*moves.values())
-    jitter = np.sort(np.abs(np.diff(figures[:-1], axis=0)), axis=0)[counts // 3, np.arange(len(counts))]
-    needed = limits.needed(np.fmax(noise[-1], jitter * (counts > 2 * _CYCLE) / 2))
+    earlier = figures[:-1].T
+    counts = np.isfinite(earlier).sum(axis=1)
+    oldest = np.where(np.isfinite(earlier).cumsum(axis=1) <= limits.nights, earlier, np.nan)
+    moves = figures[-1] - _medians(np.array([oldest, earlier]))
+    moves = np.vstack([moves, figures[-1] - _medians(earlier[:, -3:])])
+    furthest = np.fmax.reduce(moves * limits.sign if limits.sign else np.abs(moves))
+    # Most figures fail on a scale that is surely too small, and are spared the full test.
+    jitter = np.sort(np.abs(np.diff(earlier)))[np.arange(len(counts)), counts // 3] * (counts > 2 * _CYCLE)
+    needed = _LENIENT * limits.needed(np.fmax(noise[-1], jitter))
     for part in np.flatnonzero((furthest >= needed) & (counts >= limits.nights)):
         if step := find_step(figures[:, part], noise[:, part], phase, limits):
             yield int(part), step
@@ -165,11 +167,16 @@ def forecast(
         seasonal_error = _level(before - np.nan_to_num(held_out))[1]
         if seasonal_error < _SEASONAL_GAIN * error:
             usual, error = seasonal, seasonal_error
-        elif same[-1].sum() > 1 or onset < 2 * _CYCLE:  # one quiet day a week hardly shows in the errors
-            nearer = np.abs(figure[onset:] - seasonal) < np.abs(figure[onset:] - usual)
-            usual = np.where(nearer, seasonal, usual)
-            if onset < 2 * _CYCLE:  # too few to hold a weekday out, and the weekend is no error
-                error = min(error, _STEPS_TO_SCALE * median(np.abs(np.diff(before))))
+        else:  # one quiet day a week hardly shows in the errors, and tonight may be that day
+            if onset < 2 * _CYCLE:  # too few nights to hold a weekday out, and the weekend is no error
+                usual, error = (
+                    np.full(len(usual), median(before)),
+                    min(error, MAD_TO_SIGMA * median(np.abs(np.diff(before)))),
+                )
+            if onset < 2 * _CYCLE or same[-1].sum() > 1:
+                usual = np.where(
+                    np.abs(figure[onset:] - seasonal) < np.abs(figure[onset:] - usual), seasonal, usual
+                )
     usual_noise = median(noise[:onset])
     error = np.sqrt(max(error**2 - usual_noise**2, 0) + np.maximum(noise[onset:], usual_noise) ** 2)
     return usual, np.maximum(error * (1 + 2 / onset), 1e-12)  # few nights tell their spread less surely

@@ -16,15 +16,16 @@ _KNOWN_LEVELS = 0.8  # the share of a column's rows whose level the other column
 
 
 def swapped_with(
-    scope: Scope, name: str, signal: Signal, views: dict[str, list[View]], suspects: Collection[str]
+    scope: Scope, name: str, signal: Signal, views: dict[str, list[View]], upset: Collection[str]
 ) -> str | None:
+    """`upset` are the columns that have signals."""
     stack = scope.stack
     rows = np.flatnonzero(signal.rows[stack.tonight]) + stack.tonight.start
     if name in stack.categories:
         return _swapped_levels(stack.categories, name, rows, slice(0, stack.starts[signal.step.onset]))
     if not views.get(name):
         return None
-    own = {column: views[column][0] for column in sorted({name, *suspects}) if views.get(column)}
+    own = {column: views[column][0] for column in views if views[column]}
     expected = {column: expected_tonight(scope, view, signal) for column, view in own.items()}
 
     def misfit(column: str, source: str) -> float:
@@ -33,10 +34,16 @@ def swapped_with(
         distance = distance[np.isfinite(distance)]
         return median(distance) / max(view.scale, view.spread / 4) if len(distance) else np.inf
 
-    def fits(column: str, source: str) -> bool:
-        return misfit(column, source) < min(_FITTING, _BETTER * misfit(column, column))
+    def is_swap(other: str) -> bool:
+        swapped = np.array([misfit(name, other), misfit(other, name)])
+        as_they_are = np.array([misfit(name, name), misfit(other, other)])
+        is_better = swapped < _BETTER * as_they_are
+        if other in upset and is_better.all():
+            return bool(swapped.max() < _FITTING)
+        # A narrow column's values can pass for a wide one's, but not the other way round.
+        return bool(swapped.max() < _FITTING / 2 and as_they_are.max() > _FITTING)
 
-    others = [other for other in own if other != name and fits(name, other) and fits(other, name)]
+    others = [other for other in own if other != name and is_swap(other)]
     return min(others, key=lambda other: misfit(name, other) + misfit(other, name), default=None)
 
 

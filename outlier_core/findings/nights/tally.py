@@ -15,7 +15,7 @@ from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.where import Where
 
 LEAST_FLAGS = 10  # fewer are the wrong lines of one order, say
-_NEARLY_ALL = 0.85
+_MOST_ROWS = 0.7  # a fault that is near the cut-off leaves some of its rows under it
 _REST_SHARE = 0.25  # of the other rows: with more flagged, the fault is the whole night's
 _MOST_LEVELS = 1000  # in a batch; more are keys, not sources
 _PROBE_ROWS = 4000
@@ -73,7 +73,7 @@ class FlagTally:
         found: dict[str, dict[str, list[str]]] = {}
         for ((name, level), column), count in self.flags.items():
             totals[column] += count * (not name)
-            if level and name != column and count >= max(LEAST_FLAGS, _NEARLY_ALL * self.rows[name, level]):
+            if level and name != column and count >= max(LEAST_FLAGS, _MOST_ROWS * self.rows[name, level]):
                 found.setdefault(column, {}).setdefault(name, []).append(level)
         incidents = []
         for column in sorted(found.keys() - {name for incident in known for name in incident.columns}):

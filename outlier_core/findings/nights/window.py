@@ -35,9 +35,10 @@ class Window:
                 nights.append(night)
         kept = [night.spelled_as(tonight.columns) for night in _kept_by(nights)]
         kept = [night for night in kept if not _unfit(night, usual, tonight)]
-        return cls(
-            tuple(_cleared(night, accepted).thinned(EARLIER_ROWS) for night in kept + nights), tuple(notes)
-        )
+        nights = [_cleared(night, accepted).thinned(EARLIER_ROWS) for night in kept + nights]
+        for incident in accepted:
+            nights = _at_accepted_size(nights, tonight, incident)
+        return cls(tuple(nights), tuple(notes))
 
     def to_keep(self, incidents: Sequence[Incident]) -> tuple[bytes, ...]:
         """The last good nights, for as long as an incident leaves the window short of good ones."""
@@ -92,6 +93,22 @@ def _kept_by(nights: Sequence[Night]) -> list[Night]:
     """What the latest night to keep any has kept, from before the window."""
     stored = next((night.kept for night in reversed(nights) if night.kept), ())
     return [night for night in map(Night.from_bytes, stored) if _precedes(night, nights[0])]
+
+
+def _at_accepted_size(nights: list[Night], tonight: Night, accepted: Incident) -> list[Night]:
+    """If too few rows were accepted and have stayed so, the counts before that are scaled down to match."""
+    since = accepted.since
+    if (accepted.kind, accepted.column) != ("too_few_rows", None) or not (
+        since and accepted.rows and accepted.usual
+    ):
+        return nights
+    ratio = accepted.rows / accepted.usual
+    before = [night for night in nights if night.date and night.date < since]
+    after = [night.n_rows for night in (*nights[len(before) :], tonight)]
+    if not before or max(after) > ratio**0.5 * max(night.n_rows for night in before):
+        return nights
+    scaled = [replace(night, n_rows=max(round(ratio * night.n_rows), 1)) for night in before]
+    return scaled + nights[len(before) :]
 
 
 def _cleared(night: Night, accepted: Sequence[Incident]) -> Night:

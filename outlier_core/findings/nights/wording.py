@@ -36,7 +36,7 @@ def _fault(incident: Incident, safe: bool) -> str:
         "null": f"{column} is missing",
         "swapped": f"{column} and {incident.other} are swapped",
         "unrelated": f"{column} no longer fits the rest of its row",
-        "flagged": f"{column} is flagged in nearly every row",
+        "flagged": f"{column} is flagged in most rows",
         "loaded_twice": "Rows are loaded twice",
     }[incident.kind]
 
