@@ -20,11 +20,11 @@ _TOO_FEW = Limits(
     z=4.5, least=np.log(1 / 0.62), sign=-1, gross=np.log(3)
 )  # a public holiday takes a third off most trades
 _UNSEEN_WEEKDAY = Limits(z=3.5, least=np.log(4), sign=-1)  # it may be the week's quiet day
-_TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3)  # as an angle: from none to 3%
+_TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3, gross=0.32)  # as an angle: from none to 3%, or 10%
 _WEEK = 7
 _LEAST_REPEATS = 5
 _ABSENT = Limits(z=4.5, least=0.03, sign=-1)  # as an angle: one row in 1,000
-_LEAST_USUAL_ROWS = 8  # in a night's sample: by chance, one such source in 3,000 has no row
+_LEAST_USUAL_ROWS = 9  # plus the log of their count: by chance, some source then has none on a night in 8,000
 _USUAL_NIGHTS = 0.7  # the share of nights on which it came; five a week will do
 _REMNANT = 0.15  # of its usual share, below which a source has too few rows
 _FEW_LEVELS, _STEADY_SHARE = 100, 0.9  # among more, levels come and go, unless nearly all come every night
@@ -145,7 +145,9 @@ def _absent(scope: Scope, every: Where, counts: np.ndarray) -> Finding | None:
         usual = share_of(fall.usual)
         is_low = shares[-1, at] < _REMNANT * usual and (not counts[-1, at] or fall.z > 1.5 * _ABSENT.z)
         before = counts[: fall.onset, at][np.isfinite(known[: fall.onset, 0])]
-        is_usual = np.mean(before > 0) >= _USUAL_NIGHTS and usual * totals[-1, 0] >= _LEAST_USUAL_ROWS
+        is_usual = np.mean(before > 0) >= _USUAL_NIGHTS and usual * totals[
+            -1, 0
+        ] >= _LEAST_USUAL_ROWS + np.log(counts.shape[1])
         if is_low and is_usual:
             gone[at] = fall
     if not gone:
