@@ -7,7 +7,7 @@ of flips, and the learners are then fitted again without the rows that seem flip
 import warnings
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, ndtr
 
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.classifier import (
@@ -24,6 +24,7 @@ from outlier_core.models.table.rows import Rows
 from outlier_core.numerics.least_squares import solve, with_intercept
 from outlier_core.numerics.threads import in_threads
 from outlier_core.numerics.trees import Forest
+from outlier_core.settings import Settings
 
 _LEAST_CLASS_ROWS = 8
 _MOST_CLASSES, _MOST_UNASKED_CLASSES = 100, 12
@@ -42,7 +43,6 @@ _TREES = {
 _MOST_TREES, _PATIENCE = 150, 8
 _MOST_FLIPS = 0.1  # a label that is wrong more often than this is simply hard to predict
 _VITAL_PULL = 1.0  # on the log odds, by a term's usual deviation
-_PLAIN_GAIN = 1.35  # in log-likelihood, that shows some labels to be flipped: chance gives it once in 20
 _SEPARABLE = 0.7  # of its entropy, that the numbers must explain for a label that nobody named
 
 
@@ -87,11 +87,13 @@ def is_separable(label: Label, candidates: Candidates, by_a_key: float) -> bool:
 
 
 def fit_classifier(
-    label: Label, sample: Rows, candidates: Candidates, named: bool, thorough: bool, seed: int
+    label: Label, sample: Rows, candidates: Candidates, settings: Settings
 ) -> tuple[Classifier, Reading] | None:
-    """With `thorough`, a kernel and trees join the linear learner."""
+    """For a label that was named, categories join the numbers, and a kernel and trees the linear learner."""
+    named = label.partition.column in settings.target
+    thorough, seed = named and settings.learner == "auto", settings.seed
     levels, inputs = label.partition.codes(sample), inputs_for(label, candidates, named)
-    classes = _classes(label, np.count_nonzero(levels != label.gap))
+    classes = _classes(label, int(np.count_nonzero(levels != label.gap)))
     if not 2 <= len(classes) <= _MOST_CLASSES or not inputs.columns():
         return None
     rows = np.flatnonzero(np.isin(levels, classes))[
@@ -100,10 +102,11 @@ def fit_classifier(
     X, y = inputs.matrix(sample.take(rows)), np.searchsorted(classes, levels[rows])
     classes, y = classes[np.unique(y)], np.unique(y, return_inverse=True)[1]
     folds = np.argsort(np.argsort(y, kind="stable")) % _FOLDS
-    weights = np.ones(len(y))
+    weights, flips = np.ones(len(y)), 0.0
     for _ in range(_ROUNDS):
         learners, scores = _cross_fitted(X, y, weights, folds, thorough, seed)
-        blend, flips, weights = _blend(scores, y)
+        blend, seen, weights = _blend(scores, y, settings.sensitivity)
+        flips = seen or flips
     pulls = np.ptp(learners.linear[1 : 1 + len(inputs.terms)], axis=1) * X[:, : len(inputs.terms)].std(axis=0)
     vital = tuple(term for term, pull in zip(inputs.terms, pulls, strict=True) if pull > _VITAL_PULL)
     classifier = Classifier(
@@ -185,7 +188,9 @@ def _boosted(
     return np.frombuffer(booster.save_raw("ubj"), np.uint8), booster.predict(test)
 
 
-def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+def _blend(
+    scores: list[np.ndarray], y: np.ndarray, sensitivity: float
+) -> tuple[np.ndarray, float, np.ndarray]:
     """The likeliest blend, the rate of flips if it is plainly not 0, and each row's chance to be right."""
     S, k = np.array(scores), scores[0].shape[1]
     Y = np.eye(k)[y]
@@ -213,5 +218,7 @@ def _blend(scores: list[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, float, 
         for rate in ((-8, 8), (-8, -8))
     )
     _, own, rate, seen = parts(with_flips.x)
-    flips = float(rate) if without.fun - with_flips.fun > _PLAIN_GAIN else 0.0
+    # The test of a likelihood ratio, for a rate that cannot be below 0.
+    is_plain = ndtr(-np.sqrt(2 * max(without.fun - with_flips.fun, 0))) < sensitivity
+    flips = float(rate) if is_plain else 0.0
     return with_flips.x[:-1], flips, np.maximum((1 - rate) * own / seen, 1e-3)

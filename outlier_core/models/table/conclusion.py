@@ -23,6 +23,7 @@ from outlier_core.numerics.cutoff import tail
 _EVEN_SHARE = 0.25  # of the weight is shared out evenly: a column with no error so far may get one
 _EVEN_ERRORS = 5  # and so many errors are, so that one or two do not set the weights
 _MARGIN = 0.5  # above the cut-off, for a cell to count: a long tail has many that only just pass
+_UNNAMED = 0.3  # in a close call, the column that the user had doubts about takes the blame
 _WEIGHING_ROWS = 30_000
 
 
@@ -76,13 +77,11 @@ def _relations(name: str, state: TableState) -> Iterator[tuple[Relation, Reading
     if name not in state.keys:
         return
     label = state.labels[name]
-    named, settings = name in state.settings.target, state.settings
     lookups = [fit_lookup(label, key, False, sample) for key in state.keys[name]]
     by_a_key = max((key.explained for key in state.keys[name]), default=0)
-    if named or is_separable(label, state.candidates, by_a_key):
-        thorough = named and settings.learner == "auto"
-        if found := fit_classifier(label, sample, state.candidates, named, thorough, settings.seed):
-            yield found
+    is_wanted = name in state.settings.target or is_separable(label, state.candidates, by_a_key)
+    if is_wanted and (found := fit_classifier(label, sample, state.candidates, state.settings)):
+        yield found
     for lookup in lookups:
         yield lookup, lookup.verdict(sample, held_out=True)
     column = next(column for column in sample.encoder.columns if column.name == name)
@@ -113,4 +112,5 @@ def _weights(
     bar = cutoff.cutoff(tail(cells["score"]), len(rows), state.settings.sensitivity)
     counts = np.bincount(cells["column"][cells["score"] > bar + _MARGIN], minlength=len(network.checked))
     weights = counts + (_EVEN_ERRORS + counts.sum() * _EVEN_SHARE / (1 - _EVEN_SHARE)) / len(counts)
-    return weights / weights[np.isin(network.checked, targets)].sum()
+    is_target = np.isin(network.checked, targets)
+    return np.where(is_target, 1, _UNNAMED) * weights / weights[is_target].sum()

@@ -7,8 +7,7 @@ import numpy as np
 
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.number_fit import LEAST_ROWS, teaching
-from outlier_core.models.table.rows import Term
-from outlier_core.models.table.search import ESSENTIAL_GAIN, Form, find_form
+from outlier_core.models.table.search import ESSENTIAL_GAIN, Form, Start, find_form
 
 _TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
 _NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
@@ -18,7 +17,7 @@ class Inverse(NamedTuple):
     """Another column's relation, solved for one of its terms."""
 
     gain: float  # about what that would be
-    terms: list[Term]
+    start: Start
 
 
 def _usable(name: str, candidates: Candidates) -> np.ndarray:
@@ -55,7 +54,9 @@ def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Invers
                 else np.inf
             )
             if gain > max(least, ESSENTIAL_GAIN * 2):
-                found[column] = Inverse(gain, [as_term[(name, ""), form.scale.power], *plain])
+                found[column] = Inverse(
+                    gain, Start([as_term[(name, ""), form.scale.power], *plain], form.weights)
+                )
     return found
 
 
@@ -68,7 +69,7 @@ def all_forms(
     candidates = near(name)
     usable = _usable(name, candidates)
     if inverse:
-        best = max(best, find_form(name, candidates, usable, start=inverse.terms), key=lambda form: form.gain)
+        best = max(best, find_form(name, candidates, usable, start=inverse.start), key=lambda form: form.gain)
     forms = [best] if best.columns() else []
     if best.gain > _TIGHT_GAIN and best.essential:
         by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}

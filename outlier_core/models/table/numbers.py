@@ -17,6 +17,7 @@ _GAP_SIZE = 1.5  # in its own spreads, how far the median that fills a gap may b
 _EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may be wrong
 _BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
 _BLIND_WIDTH = 0.2  # unless that is still less than this share of the column's spread
+_ROUNDING_STEPS = 2.5
 _PLAINLY_FINE = 2.5  # spreads
 
 
@@ -115,11 +116,19 @@ class NumberRelation(Relation):
         if len(far := np.flatnonzero(np.abs(z) > _PLAINLY_FINE)):
             wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], center[far], spread[far]))
         evidence = wrong - self.tails.log_good(z)
+        if self._tolerance:
+            is_near = np.abs(y - self.scale.inverse(center)) <= self._tolerance
+            evidence[is_near] = np.minimum(evidence[is_near], 0)
         evidence[np.isinf(y)] = np.inf
         for value in self.accepted:
             evidence[y == value] = 0
         evidence[np.isnan(y)] = np.nan
         return evidence
+
+    @property
+    def _tolerance(self) -> float:
+        """An exact rule's inputs were rounded too, so a sum of money may be a cent or two out."""
+        return _ROUNDING_STEPS * self.scale.step if self.exact and self.scale.step <= 0.01 else 0.0
 
     def _log_slipped(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """The density of these values, were they good ones with the decimal point moved."""
@@ -141,7 +150,9 @@ class NumberRelation(Relation):
             limit = self.scale.inverse(
                 center + spread * self.tails.reach(evidence, spread / self.width, side)
             )
-            limits.append(np.clip(limit + side * self.scale.slack(limit), *self.bounds))
+            limits.append(
+                np.clip(limit + side * np.maximum(self.scale.slack(limit), self._tolerance), *self.bounds)
+            )
         return limits
 
 

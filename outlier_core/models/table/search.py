@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Form:
     offsets: np.ndarray | float = 0.0  # their sum, in each of the rows that taught
     slopes: np.ndarray = field(default_factory=lambda: np.empty(0))
     noise: float = 1.0  # the residuals' scale
+    weights: np.ndarray | float = 1.0  # of the candidates' rows: low where they do not fit
 
     def columns(self) -> set[str]:
         in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
@@ -57,12 +59,17 @@ class _Step:
     finished: bool = False
 
 
+class Start(NamedTuple):
+    terms: list[Term]
+    weights: np.ndarray | float
+
+
 def find_form(
     name: str,
     candidates: Candidates,
     usable: np.ndarray,
     without: Collection[str] = (),
-    start: Collection[Term] = (),
+    start: Start | None = None,
     by_measurements: bool = False,
 ) -> Form:
     """`usable` marks the candidates' rows that teach. The columns `without` are no predictors.
@@ -96,6 +103,7 @@ def find_form(
         search.offsets(step),
         step.fit.coef[1:],
         step.fit.scale,
+        search.in_all_rows(step.fit.weights),
     )
 
 
@@ -142,14 +150,19 @@ class _Search:
             step.fit.loss - self._jacobian + self._least_gain * (len(step.terms) + len(step.partitions)) / 2
         )
 
-    def with_terms(self, terms: Collection[Term]) -> _Step:
-        step, some = (
-            self.start,
-            self._plain.take([j for j, term in enumerate(self._plain.terms) if term in terms]),
-        )
-        for _ in range(3 if some.terms else 0):
-            step = self._fitted(step, tuple(some.terms), np.vstack([step.X[:1], some.matrix]), some.gaps, ())
-        return step
+    def with_terms(self, start: Start | None) -> _Step:
+        if start is None:
+            return self.start
+        some = self._plain.take([j for j, term in enumerate(self._plain.terms) if term in start.terms])
+        weights = np.broadcast_to(start.weights, len(self._usable))[self._rows] + _LEAST_SCALE
+        step = replace(self.start, fit=self.start.fit._replace(weights=weights))
+        return self._fitted(step, tuple(some.terms), np.vstack([step.X, some.matrix]), some.gaps, ())
+
+    def in_all_rows(self, values: np.ndarray) -> np.ndarray:
+        """With 0 in those that do not teach."""
+        everywhere = np.zeros(len(self._usable))
+        everywhere[self._rows] = values
+        return everywhere
 
     def offsets(self, step: _Step) -> np.ndarray:
         return self._y - step.fit.held_out - step.fit.coef @ step.X if step.partitions else 0 * self._y
@@ -221,9 +234,10 @@ class _Search:
     def _best_partition(self, step: _Step, weights: np.ndarray) -> tuple[float, int]:
         if len(step.partitions) >= _MOST_PARTITIONS or not self._open.any():
             return 0.0, 0
-        spread_out = np.zeros((2, len(self._usable)))
-        spread_out[:, self._rows] = step.fit.residuals, weights
-        shares = self._candidates.explained_by_groups(*spread_out) * self._open
+        shares = self._candidates.explained_by_groups(
+            self.in_all_rows(step.fit.residuals), self.in_all_rows(weights)
+        )
+        shares *= self._open
         shares[list(step.partitions)] = 0
         return float(shares.max()), int(shares.argmax())
 

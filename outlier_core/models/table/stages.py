@@ -62,7 +62,9 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
         else:
             unchecked[name] = f"fewer than {LEAST_ROWS} values"
         if name in settings.target:
-            queue += sorted({other for each in found for other in each.columns()} - {*queue, *unchecked})
+            others = {other for each in found for other in each.columns()} - {*queue, *unchecked}
+            # Some other number would make any label right, so a label's errors are not put down to numbers.
+            queue += sorted(others & labels.keys() if name in labels else others)
         tell(name, done, len(queue))
     hints = inverses(forms, everything)
     drafts = [

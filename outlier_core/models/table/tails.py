@@ -31,7 +31,7 @@ def log_error_density(distance: np.ndarray, least: float) -> np.ndarray:
 
     One error in ten is beyond a hundred such units, and hardly any is well within `least`.
     """
-    density = np.log(0.25 * (1 + least)) - 1.5 * np.log1p(distance)
+    density = np.log(0.25 * (1 + least / 2)) - 1.5 * np.log1p(distance)
     return density + np.log(1 - (1 - _SMALL_ERRORS) / (1 + (distance / least) ** 3)) if least else density
 
 

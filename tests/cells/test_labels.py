@@ -1,0 +1,41 @@
+"""A 0/1 or text target is a label, and its flips are found."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from outlier_core import check_table
+from outlier_core.models.storage import dump_model, load_model
+
+
+def applicants(n=800, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=["income", "debt", "age"])
+    margin = table["income"] - table["debt"] ** 2 + 0.6
+    return table.assign(approved=(margin > 0).astype(int)), np.argsort(-margin.abs().to_numpy())[40:400:24]
+
+
+@pytest.mark.parametrize("spelling", [{0: 0, 1: 1}, {0: False, 1: True}, {0: "refused", 1: "granted"}])
+def test_flipped_labels_are_found_and_mended(spelling):
+    table, rows = applicants()
+    true = table["approved"].map(spelling)
+    table.loc[rows, "approved"] = 1 - table["approved"][rows]
+    cells = check_table(table.assign(approved=table["approved"].map(spelling)), "approved").cells
+    found = cells[cells["position"].isin(rows)]
+    assert len(found) >= len(rows) - 1 and len(cells) <= len(rows) + 3
+    assert list(found["suggested"]) == list(true[found["position"]])
+
+
+def test_a_label_that_is_merely_hard_to_predict_gets_no_flags():
+    table, _ = applicants()
+    table["approved"] = np.random.default_rng(1).random(len(table)) < 1 / (1 + np.exp(-table["income"]))
+    assert check_table(table, "approved").cells.empty
+
+
+def test_a_saved_classifier_judges_new_rows_and_abstains_without_its_columns():
+    model = load_model(dump_model(check_table(applicants()[0], "approved").model).__getitem__)
+    night, rows = applicants(500, seed=1)
+    night.loc[rows[0], "approved"] ^= 1
+    assert model.assess(pa.table(night)).score.argmax() == rows[0]
+    assert not model.assess(pa.table(night.assign(income=np.nan))).suspects.size
