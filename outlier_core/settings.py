@@ -103,7 +103,7 @@ class Settings:
     features: Names = option(
         (), "The columns that explain the target. Empty means every usable column.", "detection", form=True
     )
-    exclude: Names = option((), "Columns never to use as features.", "detection", form=True)
+    exclude: Names = option((), "Columns neither to check nor to use.", "detection", form=True)
     group_by: Names = option((), "Give each group of these columns its own model.", "detection", form=True)
     method: str = option(
         "auto",
@@ -122,7 +122,7 @@ class Settings:
     )
     sensitivity: float = option(
         DEFAULT_SENSITIVITY,
-        "The chance aimed at that a table with no errors gets any flag; small or heavy-tailed tables "
+        "Aims at this chance of any flag in a table with no errors; small or heavy-tailed tables "
         "exceed it. Higher flags more.",
         "detection",
         gt=0,

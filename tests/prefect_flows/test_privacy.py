@@ -36,6 +36,7 @@ def training():
     state = tasks.screen_candidates(frame, "price")
     tasks.flag_rows(tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(state))), frame)
     tasks.drop_outliers(frame, "price")
+    tasks.repair_outliers(frame)
 
 
 def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkeypatch):
@@ -47,6 +48,7 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
 
     with temporary_settings({PREFECT_LOCAL_STORAGE_PATH: storage}):
         states = [
+            detect_outliers(source, out=f"{out}-all", key="shop", repair=True, return_state=True),
             detect_outliers(source, "price", out, group_by=["shop"], split=True, return_state=True),
             score_outliers(source, out, f"{out}-scored", max_outlier_rate=0, return_state=True),
             detect_outliers(source, "shop", f"{out}-text", key=["price"], return_state=True),
@@ -58,7 +60,7 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
             training(return_state=True),
         ]
 
-    assert [state.is_completed() for state in states] == [True, False, True, True, False, False]
+    assert [state.is_completed() for state in states] == [True, True, False, True, True, False, False]
     assert WORD in (tmp_path / "out" / "report.html").read_text()
     for state in states:
         logs(run_id(state))

@@ -9,6 +9,7 @@ from tables.support import detect, request, score, snapshot, write
 
 from outlier_core.errors import InputError
 from outlier_core.run import steps
+from outlier_core.run.outputs import folder
 from outlier_core.settings import STAGES
 
 
@@ -59,3 +60,11 @@ def test_the_output_of_the_first_release_still_scores_and_is_replaced(tmp_path):
     assert score(rows, night, tmp_path / "scored")["outliers"] > 0
     assert "cells" in detect(rows, night)["outputs"]
     assert not (night / "clean").exists()
+
+
+def test_a_plan_used_without_its_block_is_refused_and_frees_the_output(source, out, monkeypatch):
+    monkeypatch.setattr(folder, "WAIT_SECONDS", 0)
+    plan = steps.plan(request(source, out))
+    with pytest.raises(InputError, match="inside the block"):
+        steps.sample(plan)
+    assert detect(source, out)["verdict"] == "passed"

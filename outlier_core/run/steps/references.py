@@ -142,6 +142,7 @@ def require(name: str, given: Any, *after: str) -> None:
         instead = f"that of {made_by}" if made_by else f"a {type(given).__name__}"
         raise InputError(f"{name} takes the result of {' or '.join(after)}, and was given {instead}.")
     if given.plan and not given.plan.session.is_open:
+        given.plan.session.close()  # or the next run would wait for its lock
         raise InputError(f"{name} must be called inside the block of `with plan(...) as run:`.")
 
 
