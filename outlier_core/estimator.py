@@ -73,7 +73,7 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         table = self._table(X, reset=True)
         name = getattr(y, "name", None)
-        target = name if isinstance(name, str) else "y"
+        target = name if isinstance(name, str) and name.strip() else "y"
         while target in table.column_names:
             target += "_"
         table = with_target(table, target, as_target(y))

@@ -54,6 +54,7 @@ _HOMES = {
     "matern_kernel": "numerics.ridge:KernelRidge",
     "gaussian_kernel": "numerics.svr:KernelModel",
     "trees": "stages.learners.stack:Trees",
+    "surprises": "stages.learners.surprises:Surprises",
     "tree_inputs": "stages.learners.tree_inputs:TreeInputs",
     "forest": "numerics.trees:Forest",
     "segments": "stages.minorities.segments:Segmented",

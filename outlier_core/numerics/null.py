@@ -14,9 +14,10 @@ _SCALES = np.exp(np.arange(-110, 80) / 100)
 _BIN = 0.1
 _LEAST_SCALE = 0.5  # residuals come standardised: far smaller ones mean that most rows fit exactly
 # Log-likelihood that a heavier or a lopsided shape must gain before it is believed.
-_HEAVY_GAIN, _LOPSIDED_GAIN = 3.0, 6.0
-# Errors near the noise look like a tail with under 4 degrees of freedom, so that takes far more evidence.
-_PRICES = np.where(_DEGREES == _NORMAL, 0, _HEAVY_GAIN) + np.where(_DEGREES < 4, 15, 0)
+_HEAVY_GAIN, _LOPSIDED_GAIN = 1.2, 6.0
+_PRICES = np.where(_DEGREES == _NORMAL, 0, _HEAVY_GAIN)
+_TOO_HEAVY_GAIN = 15.0
+_ORDINARY_DEGREES = 5  # clean data often has a tail this heavy
 _GRID, _GRID_END = 128, 16  # scores come from a table with this many points per scale, up to this far
 
 
@@ -27,8 +28,12 @@ class Null:
     degrees: tuple[float, float]
 
     @classmethod
-    def fit(cls, z: np.ndarray, residual_degrees: float) -> "Null":
-        """By the likelihood of the central residuals alone, so that outliers cannot thicken the tails."""
+    def fit(cls, z: np.ndarray, residual_degrees: float, heaviest: float = 4, caution: float = 0) -> "Null":
+        """By the likelihood of the central residuals alone, so that outliers cannot thicken the tails.
+
+        Errors near the noise look like a heavy tail, so fewer degrees than `heaviest` take far more evidence.
+        With `caution`, the tail is the heaviest ordinary one whose log-likelihood is within that of the best.
+        """
         unit = max(trimmed_scale(z, 3.3), _LEAST_SCALE)
         n_bins = round(np.clip(2 + np.log10(len(z)), 3.5, 5.5) / _BIN)
         table = _log_probabilities(n_bins)
@@ -44,7 +49,12 @@ class Null:
             below = above = likelihood(np.abs(z))
         scales, degrees = [], []
         for side in (below, above):
-            shape, scale = np.unravel_index((side - _PRICES[:, None]).argmax(), side.shape)
+            best = side.max(axis=1)
+            shape = (best - _PRICES - _TOO_HEAVY_GAIN * (heaviest > _DEGREES)).argmax()
+            if caution:
+                plausible = best >= best[heaviest <= _DEGREES].max() - caution
+                shape = np.flatnonzero(plausible & (_DEGREES >= _ORDINARY_DEGREES)).max(initial=shape)
+            scale = side[shape].argmax()
             scales.append(max(float(unit * _SCALES[scale]), _LEAST_SCALE))
             degrees.append(float(min(_DEGREES[shape], max(residual_degrees, 2))))
         return cls(center, (scales[0], scales[1]), (degrees[0], degrees[1]))

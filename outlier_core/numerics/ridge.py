@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import cholesky, get_lapack_funcs
 
 from outlier_core.numerics.least_squares import Hyperplane
 from outlier_core.numerics.robust import thinned
@@ -13,6 +13,8 @@ from outlier_core.numerics.svr import squared_distances
 MAX_KERNEL_RIDGE_ROWS = 3000
 _PENALTIES = 10.0 ** np.arange(-9, 1.1, 0.5)  # relative to the largest eigenvalue
 _TUNING_ROWS = 400
+_BLOCK = 128
+_LEAST_SINGLE_PENALTY = 0.01  # from here on the kernel is well enough conditioned for floats of half the size
 
 
 def fit_ridge(X: np.ndarray, z: np.ndarray, weights: np.ndarray) -> tuple[Hyperplane, np.ndarray]:
@@ -68,15 +70,30 @@ class KernelRidge:
     intercept: float
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        pieces = np.array_split(X @ self.metric, len(X) // 256 + 1)
+        pieces = np.array_split(X @ self.metric, len(X) // _BLOCK + 1)
         return (
             np.concatenate([_matern(piece, self.support) @ self.weights for piece in pieces]) + self.intercept
         )
 
 
 def _matern(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    distance = np.sqrt(squared_distances(A, B))
-    return (1 + distance) * np.exp(-np.minimum(distance, 60))
+    distance = squared_distances(A, B)
+    np.sqrt(distance, out=distance)
+    np.minimum(distance, 60, out=distance)  # subnormal numbers are many times slower
+    decay = np.exp(-distance)
+    distance += 1
+    distance *= decay
+    return distance
+
+
+def _kernel(points: np.ndarray) -> np.ndarray:
+    """Of the points with themselves: half of it is computed, in blocks that stay in the cache."""
+    kernel = np.empty((len(points), len(points)), points.dtype)
+    for start in range(0, len(points), _BLOCK):
+        rows, stop = slice(start, start + _BLOCK), start + _BLOCK
+        kernel[rows, :stop] = block = _matern(points[rows], points[:stop])
+        kernel[:stop, rows] = block.T
+    return kernel
 
 
 def _length_scales(X: np.ndarray, z: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -128,15 +145,18 @@ class KernelRidgeLearner:
             )  # it was fitted to these rows
         _, self._penalty, self._metric = min(trials, key=lambda trial: trial[0])
         self._points = X @ self._metric
-        self._kernel = _matern(self._points, self._points)
+        self._kernel = _kernel(
+            self._points.astype(np.float32 if self._penalty > _LEAST_SINGLE_PENALTY else float)
+        )
 
     def fit(self, z: np.ndarray, weights: np.ndarray) -> tuple[KernelRidge, np.ndarray]:
         normal = weights > 0
-        level, columns = z[normal].mean(), self._kernel[:, normal]
-        kernel = columns[normal]
+        level, kernel = z[normal].mean(), self._kernel[normal].compress(normal, axis=1)
         kernel[np.diag_indices_from(kernel)] += self._penalty / weights[normal] + 1e-8
-        root = lapack.dtrtri(cholesky(kernel.T, lower=True, overwrite_a=True), lower=1, overwrite_c=1)[0]
-        dual = (root @ (z[normal] - level)) @ root
-        prediction = columns @ dual + level
+        lower = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+        root = get_lapack_funcs("trtri", [lower])(lower, lower=1, overwrite_c=1)[0]
+        dual = ((root @ (z[normal] - level).astype(root.dtype)) @ root).astype(float)
+        prediction = np.empty(len(z))
+        prediction[~normal] = self._kernel[~normal][:, normal] @ dual + level
         prediction[normal] = z[normal] - dual / np.einsum("ij,ij->j", root, root)
         return KernelRidge(self._metric, self._points[normal], dual, float(level)), prediction

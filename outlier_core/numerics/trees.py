@@ -80,7 +80,9 @@ class Boosting:
         first = booster.num_boosted_rounds()
         for tree in range(first, first + _CHUNK):
             with np.errstate(all="ignore"):
-                booster.update(data, tree, lambda output, _: objective.derivatives(train, output))
+                output = booster.predict(data, output_margin=True, training=True, validate_features=False)
+                gradient, hessian = objective.derivatives(train, output)
+            booster.boost(data, tree, grad=gradient, hess=hessian)
         self.held_out[held] += booster.inplace_predict(self._X[held], iteration_range=(first, first + _CHUNK))
 
     def held_out_at(self, rows: np.ndarray, X: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from outlier_core.numerics.robust import median, robust_loss, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
 from outlier_core.stages import policy
-from outlier_core.stages.learners.curves import fit_curves
+from outlier_core.stages.learners.curves import fit_curves, fit_surfaces
+from outlier_core.stages.learners.design import Term
 from outlier_core.stages.learners.levels import Grouping, category_groupings, number_groupings
 from outlier_core.stages.learners.uncertainty import feature_variance, linear_uncertainties, term_variances
 from outlier_core.stages.residuals import BACKFITS, Residuals
@@ -87,10 +88,11 @@ def _is_crowded(problem: Problem, distance: np.ndarray) -> bool:
 
 def _with_curves(linear: Repeated, structure: Structure) -> Problem:
     problem, held_out, whole = linear.problem, linear.held_out, linear.problem.whole_design
-    if not (terms := structure.nonlinear_terms()):
-        return problem
+    curves: tuple[Term, ...] = ()
     goal, residuals = problem.z - held_out.offset, problem.z - held_out.center
-    curves = fit_curves(problem.design, terms, problem.features, goal, residuals)
+    if terms := structure.nonlinear_terms():
+        curves, residuals = fit_curves(problem.design, terms, problem.features, goal, residuals)
+    curves += fit_surfaces(structure.plain_terms(), problem.features, residuals)
     return replace(problem, whole_design=replace(whole, terms=whole.terms + curves))
 
 

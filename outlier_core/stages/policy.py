@@ -41,12 +41,17 @@ def choose_learners(n: int, curved: bool, crowded: bool, regime: bool) -> list[s
 def fold_count(n: int) -> int:
     if n > LARGE_ROWS:
         return 2
-    return 4 if n > _SMALL_ROWS else 6
+    return 4 if n > _SMALL_ROWS else 5
 
 
 def stack_rounds(n: int) -> int:
     """The rows set aside settle sooner where each one matters less."""
     return 2 if n > _SMALL_ROWS else 3
+
+
+def kernel_waits(n: int, names: list[str]) -> bool:
+    """A kernel costs the cube of the rows. With many, it is fitted once, to those that the trees accept."""
+    return n > 2 * _SMALL_ROWS and "trees" in names
 
 
 def tree_parameters(n: int, n_columns: int) -> dict[str, float]:
@@ -56,8 +61,10 @@ def tree_parameters(n: int, n_columns: int) -> dict[str, float]:
     columns = {"colsample_bynode": float(np.clip(8 / n_columns, 0.25, 0.75)) if n_columns > 2 else 1}
     if n > _MEDIUM_ROWS:
         return columns | {"eta": 0.15, "max_depth": 6, "min_child_weight": 10, "subsample": 0.8}
+    if n > _SMALL_ROWS:
+        return columns | {"eta": 0.2, "max_depth": 5, "min_child_weight": 6, "max_bin": 64}
     leaf = 4 if n >= LEAST_TREE_ROWS else 1
-    return columns | {"eta": 0.1, "max_depth": 5, "min_child_weight": leaf, "max_bin": 64}
+    return columns | {"eta": 0.12, "max_depth": 5, "min_child_weight": leaf, "max_bin": 64}
 
 
 class TreeBudget(NamedTuple):
@@ -75,12 +82,3 @@ def tree_budget(n: int, first: bool) -> TreeBudget:
 def trees_start_from_ridge(n: int, unexplained: float) -> bool:
     """Steps cannot follow a steep plane. But alone they err differently, which helps if it explains less."""
     return unexplained < 0.2 or n > LARGE_ROWS
-
-
-def most_degrees(n: int, nonlinear: bool, coarse: bool) -> float:
-    """The thinnest tail that the null may have, in a Student t's degrees of freedom."""
-    if coarse:  # the bulk of such values says nothing of their tail
-        return 5
-    if nonlinear:  # such a learner errs far in a few places, too few to show in the central residuals
-        return 12 if n < _SMALL_ROWS else 20
-    return np.inf

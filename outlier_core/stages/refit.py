@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from outlier_core.numerics.least_squares import LeastSquares
-from outlier_core.numerics.null import Null
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.design import COMMON_ROWS
-from outlier_core.stages.policy import LEAST_NOISE, most_degrees
+from outlier_core.stages.policy import LEAST_NOISE
 from outlier_core.stages.regression import Regression
+from outlier_core.stages.tails import fit_null
 from outlier_core.stages.work import Penalized
 
 _EXACT_DEGREES = 3  # a tail heavier than this shows that a line is no exact rule, but only close to one
@@ -27,9 +27,8 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     final = LeastSquares.fit(A, z, weights)
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
-    thinnest = most_degrees(len(z), repeated.stack is not None, problem.target.coarse)
-    degrees = min(np.count_nonzero(weights) - A.shape[1], thinnest)
-    null, scale = Null.fit(residual / spread, degrees), repeated.scale
+    degrees = np.count_nonzero(weights) - A.shape[1]
+    null, scale = fit_null(problem.target, problem.z, problem.z - residual, spread, degrees), repeated.scale
     if min(null.degrees) < _EXACT_DEGREES and spread.min() < LEAST_NOISE:
         scale = replace(scale, least=LEAST_NOISE)
         spread = np.sqrt(np.maximum(held_out.variance, LEAST_NOISE**2) + leverage)
@@ -53,5 +52,6 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
         uncertainties,
         null,
         settings.sensitivity,
+        surprises=repeated.surprises,
     )
     return scorer, problem.z - residual, spread

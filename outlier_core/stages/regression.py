@@ -17,6 +17,7 @@ from outlier_core.stages.learners.design import Design
 from outlier_core.stages.learners.levels import LevelEffects
 from outlier_core.stages.learners.scale import LocalScale
 from outlier_core.stages.learners.stack import Stack, disagreement
+from outlier_core.stages.learners.surprises import Surprises
 from outlier_core.stages.learners.uncertainty import Uncertainty, feature_variance
 from outlier_core.stages.minorities.rules import Rule, covered
 from outlier_core.stages.policy import SUSPECT_Z
@@ -36,6 +37,7 @@ class Regression(Scorer):
     sensitivity: float
     caps: tuple[float, float] = (-np.inf, np.inf)  # point masses at which the target is cut off
     exceptions: tuple[tuple[float, Rule], ...] = ()  # where an ordinary value is judged like any other
+    surprises: Surprises | None = None
     cap_widening: float = 2.0  # the fit never saw the rows at a cap, so it is less sure of them
     second_look: float = SUSPECT_Z  # rows this far out are tested for lying at the edge of a tree's step
 
@@ -56,10 +58,12 @@ class Regression(Scorer):
         variance += self.scale.predict(features, center, disagreement(learners)) ** 2
         if isinstance(self.source, Stack) and (trees := self.source.trees):
             # Only suspects get this second look: it costs three more predictions.
-            rows = np.flatnonzero((self.target.forward(y) - center) ** 2 > self.second_look**2 * variance)
-            variance[rows] += trees.inputs.edge_variance(
-                trees.inputs.matrix(features.take(rows)), trees.forest.predict
-            )
+            errors = self.target.forward(y) - center
+            rows = np.flatnonzero(errors**2 > self.second_look**2 * variance)
+            suspects = features.take(rows)
+            variance[rows] += trees.inputs.edge_variance(trees.inputs.matrix(suspects), trees.forest.predict)
+            if self.surprises:
+                variance[rows] += self.surprises.variance(suspects, errors[rows])
         spread = np.sqrt(variance)
         if self.target.point_masses:
             spread[np.isin(y, self.caps)] *= self.cap_widening

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from outlier_core.columns.features import Features
+from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.stages.assessment import Assessment
 
 _CELLS_AT_ONCE = 1_000_000  # keeps the working arrays in the processor's cache
@@ -33,7 +34,7 @@ class Scorer(ABC):
     def assess_in_pieces(self, features: Features, y: np.ndarray) -> Assessment:
         """`assess`, in bounded memory."""
         step = max(2048, _CELLS_AT_ONCE // max(len(features.numbers) + len(features.codes) + 1, 30))
-        with np.errstate(all="ignore"):
+        with one_blas_thread(), np.errstate(all="ignore"):
             pieces = [
                 self.assess(features.take(slice(start, start + step)), y[start : start + step])
                 for start in range(0, max(len(y), 1), step)

@@ -26,14 +26,16 @@ _ROWS_PER_COLUMN = 10
 # Log-likelihood that a transform must gain. A target that spans a wide ratio is skewed as often as not.
 _PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
 _MOST_PRODUCTS = 6
+_MOST_SEARCHED_CELLS = 300_000
+# Other levels get a shrunken mean, which costs far less than a column.
+_MOST_LEVEL_COLUMNS, _MOST_LEVEL_CELLS, _LEAST_LEVEL_SHARE = 300, 2e7, 0.01
 
 
 def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with_products: bool) -> Screened:
     """With `with_products`, products of features may join the design."""
     y = target.unrounded(y, np.random.default_rng([seed, 1]))
-    whole = Design.learn(
-        features, least_rows=COMMON_ROWS, most_levels=int(min(len(y) / 10, 300, 2e7 / len(y)))
-    )
+    most_levels = int(min(len(y) / _ROWS_PER_COLUMN, _MOST_LEVEL_COLUMNS, _MOST_LEVEL_CELLS / len(y)))
+    whole = Design.learn(features, COMMON_ROWS, most_levels, _LEAST_LEVEL_SHARE)
     targets = target.rescalings(y)
     extremes = targets[:1] + targets[1:][-1:]  # the identity and the log: enough to compare designs on
     design = preselected(whole, features, [option.modelled(y) for option in extremes])
@@ -49,6 +51,8 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
     ]
     # Other scales start from the subset found so far, and from the centre.
     starts = np.array([trials[0].normal, starts[0]])
+    if A.size > _MOST_SEARCHED_CELLS:  # each further search costs too much, and finds the same rows
+        starts = starts[:1]
     trials += [_trial(design, A, option, y[rows], starts, trust) for option in targets[1:]]
     if (logged := design.logged(some)) != design:
         A = np.ascontiguousarray(logged.matrix(some, intercept=True))
@@ -86,7 +90,9 @@ def _trial(
     design: Design, A: np.ndarray, target: Transform, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
 ) -> _Trial:
     z = target.modelled(y)
-    fit, normal, intercepts = _grown(A, z, _best_subset(A, z, starts, trust))
+    fit, normal, intercepts = _grown(
+        A, z, _best_subset(A, z, starts, trust) if len(starts) > 1 else starts[0]
+    )
     return _Trial(design, target, fit, normal, intercepts, target.likelihood(y, intercepts))
 
 

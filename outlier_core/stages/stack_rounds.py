@@ -12,6 +12,7 @@ from outlier_core.settings import Settings
 from outlier_core.stages.learners.levels import Grouping
 from outlier_core.stages.learners.scale import boosted_scale
 from outlier_core.stages.learners.stack import disagreement
+from outlier_core.stages.learners.surprises import fit_surprises
 from outlier_core.stages.learners.training import StackTrainer
 from outlier_core.stages.learners.uncertainty import (
     Uncertainty,
@@ -53,9 +54,14 @@ def repeat_stack(
         # The surprises behind a heavy tail are no smaller where the noise is quiet.
         scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * median(noise)))
     held_out = replace(held_out, variance=np.maximum(noise, scale.least) ** 2 + residuals.extra)
+    surprises = None
     if trainer.trees:
         rows = np.flatnonzero(errors**2 > SUSPECT_Z**2 * held_out.variance)
         held_out.variance[rows] += trainer.trees.edge_variance(rows)
+        surprises, extra = fit_surprises(
+            trainer.trees.inputs, problem.features, errors, held_out.variance, trainer.folds, settings.seed
+        )
+        held_out.variance[:] += extra
     rounds[-1] = errors**2 > SUSPECT_Z**2 * held_out.variance
     return Repeated(
         problem,
@@ -65,6 +71,7 @@ def repeat_stack(
         residuals.levels,
         scale,
         learning.uncertainties,
+        surprises,
     )
 
 

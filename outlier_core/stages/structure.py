@@ -55,6 +55,10 @@ class Structure:
         ]
         return [terms[j] for j in varied if not terms[j].derived][:most]
 
+    def plain_terms(self) -> list[Term]:
+        terms = self._design.terms
+        return [terms[j] for j in self._columns if j < len(terms) and not terms[j].derived]
+
     def has_regime(self) -> bool:
         """Whether the rows that do not fit follow a rule of their own, as past a step in a tariff.
 

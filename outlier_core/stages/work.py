@@ -11,6 +11,7 @@ from outlier_core.stages.learners.design import Design
 from outlier_core.stages.learners.levels import LevelEffects
 from outlier_core.stages.learners.scale import LocalScale
 from outlier_core.stages.learners.stack import Stack
+from outlier_core.stages.learners.surprises import Surprises
 from outlier_core.stages.learners.uncertainty import Uncertainty
 
 
@@ -64,6 +65,7 @@ class Repeated:
     levels: tuple[LevelEffects, ...]
     scale: LocalScale
     uncertainties: tuple[Uncertainty, ...]
+    surprises: Surprises | None = None
 
     def distance(self) -> np.ndarray:
         """Held-out residuals, in units of their spread."""

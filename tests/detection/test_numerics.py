@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.interpolate import RegularGridInterpolator
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 
@@ -14,6 +15,7 @@ from outlier_core.numerics.least_squares import LeastSquares, with_intercept
 from outlier_core.numerics.mean_shift import lasso_on_gram
 from outlier_core.numerics.null import Null
 from outlier_core.numerics.repetition import repeat_until_stable
+from outlier_core.numerics.surfaces import fit_surface, surface
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.levels import level_medians
 
@@ -150,3 +152,13 @@ def test_errors_that_overlap_the_noise_are_flagged_down_to_even_odds():
     # Good rows thin out as n ln(10) 10^-score, and equal the errors' 500 a decade at this score.
     even = np.log10(len(good) * np.log(10) / 500)
     assert cutoff(tail(np.r_[good, errors]), 205_000, 0.05) == pytest.approx(even, abs=0.15)
+
+
+def test_a_surface_is_bilinear_interpolation_and_its_fit_ignores_errors():
+    rng = np.random.default_rng(0)
+    xs, ys, heights = np.array([0, 0.2, 0.7, 1]), np.array([0, 0.5, 1.0]), rng.normal(size=12)
+    x, y = rng.uniform(size=(2, 5000))
+    z = RegularGridInterpolator((xs, ys), heights.reshape(4, 3))(np.c_[x, y])
+    np.testing.assert_allclose(surface(x, y, xs, ys, heights), z, atol=1e-12)
+    noisy = z + 0.05 * rng.normal(size=5000) + 30 * (np.arange(5000) < 100)
+    np.testing.assert_allclose(fit_surface(x, y, xs, ys, noisy), heights, atol=0.06)

@@ -144,3 +144,30 @@ def test_calendar_columns_do_not_derail_next_months_rows():
     y = 10 * np.sin(table.a) + table.b * table.c + 0.3 * np.sin(at.dt.day_of_year / 9) + 0.05 * table.noise
     past = at < "2026-10-01"
     assert OutlierDetector().fit(X[past], y[past]).flag(X[~past], y[~past])["is_outlier"].sum() <= 1
+
+
+def test_two_features_that_act_together_need_no_trees():
+    table = central(Draw(40_000))
+    detector = finds(table.X, spoiled(CURVES["saddle"](table) + 5 * table.c + table.noise, 8), strays=2)
+    assert detector.summary_["learner"] == "ridge"
+
+
+def holidays(share_low):
+    """Twelve years of a curved daily series. On six days of each year, `share_low` of the values drop."""
+    table = Draw(12 * 365)
+    day = pd.Series(pd.date_range("2014-01-01", periods=table.n))
+    low = day.dt.day_of_year.isin([1, 45, 121, 200, 305, 359]) & table.sometimes(share_low)
+    y = 60 + 12 * np.sin(2 * table.a) * table.b + 10 * (day.dt.day_of_week > 4) + 0.5 * table.noise - 20 * low
+    return table.X.assign(day=day), y, low.to_numpy()
+
+
+def test_rows_that_are_far_out_on_the_same_day_each_year_are_foreseen():
+    X, y, low = holidays(1)
+    detector = OutlierDetector().fit(X, y)
+    assert detector.outlier_mask_[low].mean() < 0.2
+    assert detector.flag(X[low], y[low] + 90)["is_outlier"].mean() > 0.9
+
+
+def test_rows_that_are_only_sometimes_far_out_there_are_errors():
+    X, y, low = holidays(0.25)
+    assert OutlierDetector().fit(X, y).outlier_mask_[low].mean() > 0.8

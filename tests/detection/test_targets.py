@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from detection.tables import PLANTED, Draw, finds, put, spoiled
+from outlier_core import OutlierDetector
 
 TEN = np.arange(50, 60)
 
@@ -127,3 +128,22 @@ def test_a_power_of_ten_is_named_only_where_chance_would_not_explain_it():
     y[slipped] *= 10
     reasons = finds(table.X, y, [*holidays, *slipped]).flags_["outlier_reason"]
     assert np.flatnonzero(reasons == "power_of_ten").tolist() == slipped.tolist()
+
+
+def test_slipped_decimal_points_in_a_noisy_target_do_not_pass_for_a_heavy_tail():
+    table = Draw(20_000)
+    y = np.exp(6 + 0.4 * table.a + 0.55 * table.noise).round(2)
+    wrong = table.sometimes(0.02)
+    flagged = (
+        OutlierDetector()
+        .fit(table.X, y * np.where(wrong, table.rng.choice([0.1, 10], table.n), 1))
+        .outlier_mask_
+    )
+    assert flagged[wrong].mean() > 0.7 and wrong[flagged].mean() > 0.85
+
+
+@pytest.mark.parametrize(("n", "most"), [(50, 0.25), (500, 0.09)])
+def test_a_heavy_tail_seldom_gets_a_flag(n, most):
+    tables = (Draw(n, seed) for seed in range(150))
+    fits = (OutlierDetector().fit(t.X, t.line + t.rng.standard_t(5, n)) for t in tables)
+    assert np.mean([fit.outlier_mask_.any() for fit in fits]) <= most

@@ -1,5 +1,6 @@
 """A smooth curve for each feature whose effect is not linear. Cheaper than trees, and often closer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,23 +8,26 @@ import numpy as np
 from outlier_core.columns.features import Features
 from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, thinned, trimmed_scale
+from outlier_core.numerics.surfaces import fit_surface, most_interacting
 from outlier_core.stages.learners.design import Design, Term
 
 _ROWS = 20_000
 _KNOTS = 12  # at even quantiles, and as many again at even distances
+_SURFACE_ROWS, _ROWS_PER_CELL, _MOST_SURFACES = 60_000, 40, 3
+_LEAST_SURFACE_SHARE = 0.03  # of the residuals' variance, beyond chance
 _ROWS_PER_KNOT, _MOST_GROUP_CURVES = 20, 3
 _LEAST_CURVED_SHARE = 0.05  # of the residuals' variance
 
 
 def fit_curves(
     design: Design, nonlinear: list[Term], features: Features, z: np.ndarray, residuals: np.ndarray
-) -> tuple[Term, ...]:
-    """A term for each of `nonlinear`: what a broken line adds to the design's straight one.
+) -> tuple[tuple[Term, ...], np.ndarray]:
+    """For each of `nonlinear`, what a broken line adds to the design's straight one; and the residuals.
 
     The lines are fitted together, robustly, starting from the `residuals` of the design alone.
     """
     rows = thinned(np.arange(len(z)), _ROWS)
-    some, z, residuals = features.take(rows), z[rows], residuals[rows]
+    some, goal, residuals = features.take(rows), z[rows], residuals[rows]
     grids = [_grid(term.values(some)) for term in nonlinear]
     tents = [_tents(term.values(some), grid) for term, grid in zip(nonlinear, grids, strict=True)]
     A = np.hstack([*tents, np.clip(design.matrix(some, intercept=True), -30, 30)])
@@ -37,14 +41,42 @@ def fit_curves(
         roughness[block, block] = 0.3 * curvature.T @ curvature + 1e-4 * np.eye(len(grid))
     for _ in range(3):
         weighted = A * np.sqrt(root := cauchy_weights(residuals, trimmed_scale(residuals)))[:, None]
-        coef = solve(weighted.T @ weighted + roughness, (z * np.sqrt(root)) @ weighted)
-        residuals = z - A @ coef
+        coef = solve(weighted.T @ weighted + roughness, (goal * np.sqrt(root)) @ weighted)
+        residuals = goal - A @ coef
     heights = np.split(coef, np.cumsum([len(grid) for grid in grids]))
-    curves = (
-        replace(term, curve=(tuple(grid.tolist()), tuple(height.tolist()))).standardised(some)
+    curves = [
+        replace(term, curve=(tuple(grid.tolist()), tuple(height.tolist())))
         for term, grid, height in zip(nonlinear, grids, heights, strict=False)
-    )
-    return tuple(filter(None, curves))
+    ]
+    residuals = z - np.clip(design.matrix(features, intercept=True), -30, 30) @ heights[-1]
+    for curve, grid in zip(curves, grids, strict=True):
+        residuals -= np.nan_to_num(curve.values(features), nan=curve.curve[1][len(grid) // 2])
+    return tuple(filter(None, (curve.standardised(some) for curve in curves))), residuals
+
+
+def fit_surfaces(terms: Sequence[Term], features: Features, residuals: np.ndarray) -> tuple[Term, ...]:
+    """A term for each pair of features that act together in the `residuals` of the curves."""
+    rows = thinned(np.arange(len(residuals)), _SURFACE_ROWS)
+    some, residuals, found = features.take(rows), residuals[rows], []
+    keys = [term.key for term in terms if not np.isnan(some.numbers[term.key]).any()]
+    knots = int(np.clip(np.sqrt(len(rows) / _ROWS_PER_CELL) / 2, 3, 8))
+    for _ in range(_MOST_SURFACES if len(keys) > 1 else 0):
+        few = thinned(np.arange(len(rows)), _ROWS // 3)
+        distance = np.clip(residuals[few] / trimmed_scale(residuals), -3, 3)
+        pair, share = most_interacting(np.array([some.numbers[key][few] for key in keys]), distance)
+        if share < _LEAST_SURFACE_SHARE:
+            break
+        first, second = (some.numbers[keys[j]] for j in pair)
+        grids = _grid(first, knots), _grid(second, knots)
+        if min(map(len, grids)) < 2:
+            break
+        heights = fit_surface(first, second, *grids, residuals)
+        term = Term(
+            keys[pair[0]], times=keys[pair[1]], curve=tuple(tuple(a.tolist()) for a in (*grids, heights))
+        )
+        residuals = residuals - term.values(some)
+        found.append(term.standardised(some))
+    return tuple(filter(None, found))
 
 
 def group_curves(

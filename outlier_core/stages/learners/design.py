@@ -7,8 +7,10 @@ import numpy as np
 
 from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.robust import median_and_scale, thinned
+from outlier_core.numerics.surfaces import surface
 
 COMMON_ROWS = 10  # in the default method, a level with fewer rows is rare: it gets no column or split
+_MANY_LEVELS = 200
 LARGEST = 1e12  # standardised values are capped here, so that their squares add up without overflow
 
 
@@ -22,6 +24,7 @@ class Term:
     knot: float = 0.0  # if not 0, the term is the feature's log; it is missing below the knot
     times: Key | None = None  # if given, the term is the product of two features
     curve: tuple[tuple[float, ...], ...] = ()  # if given, the term is the broken line through these xs and ys
+    # With `times` too, `curve` holds a grid for each feature and the heights of a surface, row by row.
 
     @property
     def derived(self) -> bool:
@@ -32,6 +35,8 @@ class Term:
         values = features.numbers[self.key]
         if self.knot:
             values = np.log(np.where(values > self.knot, values, np.nan))
+        if self.times and self.curve:
+            return surface(values, features.numbers[self.times], *map(np.array, self.curve))
         if self.times:
             return values * features.numbers[self.times]
         return np.interp(values, self.curve[0], self.curve[1]) if self.curve else values
@@ -58,8 +63,13 @@ class Design:
     levels: tuple[tuple[Key, int], ...]  # a category's commonest level gets no column
 
     @classmethod
-    def learn(cls, features: Features, least_rows: int = 1, most_levels: int = 1000) -> "Design":
-        """A level or a gap gets a column if `least_rows` have it; the commonest `most_levels` do in all."""
+    def learn(
+        cls, features: Features, least_rows: int = 1, most_levels: int = 1000, least_share: float = 0.0
+    ) -> "Design":
+        """A level or a gap gets a column if `least_rows` have it; the commonest `most_levels` do in all.
+
+        Among very many levels, one also needs `least_share` of the rows.
+        """
         terms = [term for key in features.numbers if (term := Term(key).standardised(features))]
         gaps = [
             key
@@ -70,7 +80,8 @@ class Design:
         for key, codes in features.codes.items():
             counts = np.bincount(codes[codes >= 0])
             common = np.argsort(-counts, kind="stable")[1 : most_levels + 1]
-            ranked += [(-counts[code], key, int(code)) for code in common if counts[code] >= least_rows]
+            least = max(least_rows, least_share * len(codes)) if len(counts) > _MANY_LEVELS else least_rows
+            ranked += [(-counts[code], key, int(code)) for code in common if counts[code] >= least]
         levels = sorted((key, code) for _, key, code in sorted(ranked)[:most_levels])
         return cls(tuple(terms), tuple(gaps), tuple(levels))
 

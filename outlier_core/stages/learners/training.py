@@ -30,7 +30,11 @@ class StackTrainer:
     """`names` are among ridge, kernel, trees, pls and svr, or the name of the user's regressor."""
 
     def __init__(self, names: list[str], design: Design, features: Features, settings: Settings) -> None:
-        self.names, self._features, self._settings = names, features, settings
+        self._features, self._settings = features, settings
+        self._waiting = (
+            "kernel" in names and policy.kernel_waits(features.n_rows, names) and settings.max_rounds > 1
+        )
+        self.names = [name for name in names if name != "kernel" or not self._waiting]
         self._inputs = Inputs.learn(design, features)
         self._X = self._inputs.matrix(features)
         n = features.n_rows
@@ -48,6 +52,8 @@ class StackTrainer:
     def fit(self, z: np.ndarray, normal: np.ndarray, spread: np.ndarray | None) -> np.ndarray:
         """(n, learners) held-out predictions. `spread` is each row's noise, once it is known."""
         held_out: dict[str, np.ndarray] = {}
+        if self._waiting and spread is not None:
+            self.names, self._waiting = [self.names[0], "kernel", *self.names[1:]], False
         trust = normal * (1.0 if spread is None else np.clip(median(spread) / spread, 0.1, 3))
         for name in sorted(self.names, key=lambda name: name == "kernel"):
             if name == "ridge":
@@ -69,7 +75,12 @@ class StackTrainer:
 
     def pruned(self, z: np.ndarray, held_out: np.ndarray) -> "StackTrainer | None":
         """A fresh start without the columns that neither ridge nor trees can use, if there are many."""
-        if "ridge" not in self.names or "kernel" in self.names or len(z) < policy.LEAST_PRUNED_ROWS:
+        if (
+            "ridge" not in self.names
+            or "kernel" in self.names
+            or self._waiting
+            or len(z) < policy.LEAST_PRUNED_ROWS
+        ):
             return None
         design, scale = self._inputs.design, max(trimmed_scale(z - held_out[:, -1]), self.least_scale)
         error = trimmed_scale(z - held_out[:, 0]) / np.sqrt(len(z))

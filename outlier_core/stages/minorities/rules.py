@@ -75,7 +75,7 @@ def best_condition(
     if not LEAST_LABELLED <= len(hits) < len(rows):
         return None
     found = [_levels(key, codes[rows], codes[hits]) for key, codes in features.codes.items()]
-    for key in _explaining(features):
+    for key in explaining_keys(features):
         values = features.numbers[key]
         bounded = any(condition.key == key for condition in earlier)
         found += _numbers(key, np.sort(values[rows]), np.sort(values[hits]), thresholds, bounded)
@@ -99,7 +99,7 @@ def _likelihood(marks: np.ndarray | int, rows: np.ndarray | int) -> np.ndarray:
     return xlogy(marks, marks) + xlogy(rows - marks, rows - marks) - xlogy(rows, rows)
 
 
-def _explaining(features: Features) -> Iterator[Key]:
+def explaining_keys(features: Features) -> Iterator[Key]:
     dated = {name for name, part in features.numbers if part}
     for name, part in features.numbers:
         if part:
