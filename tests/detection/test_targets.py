@@ -139,7 +139,7 @@ def test_slipped_decimal_points_in_a_noisy_target_do_not_pass_for_a_heavy_tail()
         .fit(table.X, y * np.where(wrong, table.rng.choice([0.1, 10], table.n), 1))
         .outlier_mask_
     )
-    assert flagged[wrong].mean() > 0.7 and wrong[flagged].mean() > 0.85
+    assert 2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum()) > 0.8  # F1; the errors are 4 sigmas
 
 
 @pytest.mark.parametrize(("n", "most"), [(50, 0.25), (500, 0.09)])
