@@ -11,6 +11,7 @@ import numpy as np
 from outlier_core.models.table.assessment import SUSPECT
 from outlier_core.models.table.mends import Mend, mends
 from outlier_core.models.table.network import LOWEST_SCORE, Network
+from outlier_core.models.table.numbers import NumberRelation
 from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.swaps import find_swaps
@@ -26,10 +27,8 @@ _LOG_10 = np.log(10)
 _MOST_EVIDENCE = 700.0  # an infinite value still gets a score that sorts, plots and fits in JSON
 
 
-def cost(evidence: np.ndarray) -> np.ndarray:
-    evidence = np.fmin(
-        np.fmax(np.where(evidence == evidence, evidence, 0), -_FULL_EVIDENCE / 2), _MOST_EVIDENCE
-    )
+def cost(evidence: np.ndarray, least: np.ndarray | float = 0.0) -> np.ndarray:
+    evidence = np.clip(np.where(evidence == evidence, evidence, 0), least, _MOST_EVIDENCE)
     beyond = np.maximum(evidence - _FULL_EVIDENCE, 0)
     return evidence - beyond + 2 * np.log1p(beyond / 2)
 
@@ -110,7 +109,11 @@ def _best_mend(
     after = [network.relations[j].read(mended) for j in involved]
     before = np.array([readings[j].evidence[places] for j in involved])
     left = np.array([reading.evidence for reading in after])
-    relief = cost(before) - cost(left)
+    # A look-up is surest of rare levels, which makes them no likelier to be what was meant.
+    of_numbers = np.array([isinstance(network.relations[j], NumberRelation) for j in involved])
+    least = np.where(of_numbers, -_FULL_EVIDENCE / 2, 0)[:, None]
+    before, left = cost(before, least), cost(left, least)
+    relief = before - left
     # A value that merely blinds a relation has not satisfied it.
     blinded = np.array(
         [new.blind & ~readings[j].blind[places] for j, new in zip(involved, after, strict=True)]
@@ -119,8 +122,10 @@ def _best_mend(
     merit = _OVERLAP * relief.sum(axis=0) + mend.log_chance + network.log_weights[column]
     raised = alarms[involved][:, places]
     evidence = np.where(relief > _LEAST_RELIEF * cost(raised), raised, 0).max(axis=0)
-    harm = np.maximum(cost(left) - np.maximum(cost(before), _HARMLESS), 0).sum(axis=0)
+    harm = np.maximum(left - np.maximum(before, _HARMLESS), 0).sum(axis=0)
     helps = harm < _LEAST_RELIEF * np.maximum(relief, 0).sum(axis=0)
+    if name in network.labels:  # a level that the row's numbers bear out is right, whatever predicts another
+        evidence -= np.maximum(-relief[of_numbers], 0).sum(axis=0) * (harm > 0)
     # Whatever a mend does to the others, a cell that is plainly off by its own relation remains a suspect.
     own = alarms[network.own[column]][:, places].max(axis=0, initial=0)
     evidence, helps = (

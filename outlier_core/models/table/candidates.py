@@ -1,7 +1,8 @@
 """Everything that could explain a column, worked out once for the whole table."""
 
-from collections.abc import Collection
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -47,7 +48,9 @@ class Candidates:
         terms, partitions = [], []
         for column in sample.encoder.columns:
             if isinstance(column, Category):
-                partitions.append(Partition((column.name, ""), len(column.levels)))
+                partitions.append(
+                    Partition((column.name, ""), len(column.levels), has_gaps=column.levels.null_count > 0)
+                )
                 continue
             is_time = isinstance(column, Moment)
             for key in [(column.name, part) for part in ("", *getattr(column, "parts", ()))]:
@@ -85,9 +88,12 @@ class Candidates:
         groups = sparse.csc_array((np.ones(len(places)), places, steps), (starts[-1], rows.n))
         return cls(rows, within, scales, terms, matrix, gaps, partitions, codes, groups, starts)
 
-    def only(self, names: Collection[str]) -> "Candidates":
-        terms = [j for j, term in enumerate(self.terms) if term.key[0] in names]
-        partitions = [j for j, partition in enumerate(self.partitions) if partition.column in names]
+    def near(self, name: str) -> "Candidates":
+        """Those that may explain one column: all of them, unless the table is wide."""
+        if self._neighbours is None:
+            return self
+        places = [self._places[other] for other in sorted(self._neighbours[name] | {name})]
+        terms, partitions = ([j for both in places for j in both[kind]] for kind in (0, 1))
         return self._grouped(
             self.rows,
             self.within,
@@ -110,7 +116,18 @@ class Candidates:
         used = np.minimum(np.add.reduceat(mass > 0, self.starts[:-1], dtype=int) / n, 0.999)
         return 1 - (1 - between / total + 0.01 * used) * (1 + used) / (1 - used)
 
-    def neighbours(self) -> dict[str, set[str]] | None:
+    @cached_property
+    def _places(self) -> dict[str, tuple[list[int], list[int]]]:
+        """Of each column's terms, and of its partitions."""
+        places: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for j, term in enumerate(self.terms):
+            places[term.key[0]][0].append(j)
+        for j, partition in enumerate(self.partitions):
+            places[partition.column][1].append(j)
+        return {column.name: places[column.name] for column in self.rows.encoder.columns}
+
+    @cached_property
+    def _neighbours(self) -> dict[str, set[str]] | None:
         """For a wide table, the columns most related to each, so that work grows only with the width."""
         names = [column.name for column in self.rows.encoder.columns]
         if len(names) <= _MOST_NEIGHBOURS:
@@ -155,7 +172,12 @@ def _partitions(key: Key, ordered: np.ndarray, is_time: bool) -> list[Partition]
     found = []
     if len(distinct) <= max(2, min(len(ordered), SEARCH_ROWS) / _ROWS_PER_GROUP):
         found.append(
-            Partition(key, len(distinct) + 1, distinct, False, not is_time and len(distinct) > _FEW_VALUES)
+            Partition(
+                key,
+                len(distinct) + 1,
+                distinct,
+                is_of_measurements=not is_time and len(distinct) > _FEW_VALUES,
+            )
         )
     finer = _TIME_BINS if is_time and not key[1] else ()
     for bins in (min(_BINS, len(ordered) // _ROWS_PER_BIN), *finer):

@@ -11,7 +11,7 @@ from outlier_core.models.table.rows import Partition, Rows, Term
 from outlier_core.numerics.trees import Forest
 
 _LEAST_CHANCE = 1e-6  # that trees give a class: their probabilities are not to be trusted further
-_MOST_EVIDENCE = 25.0
+_MOST_EVIDENCE, _MOST_BY_A_LINE = 22.0, 7.0
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ class Classifier(Relation):
         own = log_chance[np.arange(n), place]
         # A wrong label is any other class, each as likely as the next.
         evidence = np.clip(np.log(-np.expm1(own) / (k - 1)) - own, -_MOST_EVIDENCE, _MOST_EVIDENCE)
+        if not self.learners.forest:  # a line alone is too sure of itself where the border bends
+            evidence = np.minimum(evidence, _MOST_BY_A_LINE)
         blind = np.zeros(n, bool)
         for term in self.vital:
             blind |= np.isnan(term.plain(rows))

@@ -14,29 +14,41 @@ from outlier_core.models.table.classifier_fit import fit_classifier, is_separabl
 from outlier_core.models.table.lookups import fit_lookup
 from outlier_core.models.table.model import TableFit, TableModel
 from outlier_core.models.table.network import Network
+from outlier_core.models.table.number_fit import Draft
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.spelling import Spelling
 from outlier_core.models.table.state import TableState
 from outlier_core.numerics.cutoff import tail
+from outlier_core.numerics.threads import in_threads
 
 _EVEN_SHARE = 0.25  # of the weight is shared out evenly: a column with no error so far may get one
 _EVEN_ERRORS = 5  # and so many errors are, so that one or two do not set the weights
 _MARGIN = 0.5  # above the cut-off, for a cell to count: a long tail has many that only just pass
 _UNNAMED = 0.3  # in a close call, the column that the user had doubts about takes the blame
+_COLUMNS_AT_ONCE = 16  # between reports of progress
 _WEIGHING_ROWS = 30_000
 
 
 def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableState:
     names = list(dict.fromkeys([*(draft.target for draft in state.drafts), *state.keys]))
-    relations, readings = [], []
-    for done, name in enumerate(sorted(names), 1):
-        for relation, reading in _relations(name, state):
-            relations.append(relation)
-            readings.append(reading)
-        tell(name, done, len(names))
+    drafts: dict[str, list[Draft]] = {name: [] for name in sorted(names)}
+    for draft in state.drafts:
+        drafts[draft.target].append(draft)
+
+    def of_column(name: str) -> list[tuple[Relation, Reading]]:
+        with np.errstate(all="ignore"):
+            return list(_relations(name, drafts[name], state))
+
+    relations, readings, ordered = [], [], list(drafts)
+    for start in range(0, len(ordered), _COLUMNS_AT_ONCE):
+        some = ordered[start : start + _COLUMNS_AT_ONCE]
+        for done, (name, found) in enumerate(zip(some, in_threads(of_column, some), strict=True), start + 1):
+            relations += [relation for relation, _ in found]
+            readings += [reading for _, reading in found]
+            tell(name, done, len(names))
     read = {name for relation in relations for name in (relation.target, *relation.predictors())}
-    checked = tuple(name for name in state.reader.kinds if name in read and name in names)
+    checked = tuple(name for name in state.reader.kinds if name in read and name in drafts)
     left_out = state.reader.left_out | state.unchecked
     left_out |= {name: "a category that no other column explains" for name in names if name not in read}
     targets = state.settings.target or checked
@@ -67,25 +79,26 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
     return replace(state, candidates=None, drafts=(), fit=TableFit(model, state.rows, verdict))
 
 
-def _relations(name: str, state: TableState) -> Iterator[tuple[Relation, Reading]]:
+def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tuple[Relation, Reading]]:
     """A column's relations, each with what it says of every sampled row by the other rows."""
     assert state.candidates is not None
-    sample = state.sample
-    for draft in state.drafts:
-        if draft.target == name:
-            yield draft.finish(sample, state.candidates, state.settings.seed)
+    sample, candidates = state.sample, state.candidates.near(name)
+    for draft in drafts:
+        yield draft.finish(sample, candidates, state.settings.seed)
     if name not in state.keys:
         return
     label = state.labels[name]
-    lookups = [fit_lookup(label, key, False, sample) for key in state.keys[name]]
+    lookups = [fit_lookup(label, key, sample) for key in state.keys[name]]
     by_a_key = max((key.explained for key in state.keys[name]), default=0)
-    is_wanted = name in state.settings.target or is_separable(label, state.candidates, by_a_key)
-    if is_wanted and (found := fit_classifier(label, sample, state.candidates, state.settings)):
-        yield found
-    for lookup in lookups:
+    named = name in state.settings.target
+    # A label that a tight relation needs is checked by that relation, and more surely than by a line.
+    if named or (name not in state.essential and is_separable(label, candidates, by_a_key)):
+        found = fit_classifier(label, sample, state.candidates if named else candidates, state.settings)
+        yield from [found] if found else []
+    for lookup in filter(None, lookups):
         yield lookup, lookup.verdict(sample, held_out=True)
     column = next(column for column in sample.encoder.columns if column.name == name)
-    others = (other for other in state.candidates.partitions if other.column != name)
+    others = (other for other in candidates.partitions if other.column != name)
     if isinstance(column, Category) and (spelling := Spelling.learn(label, column.levels, sample, others)):
         yield spelling, spelling.read(sample)
 

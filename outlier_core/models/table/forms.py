@@ -1,6 +1,5 @@
 """The relations that each numeric column gets: its best, a second on other columns, and its own spread."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.number_fit import LEAST_ROWS, teaching
 from outlier_core.models.table.search import ESSENTIAL_GAIN, Form, Start, find_form
 
-_TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
+TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
 _NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
 
 
@@ -61,19 +60,19 @@ def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Invers
 
 
 def all_forms(
-    name: str, best: Form, inverse: Inverse | None, near: Callable[[str], Candidates]
+    name: str, best: Form, inverse: Inverse | None, everything: Candidates
 ) -> list[tuple[Form, bool]]:
     """Each with whether it is only a backup."""
     if not best.columns() and not inverse:
         return [(best, False)]
-    candidates = near(name)
+    candidates = everything.near(name)
     usable = _usable(name, candidates)
     if inverse:
         best = max(best, find_form(name, candidates, usable, start=inverse.start), key=lambda form: form.gain)
     forms = [best] if best.columns() else []
-    if best.gain > _TIGHT_GAIN and best.essential:
+    if best.gain > TIGHT_GAIN and best.essential:
         by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}
         second = find_form(name, candidates, usable, without=by_terms or best.essential)
         forms += [second] if second.columns() else []
     forms = [*sorted(forms, key=lambda form: -form.gain), Form(best.own_scale, best.own_scale, (), ())]
-    return [(form, place > 0 and form.gain < _TIGHT_GAIN) for place, form in enumerate(forms)]
+    return [(form, place > 0 and form.gain < TIGHT_GAIN) for place, form in enumerate(forms)]

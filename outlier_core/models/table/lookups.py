@@ -18,6 +18,7 @@ _MOST_ERRORS, _MOST_ERRORS_IF_MIXED = 0.1, 0.015  # of the rows
 _MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
 # In rows: the weight of the levels that a key has not had yet.
 _NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
+_STRAY_SHARE = 0.01
 _MINOR_SHARE = 0.2  # of a key's rows: where keys have such levels, others will turn up
 _TENDENCY = np.log(10)  # taken off the evidence of a key that is no rule: rare pairs are part of life
 _NOVELTY_PER_LEVEL = 0.5  # a key that has several levels, as a city has stores, will get more
@@ -30,13 +31,16 @@ class Label:
 
     partition: Partition
     shares: np.ndarray  # (levels + 1,): of the fitted rows; 0 for gaps and, last, for unseen levels
-    gap: int  # the code of null, or one that no row has
 
     @classmethod
-    def of(cls, partition: Partition, gap: int, sample: Rows) -> "Label":
+    def of(cls, partition: Partition, sample: Rows) -> "Label":
         counts = np.bincount(partition.codes(sample), minlength=partition.size + 1) * 1.0
-        counts[gap] = counts[UNSEEN] = 0
-        return cls(partition, counts / counts.sum(), gap)
+        counts[partition.gap] = counts[UNSEEN] = 0
+        return cls(partition, counts / counts.sum())
+
+    @property
+    def gap(self) -> int:
+        return self.partition.gap
 
     def values(self, codes: np.ndarray) -> np.ndarray:
         """As `Rows` holds them."""
@@ -91,11 +95,12 @@ class Lookup(Relation):
 
 
 def _key_codes(key: tuple[Partition, ...], rows: Rows) -> np.ndarray:
-    codes = key[0].codes(rows)
-    for partition in key[1:]:
-        more = partition.codes(rows)
-        codes = np.where((codes == UNSEEN) | (more == UNSEEN), UNSEEN, codes * partition.size + more)
-    return codes
+    """UNSEEN where a part of the key is new or null."""
+    codes, is_known = np.zeros(rows.n, np.intp), np.ones(rows.n, bool)
+    for partition in key:
+        part = partition.codes(rows)
+        codes, is_known = codes * partition.size + part, is_known & (part != UNSEEN) & (part != partition.gap)
+    return np.where(is_known, codes, UNSEEN)
 
 
 def _places(known: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -162,10 +167,13 @@ def _repeats(codes: np.ndarray) -> np.ndarray:
     return np.bincount(codes)[codes]
 
 
-def fit_lookup(label: Label, key: Key, backup: bool, sample: Rows) -> Lookup:
+def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
     levels, width = label.partition.codes(sample), len(label.shares)
-    present = levels != label.gap
-    keys, place = np.unique(_key_codes(key.partitions, sample)[present], return_inverse=True)
+    codes = _key_codes(key.partitions, sample)
+    present = (levels != label.gap) & (codes != UNSEEN)
+    if np.count_nonzero(present) < 2:
+        return None
+    keys, place = np.unique(codes[present], return_inverse=True)
     pairs, counts = np.unique(place * width + levels[present], return_counts=True)
     of_key, level = np.divmod(pairs, width)
     shares, sizes = label.shares[level], np.bincount(of_key, counts)
@@ -189,7 +197,7 @@ def fit_lookup(label: Label, key: Key, backup: bool, sample: Rows) -> Lookup:
         ]
     return Lookup(
         label.partition.column,
-        backup,
+        False,
         bool(is_rule),
         label,
         key.partitions,
@@ -208,9 +216,12 @@ def _without_errors(
 ) -> tuple[np.ndarray, float]:
     """Each pair's count, or 0 if levels drawn at random would account for it; and the rate of such draws."""
     sizes, rate = np.bincount(of_key, counts), _MOST_ERRORS / 2
+    # Errors need not be random. A level that is at home elsewhere is a stray in a key that hardly has it.
+    is_stray = (counts < _STRAY_SHARE * sizes[of_key]) & (counts < _MINOR_SHARE * shares * counts.sum())
     for _ in range(4):
         by_error = rate * shares * sizes[of_key]
         good = counts > by_error + 4 * np.sqrt(by_error) + 1
+        good &= ~is_stray
         good[commonest] = True
         room = (sizes - 1) @ (1 - np.bincount(of_key, shares * good))
         rate = min(counts[~good].sum() / max(room, 1), 1)

@@ -109,10 +109,12 @@ def _other_levels(
     within, codes = np.divmod(np.unique(within * len(label.shares) + tried[offer, within]), len(label.shares))
     # A level that was tried only for want of a better one is no suggestion.
     is_offered = (tried[: len(readings), within] == codes).any(axis=0) | (len(levels) <= _FEW_LEVELS)
+    # The level that was meant is a common one as often as not, and the error may have drawn any other.
+    chance = np.maximum(np.log(label.shares[codes] / max(len(levels) - 1, 1)) / 2, _LEAST_CHANCE)
     nothing, values = np.full(len(codes), np.nan), label.values(codes)
     mend = Mend(
         values,
-        np.where(misspelt[within], 0, np.log(np.maximum(label.shares[codes], np.exp(_LEAST_CHANCE)))),
+        np.where(misspelt[within], 0, chance),
         np.where(is_offered, values, np.nan),
         np.full(len(codes), -1),
         nothing,

@@ -91,11 +91,17 @@ class Partition:
     size: int
     points: np.ndarray | None = None  # sorted: the numbers, or the edges of the bins. None for a category
     binned: bool = False
+    has_gaps: bool = True  # its last group is that of the nulls
     is_of_measurements: bool = False  # it has a group for each of a number's many values
 
     @property
     def column(self) -> str:
         return self.key[0]
+
+    @property
+    def gap(self) -> int:
+        """The code of null, or one that no row has."""
+        return self.size - self.has_gaps
 
     @cached_property
     def _identity(self) -> Hashable:
@@ -115,7 +121,7 @@ class Partition:
         else:
             codes = np.minimum(np.searchsorted(self.points, values), len(self.points) - 1)
             codes[self.points[codes] != values] = UNSEEN
-        codes[np.isnan(values)] = self.size - 1  # the last group is that of the gaps
+        codes[np.isnan(values)] = self.gap
         return codes
 
 

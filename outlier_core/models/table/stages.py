@@ -7,13 +7,12 @@ stages, on that handful of terms. The last adds what only the whole sample can t
 from collections.abc import Callable
 from dataclasses import replace
 
-from outlier_core.columns.encoder import Category, Number
+from outlier_core.columns.encoder import Number
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.conclusion import conclude
-from outlier_core.models.table.forms import all_forms, best_form, inverses
+from outlier_core.models.table.forms import TIGHT_GAIN, all_forms, best_form, inverses
 from outlier_core.models.table.lookups import Key, Label, find_keys
 from outlier_core.models.table.number_fit import LEAST_ROWS, Draft
-from outlier_core.models.table.rows import Partition
 from outlier_core.models.table.search import Form
 from outlier_core.models.table.state import TableState
 from outlier_core.settings import STAGES
@@ -39,7 +38,7 @@ def run_stage(name: str, state: TableState, progress: Progress | None) -> TableS
 def _find_relations(state: TableState, tell: Progress) -> TableState:
     """For the targets, and for the columns that explain them: a wrong cell there must not pass for theirs."""
     everything, settings = Candidates.of(state.sample), state.settings
-    labels, neighbours = _labels(state, everything), everything.neighbours()
+    labels = _labels(state, everything)
     numbers = {column.name for column in state.reader.encoder.columns if isinstance(column, Number)}
     unchecked = {
         c.name: "a date"
@@ -50,14 +49,11 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
     queue, keys = list(settings.target or names), {}
     forms: dict[str, Form] = {}
 
-    def near(name: str) -> Candidates:
-        return everything.only(neighbours[name]) if neighbours else everything
-
     for done, name in enumerate(queue, 1):
         found: list[Key] | list[Form] = []
         if name in labels:
-            found = keys[name] = find_keys(labels[name], near(name))
-        elif form := best_form(name, near(name)):
+            found = keys[name] = find_keys(labels[name], everything.near(name))
+        elif form := best_form(name, everything.near(name)):
             found, forms[name] = [form], form
         else:
             unchecked[name] = f"fewer than {LEAST_ROWS} values"
@@ -70,7 +66,7 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
     drafts = [
         Draft.of(name, form, backup, everything, settings)
         for name, best in forms.items()
-        for form, backup in all_forms(name, best, hints.get(name), near)
+        for form, backup in all_forms(name, best, hints.get(name), everything)
     ]
     notes = state.notes | {"relations": len(drafts) + sum(map(len, keys.values()))}
     return replace(
@@ -79,24 +75,17 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
         drafts=tuple(drafts),
         labels=labels,
         keys=keys,
+        essential=frozenset(name for d in drafts if d.form.gain > TIGHT_GAIN for name in d.form.essential),
         unchecked=unchecked,
         notes=notes,
     )
 
 
 def _labels(state: TableState, candidates: Candidates) -> dict[str, Label]:
-    labels = {}
-    exact = {p.key: p for p in candidates.partitions if not p.binned}
-    for column in state.reader.encoder.columns:
-        partition: Partition | None = exact.get((column.name, ""))
-        if partition and isinstance(column, Category):
-            gap = partition.size - 1 if column.levels.null_count else partition.size
-            labels[column.name] = Label.of(partition, gap, state.sample)
-        elif (
-            partition
-            and isinstance(column, Number)
-            and partition.points is not None
-            and len(partition.points) == 2
-        ):
-            labels[column.name] = Label.of(partition, partition.size - 1, state.sample)
-    return labels
+    """The categories, and the numbers that have two values."""
+    numbers = {column.name for column in state.reader.encoder.columns if isinstance(column, Number)}
+    return {
+        each.column: Label.of(each, state.sample)
+        for each in candidates.partitions
+        if each.points is None or (each.column in numbers and not each.binned and len(each.points) == 2)
+    }

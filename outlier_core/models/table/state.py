@@ -34,6 +34,7 @@ class TableState:
     labels: dict[str, Label] = field(default_factory=dict)
     keys: dict[str, list[Key]] = field(default_factory=dict)  # of each label that is modelled
     unchecked: dict[str, str] = field(default_factory=dict)  # column -> why, though it may explain others
+    essential: frozenset[str] = frozenset()  # the columns that some tight relation needs
     fit: TableFit | None = None
 
 
