@@ -205,7 +205,7 @@ def test_the_demo_passes_the_good_night_and_names_the_bad_ones_incident(server, 
     good, bad = capsys.readouterr().out.split("The next night")
     found, false = re.search(r"Found (\d+) of the 15 .* flagged (\d+) of", good).groups()
     assert "Passed" in good
-    assert int(found) >= 12
+    assert int(found) >= 14
     assert int(false) <= 2
     assert re.search(r"Incident 1: weight_kg is 1,000 times .* depot is Leeds", bad)
     assert "Incident 2" not in bad
