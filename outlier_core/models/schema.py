@@ -24,6 +24,7 @@ _HOMES = {
     "classifier": "models.table.classifier:Classifier",
     "classifier_inputs": "models.table.classifier:Inputs",
     "classifier_learners": "models.table.classifier:Learners",
+    "exchange": "models.table.exchanges:Exchange",
     "lookup": "models.table.lookups:Lookup",
     "spelling": "models.table.spelling:Spelling",
     "reasons": "models.reasons:Explainer",

@@ -75,6 +75,15 @@ def test_swapped_values_get_a_reason_of_their_own():
     assert cells["suggested"]["total"] == cells["observed"]["weight"]
 
 
+def test_swapped_categories_are_found_though_neither_is_a_known_level():
+    table = orders()
+    table.loc[5, ["store", "city"]] = [table["city"][5], table["store"][5]]
+    cells = check_table(table).cells
+    assert list(cells["reason"]) == ["swapped"] * 2 and list(cells["suggested"]) == list(
+        cells["observed"][::-1]
+    )
+
+
 @pytest.mark.parametrize("share", [0.02, 0.15])
 def test_many_rows_with_one_fault_do_not_pass_for_a_tail(share):
     rng = np.random.default_rng(0)
@@ -170,3 +179,17 @@ def test_an_odd_column_does_not_stop_the_others_from_being_checked(odd):
 def test_what_cannot_be_checked_is_refused(table, options, message):
     with pytest.raises(InputError, match=message):
         check_table(table, **options)
+
+
+def test_a_faulty_stretch_of_time_is_not_taken_for_noise():
+    table = orders(3000).assign(at=pd.date_range("2025", periods=3000, freq="3min"))
+    table.loc[1000:1059:2, "weight"] *= 1000
+    assert found_cells(check_table(table)) == {(row, "weight") for row in range(1000, 1060, 2)}
+
+
+def test_common_discounts_that_no_column_marks_pass():
+    table = orders()
+    price = table.groupby("product")["unit_price"].transform("first")
+    table["unit_price"] = (price * np.where(np.random.default_rng(0).random(1500) < 0.08, 0.75, 1)).round(2)
+    table["total"] = (table["quantity"] * table["unit_price"]).round(2)
+    assert check_table(table).cells.empty

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -65,3 +66,13 @@ def test_a_column_that_is_gone_is_counted(state, night):
     blank = night.set_column(1, "product", pa.nulls(300, pa.string()))
     assert model.tally(blank, model.assess(blank))["product", "missing"] == 300
     assert model.usual_gaps["product", "missing"] == 0
+
+
+def test_later_dates_raise_no_flags_in_the_columns_that_follow_them():
+    rng, times = np.random.default_rng(0), pd.date_range("2025-01-10", periods=4000, freq="h", tz="UTC")
+    local = times.tz_convert("America/New_York")
+    level = np.cumsum(rng.normal(0, 0.1, 4000)) % 5 + rng.normal(0, 0.05, 4000)
+    table = pa.table(pd.DataFrame({"time": times, "day": local.day, "hour": local.hour, "level": level}))
+    model = pipeline.fit_table(table.slice(0, 1000), Settings()).fit.model
+    later = model.assess(table.slice(1000))
+    assert np.mean(later.score > model.cutoff_of(later)) < 0.005

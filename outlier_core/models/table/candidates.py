@@ -88,6 +88,11 @@ class Candidates:
         groups = sparse.csc_array((np.ones(len(places)), places, steps), (starts[-1], rows.n))
         return cls(rows, within, scales, terms, matrix, gaps, partitions, codes, groups, starts)
 
+    @property
+    def dates(self) -> list[Term]:
+        """The instants, without their calendars."""
+        return [term for term in self.terms if term.held and not term.key[1]]
+
     def near(self, name: str) -> "Candidates":
         """Those that may explain one column: all of them, unless the table is wide."""
         if self._neighbours is None:

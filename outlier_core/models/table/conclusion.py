@@ -11,10 +11,12 @@ from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
 from outlier_core.models.table.classifier_fit import fit_classifier, is_separable
-from outlier_core.models.table.lookups import fit_lookup
+from outlier_core.models.table.exchanges import Exchange
+from outlier_core.models.table.lookup_fit import fit_lookup
 from outlier_core.models.table.model import TableFit, TableModel
 from outlier_core.models.table.network import Network
 from outlier_core.models.table.number_fit import Draft
+from outlier_core.models.table.numbers import NumberRelation
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.spelling import Spelling
@@ -47,6 +49,7 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
             relations += [relation for relation, _ in found]
             readings += [reading for _, reading in found]
             tell(name, done, len(names))
+    relations = _with_horizons(relations)
     read = {name for relation in relations for name in (relation.target, *relation.predictors())}
     checked = tuple(name for name in state.reader.kinds if name in read and name in drafts)
     left_out = state.reader.left_out | state.unchecked
@@ -101,6 +104,24 @@ def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tu
     others = (other for other in candidates.partitions if other.column != name)
     if isinstance(column, Category) and (spelling := Spelling.learn(label, column.levels, sample, others)):
         yield spelling, spelling.read(sample)
+        categories = [
+            each.column for each in candidates.partitions if each.points is None and each.column != name
+        ]
+        exchange = Exchange(
+            name, False, False, label, tuple(state.labels[each] for each in categories if each in state.keys)
+        )
+        yield exchange, exchange.read(sample)
+
+
+def _with_horizons(relations: list[Relation]) -> list[Relation]:
+    """What is only predicted by a part of a date, such as the day of the month, ages as that date does."""
+    parts = {
+        each.target: each.horizon for each in relations if isinstance(each, NumberRelation) and each.horizon
+    }
+    for place, each in enumerate(relations):
+        if isinstance(each, NumberRelation) and not each.exact and (used := each.predictors() & parts.keys()):
+            relations[place] = replace(each, horizon=parts[min(used)])
+    return relations
 
 
 def _verdict(

@@ -45,17 +45,12 @@ def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Invers
         plain = {t: s for t, s in zip(form.terms, form.slopes, strict=True) if t.is_plain}
         for term, slope in plain.items():
             column, gain = term.key[0], float(np.log(abs(slope) / form.noise + 1e-9))
-            least = (
-                found[column].gain
-                if column in found
-                else forms[column].gain + ESSENTIAL_GAIN
-                if column in forms
-                else np.inf
-            )
-            if gain > max(least, ESSENTIAL_GAIN * 2):
-                found[column] = Inverse(
-                    gain, Start([as_term[(name, ""), form.scale.power], *plain], form.weights)
-                )
+            if column not in forms or gain <= (found[column].gain if column in found else 2 * ESSENTIAL_GAIN):
+                continue
+            is_news = gain > _EXACT_GAIN and name not in forms[column].columns()
+            if is_news or gain > forms[column].gain + ESSENTIAL_GAIN:
+                start = Start([as_term[(name, ""), form.scale.power], *plain], form.weights)
+                found[column] = Inverse(gain, start)
     return found
 
 
@@ -67,10 +62,14 @@ def all_forms(
         return [(best, False)]
     candidates = everything.near(name)
     usable = _usable(name, candidates)
+    second = None
     if inverse:
-        best = max(best, find_form(name, candidates, usable, start=inverse.start), key=lambda form: form.gain)
+        other = find_form(name, candidates, usable, start=inverse.start)
+        best, second = sorted((best, other), key=lambda form: -form.gain)
     forms = [best] if best.columns() else []
-    if best.gain > TIGHT_GAIN and best.essential:
+    if second and second.gain > _EXACT_GAIN and best.essential.isdisjoint(second.columns()):
+        forms.append(second)
+    elif best.gain > TIGHT_GAIN and best.essential:
         by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}
         second = find_form(name, candidates, usable, without=by_terms or best.essential)
         forms += [second] if second.columns() else []

@@ -13,6 +13,7 @@ from outlier_core.numerics.robust import median, thinned
 _QUANTILE, _NORMAL_QUANTILE, _LEAST_RANK = 0.9, 1.645, 3
 _PRIOR_ROWS = 25  # a group of this size gets half of the factor that it seems to have
 _WELL_KNOWN = 0.05  # on a standardised scale: a prediction this sure shows the noise, however small that is
+_MOST_BY_TIME = 4.0  # factor: a stretch of time that is further off is a fault
 _MOST_ROWS = 20_000
 _MOST_BINS, _ROWS_PER_BIN = 12, 100
 _MOST_PARTITIONS = 3
@@ -61,6 +62,8 @@ def fit_noise(
         partition = candidates.partitions[shares.argmax()]
         codes = partition.codes(sample)
         factors = _factors(codes[rows], size[rows], partition.size)
+        if partition.column not in form.essential and any(partition.key == t.key for t in candidates.dates):
+            factors = np.minimum(factors, _MOST_BY_TIME)
         if np.ptp(np.log(factors)) > 0.25:
             size = size / factors[codes]
             partitions.append(partition)

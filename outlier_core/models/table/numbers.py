@@ -66,13 +66,16 @@ class NumberRelation(Relation):
     accepted: tuple[float, ...]  # common values that follow no rule, such as the zeros of an area
     bounds: tuple[float, float]  # what the column can be: zero and up, if no fitted row was below
     period: float  # of a day on that scale, where times of day come round; else 0
+    horizon: Term | None  # for a part of a date, that date: past the fitted ones, months and clocks change
+    leeway: float = 0.0  # on that scale: misses up to this are too common to be errors
 
     def predictors(self) -> set[str]:
         in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
         return in_terms | {group.partition.column for group in self.groups}
 
     def columns(self) -> set[str]:
-        return super().columns() | {partition.column for partition in self.noise.partitions}
+        dates = {self.horizon.key[0]} if self.horizon else set()
+        return super().columns() | dates | {partition.column for partition in self.noise.partitions}
 
     def describe(self) -> str:
         if not self.predictors():
@@ -85,6 +88,8 @@ class NumberRelation(Relation):
             codes = group.partition.codes(rows)
             center += group.effect[codes]
             unknown += group.variance[codes]
+        if self.horizon:
+            unknown[self.horizon.unusual(rows)[0]] += (2 * self.width) ** 2
         if self.period:
             center = on_the_same_day(center, self.scale.modelled(rows.observed(self.target)), self.period)
         return self.verdict(rows, center, unknown, quick)
@@ -116,6 +121,9 @@ class NumberRelation(Relation):
         if len(far := np.flatnonzero(np.abs(z) > _PLAINLY_FINE)):
             wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], center[far], spread[far]))
         evidence = wrong - self.tails.log_good(z)
+        if self.leeway:
+            is_usual = np.abs(z) * spread <= self.leeway
+            evidence[is_usual] = np.minimum(evidence[is_usual], 0)
         if self._tolerance:
             is_near = np.abs(y - self.scale.inverse(center)) <= self._tolerance
             evidence[is_near] = np.minimum(evidence[is_near], 0)
@@ -147,9 +155,8 @@ class NumberRelation(Relation):
         """The lowest and the highest value against which there would be no more than `evidence`."""
         limits = []
         for side in (-1, 1):
-            limit = self.scale.inverse(
-                center + spread * self.tails.reach(evidence, spread / self.width, side)
-            )
+            reach = np.abs(spread * self.tails.reach(evidence, spread / self.width, side))
+            limit = self.scale.inverse(center + side * np.maximum(reach, self.leeway))
             limits.append(
                 np.clip(limit + side * np.maximum(self.scale.slack(limit), self._tolerance), *self.bounds)
             )

@@ -7,6 +7,8 @@ import numpy as np
 
 from outlier_core.models.table.rows import Rows
 
+PLAIN_EVIDENCE = float(np.log(1e12))  # enough by itself in a table of any size
+
 
 class Reading(NamedTuple):
     """What one relation says of each row."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from outlier_core.columns.encoder import Encoder, Number
+from outlier_core.columns.encoder import Category, Encoder, Number
 from outlier_core.columns.features import UNSEEN, Key
 from outlier_core.numerics.transform import Transform
 from outlier_core.sources.names import aligned
@@ -59,6 +59,15 @@ class Rows:
             else:
                 self._known[name] = self._parent.observed(name)[self._within]
         return self._known[name]
+
+    def exchanged(self, first: str, second: str) -> dict[str, np.ndarray]:
+        """Two columns with each other's values, to be tried; nothing if only one is a category."""
+        pair = self._columns[first], self._columns[second]
+        n_categories = sum(isinstance(column, Category) for column in pair)
+        if n_categories < 2:
+            return {} if n_categories else {first: self.observed(second), second: self.observed(first)}
+        texts = self.table.select([first, second]).take(self.positions())
+        return {one.name: one.encode(texts[other.name])[one.name, ""] for one, other in (pair, pair[::-1])}
 
     def derived(self, what: Hashable, names: Collection[str], compute: Callable[["Rows"], Any]) -> Any:
         """An array with an entry for each row, which `compute` makes of the columns `names`."""
@@ -133,7 +142,7 @@ class Term:
     scale: Transform
     low: float  # on that scale, hardly any fitted row lies outside low..high
     high: float
-    held: bool = False  # values outside count as the nearest end: a date must not be extrapolated
+    held: bool = False  # a date is not extrapolated: outside, it is the nearest end, and as unsure as a gap
     knot: float | None = None
     times: "Term | None" = None
     curve: np.ndarray | None = None  # (2, points)
@@ -151,8 +160,7 @@ class Term:
         return rows.derived((self._identity,), self.key[:1], self._plain)
 
     def _plain(self, rows: Rows) -> np.ndarray:
-        values = self.scale.modelled(rows.values(self.key))
-        return np.clip(values, self.low, self.high) if self.held else values
+        return self.scale.modelled(rows.values(self.key))
 
     def filled(self, rows: Rows) -> np.ndarray:
         """`plain`, with the median for gaps."""
@@ -178,4 +186,8 @@ class Term:
         values = self.plain(rows)
         outside = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
         excess = np.maximum(self.low - values[outside], values[outside] - self.high)
-        return np.where(values == values, values, 0) if np.isnan(excess).any() else values, outside, excess
+        if np.isnan(excess).any():
+            values = np.where(values == values, values, 0)
+        if self.held and len(outside):
+            values, excess = np.clip(values, self.low, self.high), np.full(len(outside), np.nan)
+        return values, outside, excess

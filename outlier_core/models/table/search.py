@@ -17,7 +17,7 @@ from outlier_core.numerics.transform import Transform
 _MOST_STEPS = 30
 _MOST_PARTITIONS = 4
 _RACE_STEPS = 4  # after which a column's scale is chosen: exact rules seldom have more parts
-_LEAST_GAIN = 0.012  # in log scale; less than about 1% of the residuals' size changes no verdict
+_LEAST_GAIN = 0.008  # in log scale; less than about 1% of the residuals' size changes no verdict
 _LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
 _PARTITION_PRICE = 2.0  # times a term's: a group's effect is unknown for every new level
 _ROWS_PER_TERM = 10

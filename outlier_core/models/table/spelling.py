@@ -13,10 +13,9 @@ from rapidfuzz.process import cdist
 from outlier_core.columns.features import UNSEEN
 from outlier_core.columns.text import as_text
 from outlier_core.models.table.lookups import Label
-from outlier_core.models.table.relation import Reading, Relation
+from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
 from outlier_core.models.table.rows import Partition, Rows
 
-_EVIDENCE = np.log(1e12)  # enough by itself in a table of any size
 _LEAST_COMMON_ROWS = 8
 _RARITY = 8  # times as many rows must have the common spelling
 _MOST_RARE_SHARE = 0.02  # of the rows: any more is a level in its own right
@@ -104,7 +103,7 @@ class Spelling(Relation):
             texts = as_text(rows.table[self.target].take(rows.positions()[unseen])).fill_null("")
             distinct = pc.unique(texts)
             meant[unseen] = self._meant(distinct)[pc.index_in(texts, distinct).to_numpy()]
-        evidence = np.where(meant == -1, 0, _EVIDENCE)
+        evidence = np.where(meant == -1, 0, PLAIN_EVIDENCE)
         evidence[codes == self.label.gap] = np.nan
         return Reading(
             evidence, np.zeros(rows.n, bool), np.where(meant == -1, np.nan, meant), np.zeros(rows.n)

@@ -13,7 +13,8 @@ from outlier_core.columns.values import as_numbers, holds_numbers, kind_of
 from outlier_core.errors import InputError
 from outlier_core.models.scope import sorted_out
 from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.lookups import Key, Label
+from outlier_core.models.table.lookup_fit import Key
+from outlier_core.models.table.lookups import Label
 from outlier_core.models.table.model import TableFit
 from outlier_core.models.table.number_fit import Draft
 from outlier_core.models.table.rows import Rows

@@ -3,9 +3,7 @@
 from itertools import combinations
 
 import numpy as np
-import pyarrow as pa
 
-from outlier_core.columns.encoder import Category
 from outlier_core.models.table.assessment import SUSPECT
 from outlier_core.models.table.mends import REASON_CODES
 from outlier_core.models.table.network import Network
@@ -37,7 +35,10 @@ def _swapped(
     network: Network, rows: Rows, some: np.ndarray, pair: tuple[int, int], alarms: np.ndarray
 ) -> np.ndarray:
     names = [network.checked[column] for column in pair]
-    tried = _exchanged(rows.take(some), *names)
+    tried = rows.take(some).exchanged(*names)
+    if tried and names[0] in network.labels:  # no relation objects to a level that it has never seen
+        known = np.minimum(*tried.values()) >= 0
+        some, tried = some[known], {name: values[known] for name, values in tried.items()}
     involved = list(
         dict.fromkeys(j for table in (network.own, network.involved) for c in pair for j in table[c])
     )
@@ -55,18 +56,3 @@ def _swapped(
     cells["suggested"], cells["center"], cells["spread"] = [tried[name] for name in names], np.nan, np.nan
     cells["reason"], cells["certain"] = REASON_CODES["swapped"], True
     return cells.ravel()
-
-
-def _exchanged(rows: Rows, first: str, second: str) -> dict[str, np.ndarray]:
-    """Each column with the other's values; nothing if one is a number and the other is not."""
-    categories = [c for c in rows.encoder.columns if c.name in (first, second) and isinstance(c, Category)]
-    if not categories:
-        return {first: rows.observed(second), second: rows.observed(first)}
-    if len(categories) == 1:
-        return {}
-    texts: pa.Table = rows.table.select([first, second]).take(rows.positions())
-    tried = {
-        column.name: column.encode(texts[other.name])[column.name, ""]
-        for column, other in (categories, categories[::-1])
-    }
-    return tried if (np.minimum(*tried.values()) >= 0).any() else {}

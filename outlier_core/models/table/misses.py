@@ -1,0 +1,62 @@
+"""What a relation's misses say of it: that it is exact, has variants, or has very many wrong rows."""
+
+import numpy as np
+
+from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.search import Form
+from outlier_core.numerics.robust import median
+from outlier_core.numerics.transform import Transform
+
+_EXACT_SHARE = 0.9  # of the rows, that an exact rule gives to the last digit
+EXACT_SLACK = 1e-5  # of the column's spread: what is left of an exact rule's residuals after fitting
+_NEAR_MISSES = 0.25  # of the others
+LEAST_NOISE = 0.002  # of the column's spread: any other relation only approximates
+_MOST_SMALL_MISSES = 0.03  # of the rows: any more, such as discounts, are part of the data
+_MODEST_RATIO = 1.5  # so far off is a modest miss, however little the column varies
+_MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise is read from
+CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
+_A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
+_LEAST_VARIANTS = 10
+
+
+def modest_miss(scale: Transform, width: float) -> float:
+    """The largest, on the column's scale."""
+    return max(CLEAR_WIDTH * width, np.log(_MODEST_RATIO) / scale.unit if scale.power == 0 else 0)
+
+
+def is_exact(form: Form, missed: np.ndarray, step: np.ndarray, modest: float) -> bool:
+    """All are in units of the column's spread. A rule that is often one step out is only a good guess."""
+    is_off = missed > EXACT_SLACK
+    near = np.count_nonzero(is_off & (missed < 1.5 * step))
+    is_sharp = near <= max(_NEAR_MISSES * np.count_nonzero(is_off), 1) or median(step) < LEAST_NOISE
+    has_variants = np.mean(is_off & (missed < modest)) > _MOST_SMALL_MISSES
+    return bool(form.gain > 1 and is_off.mean() <= 1 - _EXACT_SHARE and is_sharp and not has_variants)
+
+
+def leeway(missed: np.ndarray, typical: float, modest: float) -> float:
+    """Covers the modest misses, such as discounts that no column marks, if they are too many for errors."""
+    variants = missed[(missed > CLEAR_CORES * typical) & (missed < modest)]
+    if len(variants) < max(_MOST_SMALL_MISSES * len(missed), _LEAST_VARIANTS):
+        return 0.0
+    return 1.2 * float(np.quantile(variants, 0.9))
+
+
+def far_cluster(
+    target: str, residuals: np.ndarray, taught: np.ndarray, width: float, candidates: Candidates
+) -> np.ndarray:
+    """Wrong rows so many that they would pass for noise: they lie well clear of the rest, and in no group."""
+    size = np.abs(residuals)
+    core = median(size[taught])
+    is_far = size > max(CLEAR_CORES * core, CLEAR_WIDTH * width)
+    share, between = (
+        is_far[taught].mean(),
+        np.mean(size[taught] > max(CLEAR_CORES * core, CLEAR_WIDTH * width) / 2),
+    )
+    if share < _MANY_ERRORS or between > 1.25 * share:
+        return np.zeros(len(size), bool)
+    explained = candidates.explained_by_groups(
+        is_far[candidates.within] * 1.0, taught[candidates.within] * 1.0
+    )
+    times = {term.key for term in candidates.dates}  # a stretch of time is how a fault looks
+    is_other = [each.column != target and each.key not in times for each in candidates.partitions]
+    return is_far & (explained[is_other].max(initial=0) < _A_SEGMENT)
