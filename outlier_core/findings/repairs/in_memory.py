@@ -37,7 +37,8 @@ def repaired(data: Any, cells: pa.Table, incidents: Sequence[Incident]) -> tuple
 
 
 def _like(data: Any, table: pa.Table) -> Any:
-    return type(data)(table) if type(data).__name__ == "DataFrame" else table
+    """Without string views: those that pyarrow 22 has cast crash Polars."""
+    return type(data)(plain_table(table)) if type(data).__name__ == "DataFrame" else table
 
 
 def _with_values(column: pd.Series, rows: np.ndarray, values: list[Any]) -> pd.Series:
