@@ -82,3 +82,8 @@ def tree_budget(n: int, first: bool) -> TreeBudget:
 def trees_start_from_ridge(n: int, unexplained: float) -> bool:
     """Steps cannot follow a steep plane. But alone they err differently, which helps if it explains less."""
     return unexplained < 0.2 or n > LARGE_ROWS
+
+
+def most_nonlinear_degrees(n: int) -> float:
+    """Of the null. Such learners err far in a few places, too few to show in the central residuals."""
+    return 12 if n < _SMALL_ROWS else 20

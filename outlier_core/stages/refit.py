@@ -7,7 +7,7 @@ import numpy as np
 from outlier_core.numerics.least_squares import LeastSquares
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.design import COMMON_ROWS
-from outlier_core.stages.policy import LEAST_NOISE
+from outlier_core.stages.policy import LEAST_NOISE, most_nonlinear_degrees
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.tails import fit_null
 from outlier_core.stages.work import Penalized
@@ -28,6 +28,8 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     residual, leverage = final.deleted(A, z, weights)
     spread = np.sqrt(held_out.variance + leverage)
     degrees = np.count_nonzero(weights) - A.shape[1]
+    if repeated.stack:
+        degrees = min(degrees, most_nonlinear_degrees(len(z)))
     null, scale = fit_null(problem.target, problem.z, problem.z - residual, spread, degrees), repeated.scale
     if min(null.degrees) < _EXACT_DEGREES and spread.min() < LEAST_NOISE:
         scale = replace(scale, least=LEAST_NOISE)

@@ -26,6 +26,7 @@ _ROWS_PER_COLUMN = 10
 # Log-likelihood that a transform must gain. A target that spans a wide ratio is skewed as often as not.
 _PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
 _MOST_PRODUCTS = 6
+_MOST_COMPLETE = 0.75  # of the rows: the robust fit sets aside a smaller share by itself
 _MOST_SEARCHED_CELLS = 300_000
 # Other levels get a shrunken mean, which costs far less than a column.
 _MOST_LEVEL_COLUMNS, _MOST_LEVEL_CELLS, _LEAST_LEVEL_SHARE = 300, 2e7, 0.01
@@ -39,16 +40,13 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
     targets = target.rescalings(y)
     extremes = targets[:1] + targets[1:][-1:]  # the identity and the log: enough to compare designs on
     design = preselected(whole, features, [option.modelled(y) for option in extremes])
-    rows = thinned(np.arange(len(y)), max(_ROWS, _ROWS_PER_COLUMN * len(design.keys)))
-    some = features.take(rows)
-
-    A = np.ascontiguousarray(design.matrix(some, intercept=True))
-    starts, trust = _starts(A)
-    trials = [
-        _trial(
-            design, A, targets[0], y[rows], _with_halves_of(starts, A, targets[0].modelled(y[rows])), trust
-        )
-    ]
+    most = max(_ROWS, _ROWS_PER_COLUMN * len(design.keys))
+    rows = thinned(np.arange(len(y)), most)
+    first, A, starts, trust = _first_trial(design, features.take(rows), targets[0], y[rows])
+    if (complete := _complete_rows(first, features)) is not None:
+        rows = thinned(complete, most)
+        first, A, starts, trust = _first_trial(design, features.take(rows), targets[0], y[rows])
+    some, trials = features.take(rows), [first]
     # Other scales start from the subset found so far, and from the centre.
     starts = np.array([trials[0].normal, starts[0]])
     if A.size > _MOST_SEARCHED_CELLS:  # each further search costs too much, and finds the same rows
@@ -94,6 +92,30 @@ def _trial(
         A, z, _best_subset(A, z, starts, trust) if len(starts) > 1 else starts[0]
     )
     return _Trial(design, target, fit, normal, intercepts, target.likelihood(y, intercepts))
+
+
+def _first_trial(
+    design: Design, features: Features, target: Transform, y: np.ndarray
+) -> tuple[_Trial, np.ndarray, np.ndarray, np.ndarray]:
+    """From every start. Also the matrix, the starts and the trust in each row, for the other trials."""
+    A = np.ascontiguousarray(design.matrix(features, intercept=True))
+    starts, trust = _starts(A)
+    return (
+        _trial(design, A, target, y, _with_halves_of(starts, A, target.modelled(y)), trust),
+        A,
+        starts,
+        trust,
+    )
+
+
+def _complete_rows(trial: _Trial, features: Features) -> np.ndarray | None:
+    """Those that have every feature that matters, if so many do not that they would blur the comparison."""
+    complete, least = np.ones(features.n_rows, bool), trimmed_scale(trial.intercepts) / 2
+    for term, slope in zip(trial.design.terms, trial.fit.coef[1:], strict=False):
+        if abs(slope) > least and term.key in trial.design.gaps:
+            complete &= ~np.isnan(features.numbers[term.key])
+    enough = ROWS_PER_COLUMN * len(trial.design.keys) <= complete.sum() < _MOST_COMPLETE * len(complete)
+    return np.flatnonzero(complete) if enough else None
 
 
 def _with_products(
