@@ -16,6 +16,8 @@ from outlier_core.settings import DEFAULT_SENSITIVITY
 LOWEST_CUTOFF = 1.0
 _DECADE = 200  # bins in one unit of score: p-values are rounded up by at most 1.2%
 _LAST_BIN = 32 * _DECADE
+_PLACES = 10_000  # within a bin, to tell equal scores from close ones
+_FEW_SCORES = 8
 _FIRST_SHARE = 0.9  # of q, for the first rule; the second's false alarms take less than the rest
 _NEAR = 2  # flags with under twice the first cut-off's score, that show errors to reach into the noise
 _MANY = 40  # flags within two decades of the cut-off, from which their density can be measured
@@ -29,15 +31,36 @@ def tail(score: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray:
     return np.column_stack([bins, counts[bins]])
 
 
+def tail_with_copies(score: np.ndarray) -> np.ndarray:
+    """`tail`, in which a bin with few different scores has a row for each, told apart by higher digits."""
+    listed = (score > LOWEST_CUTOFF) & (score < _LAST_BIN / _DECADE)
+    places, bins = np.modf(score[listed] * _DECADE)
+    keys, counts = np.unique(bins + (_LAST_BIN + 1) * (1 + places * _PLACES // 1), return_counts=True)
+    rows = np.column_stack([keys, counts]).astype(int)
+    bins = rows[:, 0] % (_LAST_BIN + 1)
+    few = np.bincount(bins)[bins] <= _FEW_SCORES
+    return np.vstack([tail(score[~listed]), tail((bins[~few] + 0.5) / _DECADE, counts[~few]), rows[few]])
+
+
+def _without_copies(tails: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The copies of a row are one piece of evidence. They matter only where the scores are sparse."""
+    places, bins = np.divmod(np.unique(np.reshape(tails, (-1, 2))[:, 0]).astype(int), _LAST_BIN + 1)
+    different = np.bincount(bins, np.where(places > 0, 1, np.inf), _LAST_BIN + 1)
+    return np.where(different <= _FEW_SCORES, different, counts)
+
+
 def histogram(tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every bin's score, and its count over all the batches."""
     bins, counts = np.reshape(tails, (-1, 2)).astype(int).T
-    return (np.arange(_LAST_BIN + 1) + 0.5) / _DECADE, np.bincount(bins, counts, _LAST_BIN + 1)
+    return (np.arange(_LAST_BIN + 1) + 0.5) / _DECADE, np.bincount(
+        bins % (_LAST_BIN + 1), counts, _LAST_BIN + 1
+    )
 
 
 def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
     """The score above which rows are flagged."""
     scores, counts = histogram(tails)
+    counts = _without_copies(tails, counts)
     bins = np.flatnonzero(counts * (scores > LOWEST_CUTOFF))[::-1]
     n, strict = max(n_scored, 1), _FIRST_SHARE * sensitivity
     # The odds that the weakest flag is a good row, in the second and third rules. By default they are even.

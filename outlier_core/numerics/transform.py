@@ -18,7 +18,9 @@ class Transform:
     precision: float  # relative rounding of the floats that they were stored in
     coarse: bool  # nearly every row holds one of a few values, as with ratings and small counts
     point_masses: tuple[float, ...]  # far more rows hold these than a smooth law allows: left out of the fit
-    ordinary: tuple[float, ...]  # the point masses that are too common to be errors, as the zeros of claims
+    ordinary: tuple[
+        float, ...
+    ]  # values that are data, as the zeros of claims; `learn` lists those that may be
     power: float = 1.0
     knot: float = 1.0
     origin: float = 0.0
@@ -130,14 +132,13 @@ def _point_masses(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, 
     below = np.cumsum(counts) - counts
     at_an_end = np.minimum(below, n - below - counts) <= 0.03 * n
     for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)).tolist():
-        others = np.delete(values, j).repeat(np.delete(counts, j))
         neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
-        enough_others = len(others) >= max(10, 0 if values[j] == 0 else 0.1 * n)
-        if not enough_others or counts[j] < 4 * neighbours.max() or values[j] in NINES[np.abs(NINES) > 100]:
-            continue
-        low, high = np.quantile(others, [0.02, 0.98])
-        # A minority that stands well apart from every other value is a placeholder, not part of the data.
-        if counts[j] >= 0.25 * n or low - (high - low) / 2 <= values[j] <= high + (high - low) / 2:
+        enough_others = n - counts[j] >= max(10, 0 if values[j] == 0 else 0.1 * n)
+        if (
+            enough_others
+            and counts[j] >= 4 * neighbours.max()
+            and values[j] not in NINES[np.abs(NINES) > 100]
+        ):
             point_masses.append(j)
     if n - counts[point_masses].sum() < 10:
         return (), ()

@@ -96,7 +96,7 @@ class Regression(Scorer):
         return cutoff.LOWEST_CUTOFF
 
     def tail(self, score: np.ndarray) -> np.ndarray:
-        return cutoff.tail(score)
+        return cutoff.tail_with_copies(score)
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
         return cutoff_with_drift(tail, n_scored, self.sensitivity, min(self.null.degrees))

@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from outlier_core import OutlierDetector
 from outlier_core.numerics import ridge
 from outlier_core.numerics.bagging import LinearEnsemble
-from outlier_core.numerics.cutoff import cutoff, tail
+from outlier_core.numerics.cutoff import cutoff, tail, tail_with_copies
 from outlier_core.numerics.least_squares import LeastSquares, with_intercept
 from outlier_core.numerics.mean_shift import lasso_on_gram
 from outlier_core.numerics.null import Null
@@ -162,3 +162,11 @@ def test_a_surface_is_bilinear_interpolation_and_its_fit_ignores_errors():
     np.testing.assert_allclose(surface(x, y, xs, ys, heights), z, atol=1e-12)
     noisy = z + 0.05 * rng.normal(size=5000) + 30 * (np.arange(5000) < 100)
     np.testing.assert_allclose(fit_surface(x, y, xs, ys, noisy), heights, atol=0.06)
+
+
+def test_the_copies_of_one_unlucky_row_are_no_excess_of_errors():
+    scores = np.r_[-np.log10((np.arange(400) + 0.5) / 400), np.full(150, 2.2)]
+    in_batches = np.concatenate([tail_with_copies(batch) for batch in np.array_split(scores, 9)])
+    assert cutoff(in_batches, 550, 0.05) == cutoff(tail_with_copies(scores), 550, 0.05) > scores.max()
+    scores[400:] += np.linspace(0, 0.3, 150)
+    assert cutoff(tail_with_copies(scores), 550, 0.05) < 2.2

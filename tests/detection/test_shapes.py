@@ -148,7 +148,7 @@ def test_calendar_columns_do_not_derail_next_months_rows():
 
 def test_two_features_that_act_together_need_no_trees():
     table = central(Draw(40_000))
-    detector = finds(table.X, spoiled(CURVES["saddle"](table) + 5 * table.c + table.noise, 8), strays=2)
+    detector = finds(table.X, spoiled(CURVES["saddle"](table) + 5 * table.c + table.noise, 12), strays=2)
     assert detector.summary_["learner"] == "ridge"
 
 

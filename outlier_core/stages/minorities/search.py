@@ -9,7 +9,14 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import median, median_and_scale, thinned, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
-from outlier_core.stages.minorities.rules import EXPECTED, LEAST_LABELLED, Rule, best_condition, covered
+from outlier_core.stages.minorities.rules import (
+    EXPECTED,
+    LEAST_LABELLED,
+    Condition,
+    Rule,
+    best_condition,
+    covered,
+)
 from outlier_core.stages.minorities.segments import Predict, mirrored, own_features
 from outlier_core.stages.policy import CLEARLY_OUT_Z, USUAL_SHARE
 from outlier_core.stages.screening import screen
@@ -118,7 +125,7 @@ class Search:
         """Whether the rows are odd in their features too, beyond what the rule's labels account for."""
         if any(condition.key in self.features.codes for condition in rule):
             return False
-        labels = {condition.key for condition in rule if condition.negated or np.isnan(condition.low)}
+        labels = {condition.key for condition in rule if self._is_label(condition, rest)}
         terms = tuple(term for term in self.design.terms if not {term.key, term.times} & labels)
         design = replace(self.design, terms=terms, gaps=(), levels=())
         inside, outside = (
@@ -126,6 +133,14 @@ class Search:
             for part in (rows & self.rejected, rest & ~self.rejected)
         )
         return is_cluster(design.matrix(mirrored(rule, inside)), design.matrix(outside))
+
+    def _is_label(self, condition: Condition, rest: np.ndarray) -> bool:
+        """A value just past the others, as Sunday is, names a kind of row. One far past them is an error."""
+        if condition.negated or np.isnan(condition.low) or condition.key[1]:
+            return True
+        values = self.features.numbers[condition.key][rest]
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        return bool(condition.low == condition.high and abs(condition.low - (low + high) / 2) <= high - low)
 
     def _own_errors(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
         """Of a robust linear model of these rows alone, each held out. Infinite where it rejects the row."""
