@@ -11,8 +11,9 @@ from outlier_core.stages.derived import Corroborated, derived_columns
 from outlier_core.stages.ensemble import repeat
 from outlier_core.stages.minorities.common_values import with_common_values, with_states
 from outlier_core.stages.minorities.rules import Rule
-from outlier_core.stages.minorities.search import Search, own_problem
+from outlier_core.stages.minorities.search import Search
 from outlier_core.stages.minorities.segments import Negated, Segmented, prediction_of, segment_numbers
+from outlier_core.stages.minorities.trial import own_problem
 from outlier_core.stages.minorities.units import unit_factors
 from outlier_core.stages.penalized import penalize
 from outlier_core.stages.refit import refit
@@ -112,7 +113,9 @@ def _with_segments(
     scorers, verdicts = [], [its_verdict]
     for number, rule in enumerate(rules, 1):
         own = state.take(numbers == number)
-        features, sign = own_problem(rule, own.features, own.y, prediction_of(majority))
+        features, sign, _ = own_problem(
+            rule, own.features, own.y, prediction_of(majority), state.settings.seed
+        )
         scorer, verdict = _fitted(replace(own, features=features, y=sign * own.y))
         scorers.append(scorer if sign > 0 else Negated(scorer))
         verdicts.append(verdict._replace(observed=own.y))

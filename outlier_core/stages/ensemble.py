@@ -18,7 +18,12 @@ from outlier_core.stages import policy
 from outlier_core.stages.learners.curves import fit_curves, fit_surfaces
 from outlier_core.stages.learners.design import Term
 from outlier_core.stages.learners.levels import Grouping, category_groupings, number_groupings
-from outlier_core.stages.learners.uncertainty import feature_variance, linear_uncertainties, term_variances
+from outlier_core.stages.learners.uncertainty import (
+    as_observed,
+    feature_variance,
+    linear_uncertainties,
+    term_variances,
+)
 from outlier_core.stages.residuals import BACKFITS, Residuals
 from outlier_core.stages.stack_rounds import repeat_stack
 from outlier_core.stages.structure import Structure, has_dense_signal
@@ -113,6 +118,10 @@ def _repeat_linear(
             prediction, leverage, coef = ensemble.held_out(z - residuals.offset, weights)
             leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
             uncertainties = linear_uncertainties(problem.design, variances, coef[1:])
+            if problem.design.gaps:
+                uncertainties = as_observed(
+                    uncertainties, problem.features, z - residuals.offset - prediction
+                )
             held_out = residuals.update(
                 prediction, A[:, :0], feature_variance(uncertainties, problem.features), leverage
             )

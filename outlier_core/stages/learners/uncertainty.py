@@ -9,6 +9,8 @@ from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.robust import robust_loss, thinned, trimmed_scale
 from outlier_core.stages.learners.design import LARGEST, Design, Term
 
+_LEAST_LACKING_ROWS = 30
+
 
 @dataclass(frozen=True)
 class Uncertainty:
@@ -60,6 +62,20 @@ def linear_uncertainties(design: Design, variances: np.ndarray, coef: np.ndarray
         for term, cost in zip(design.terms, costs, strict=True)
         for key in {term.key, term.times or term.key}
     )
+
+
+def as_observed(
+    uncertainties: tuple[Uncertainty, ...], features: Features, residuals: np.ndarray
+) -> tuple[Uncertainty, ...]:
+    """A gap may have a meaning, as no discount has. Then it costs only what its rows' residuals show."""
+    found = []
+    for uncertainty in uncertainties:
+        lacking = residuals[np.isnan(features.numbers[uncertainty.key])]
+        shown = trimmed_scale(lacking) ** 2 if len(lacking) >= _LEAST_LACKING_ROWS else np.inf
+        found.append(
+            replace(uncertainty, if_missing=shown) if shown < uncertainty.if_missing / 10 else uncertainty
+        )
+    return tuple(found)
 
 
 def nonlinear_uncertainties(

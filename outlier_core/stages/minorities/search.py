@@ -7,19 +7,17 @@ import numpy as np
 
 from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import median, median_and_scale, thinned, trimmed_scale
-from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 from outlier_core.stages.minorities.rules import (
-    EXPECTED,
     LEAST_LABELLED,
     Condition,
     Rule,
     best_condition,
     covered,
 )
-from outlier_core.stages.minorities.segments import Predict, mirrored, own_features
-from outlier_core.stages.policy import CLEARLY_OUT_Z, USUAL_SHARE
-from outlier_core.stages.screening import screen
+from outlier_core.stages.minorities.segments import Predict, mirrored
+from outlier_core.stages.minorities.trial import TRIAL_ROWS, own_problem
+from outlier_core.stages.policy import CLEARLY_OUT_Z
 from outlier_core.stages.state import FitState
 from outlier_core.stages.structure import is_cluster
 from outlier_core.stages.work import Screened
@@ -27,9 +25,7 @@ from outlier_core.stages.work import Screened
 _MOST_TRIES = 8  # rules of each kind, found or refused
 _MOST_CONDITIONS = 3
 _FEW_LEVELS = 30
-_LEAST_SLOPE_ROWS = 6  # fewer can give only a mean
 _LEAST_REST = 0.3  # of the rows stay with the majority
-_TRIAL_ROWS = 3000
 # The share of a rule's rows that must be rejected. A level may differ in only some of its rows, as when it
 # has its own slope. But a threshold or an hour that is often wrong describes a fault.
 _LEAST_REJECTED_LABELLED, _LEAST_REJECTED = 0.1, 0.7
@@ -37,14 +33,6 @@ _LEAST_REJECTED_LABELLED, _LEAST_REJECTED = 0.1, 0.7
 _CLOSER, _LEAST_TAKEN_BACK = 1 / 3, 0.6
 # Or the minority is merely noisier: its model accepts nearly all of it, and explains most of its spread.
 _LEAST_ACCEPTED, _MOST_UNEXPLAINED = 0.8, 0.1
-
-
-def own_problem(rule: Rule, features: Features, y: np.ndarray, predict: Predict) -> tuple[Features, int]:
-    """What the rule's rows are learned from, and the sign that their target is given."""
-    own = own_features(rule, features, predict)
-    if len(y) < COMMON_ROWS:
-        own = own.only({EXPECTED[0]} if len(y) >= _LEAST_SLOPE_ROWS else set())
-    return own, -1 if median(y) < 0 else 1
 
 
 @dataclass(frozen=True)
@@ -113,8 +101,11 @@ class Search:
             return False
         if rest.sum() < max(_LEAST_REST * len(rest), COMMON_ROWS) or self._is_cluster(rule, rows, rest):
             return False
-        some = thinned(np.flatnonzero(rows), _TRIAL_ROWS)
-        own, pooled, rejected = self._own_errors(rule, some), self.errors[some], self.rejected[some]
+        some = thinned(np.flatnonzero(rows), TRIAL_ROWS)
+        own = own_problem(
+            rule, self.features.take(some), self.y[some], self.predict, self.state.settings.seed
+        ).errors
+        pooled, rejected = self.errors[some], self.rejected[some]
         taken_back = own[rejected] < _CLOSER * pooled[rejected]
         if taken_back.mean() >= _LEAST_TAKEN_BACK and median(own) <= median(pooled):
             return True
@@ -129,7 +120,7 @@ class Search:
         terms = tuple(term for term in self.design.terms if not {term.key, term.times} & labels)
         design = replace(self.design, terms=terms, gaps=(), levels=())
         inside, outside = (
-            self.features.take(thinned(np.flatnonzero(part), _TRIAL_ROWS))
+            self.features.take(thinned(np.flatnonzero(part), TRIAL_ROWS))
             for part in (rows & self.rejected, rest & ~self.rejected)
         )
         return is_cluster(design.matrix(mirrored(rule, inside)), design.matrix(outside))
@@ -141,16 +132,3 @@ class Search:
         values = self.features.numbers[condition.key][rest]
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         return bool(condition.low == condition.high and abs(condition.low - (low + high) / 2) <= high - low)
-
-    def _own_errors(self, rule: Rule, rows: np.ndarray) -> np.ndarray:
-        """Of a robust linear model of these rows alone, each held out. Infinite where it rejects the row."""
-        features, sign = own_problem(rule, self.features.take(rows), self.y[rows], self.predict)
-        y = sign * self.y[rows]
-        target = Transform.learn(y)
-        at_mass = np.isin(y, target.point_masses)
-        errors = np.full(len(y), 0.0 if at_mass.mean() >= USUAL_SHARE else np.inf)
-        screened = screen(
-            features.take(~at_mass), y[~at_mass], target, self.state.settings.seed, with_products=True
-        )
-        errors[~at_mass] = np.where(screened.suspects, np.inf, screened.errors(y[~at_mass]))
-        return errors
