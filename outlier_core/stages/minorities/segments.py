@@ -24,7 +24,9 @@ def mirrored(rule: Rule, features: Features) -> Features:
 def own_features(rule: Rule, features: Features, predict: Predict) -> Features:
     """A minority has few rows to learn from, so it may start from the majority's prediction."""
     features = mirrored(rule, features)
-    return replace(features, numbers=features.numbers | {EXPECTED: predict(features)})
+    usual = {c.key: np.full(features.n_rows, c.low) for c in rule if c.negated}  # such as no discount
+    expected = predict(replace(features, numbers=features.numbers | usual))
+    return replace(features, numbers=features.numbers | {EXPECTED: expected})
 
 
 def prediction_of(scorer: Scorer) -> Predict:

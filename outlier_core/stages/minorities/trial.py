@@ -14,7 +14,7 @@ from outlier_core.stages.policy import USUAL_SHARE
 from outlier_core.stages.screening import screen
 
 TRIAL_ROWS = 3000
-_LEAST_SLOPE_ROWS = 6  # fewer can give only a mean
+_LEAST_SLOPE_ROWS = 5  # fewer can give only a mean
 _FEW_ROWS = 40  # so few may do better with just the majority's prediction and the rule's own columns
 
 
