@@ -126,9 +126,10 @@ class Search:
         return is_cluster(design.matrix(mirrored(rule, inside)), design.matrix(outside))
 
     def _is_label(self, condition: Condition, rest: np.ndarray) -> bool:
-        """A value just past the others, as Sunday is, names a kind of row. One far past them is an error."""
+        """A code just past the others, as Sunday is, names a kind of row. One far past them is an error."""
         if condition.negated or np.isnan(condition.low) or condition.key[1]:
             return True
         values = self.features.numbers[condition.key][rest]
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        return bool(condition.low == condition.high and abs(condition.low - (low + high) / 2) <= high - low)
+        is_code = condition.low == condition.high and condition.low % 1 == 0
+        return bool(is_code and abs(condition.low - (low + high) / 2) <= high - low)
