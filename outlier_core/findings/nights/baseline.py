@@ -10,8 +10,11 @@ import pyarrow.compute as pc
 from outlier_core.columns.values import as_numbers
 from outlier_core.findings.nights.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident
+from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
 from outlier_core.findings.nights.stack import Stack
 from outlier_core.settings import Settings
+
+_WIDE = 8  # columns
 
 
 def without_stored_incidents(stack: Stack) -> Stack:
@@ -21,6 +24,14 @@ def without_stored_incidents(stack: Stack) -> Stack:
                 rows = np.flatnonzero(incident.where.covers(night.sample, night.positions))
                 stack = stack.forgetting(incident.columns, start + rows)
     return stack
+
+
+def without_repeats(stack: Stack) -> Stack:
+    """Fifty equal rows of one group's booking are one piece of evidence. Narrow rows are equal by chance."""
+    if stack.table.num_columns < _WIDE or not any(night.repeated for night in stack.nights):
+        return stack
+    repeats, _ = repeated_rows(row_hashes(stack.table.append_column("", pa.array(stack.night))))
+    return stack.forgetting(list(stack.numbers), repeats)
 
 
 def at_accepted_levels(

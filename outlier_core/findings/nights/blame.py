@@ -121,10 +121,10 @@ def _oddness(scope: Scope, views: list[View], rows: np.ndarray, onset: int) -> f
     view = views[0]
     groups = Groups.of_rows(scope.stack, rows)
     part, rest = Figures(view, groups), Figures(view, Groups.of_rows(scope.stack, ~rows))
-    values = np.clip(view.values - view.centre, -5 * view.spread, 5 * view.spread)
+    values, noise = view.bounded, np.maximum(part.noise, view.least_change / 4)
     tried = [
-        (part.levels, part.noise, 0),
-        (part.levels - rest.levels, np.hypot(part.noise, rest.noise), 0),
+        (part.levels, noise, 0),
+        (part.levels - rest.levels, np.hypot(noise, rest.noise), 0),
         (part.log_spreads, part.spread_noise, 0),
         (*correlation_angles(groups, fit_moments(view)), -1),
         (
@@ -133,8 +133,8 @@ def _oddness(scope: Scope, views: list[View], rows: np.ndarray, onset: int) -> f
         ),  # a sensor's reading is near its last
     ]
     oddness = 0.0
-    for figure, noise, sign in tried:
-        step = latest(figure[:, 0], noise[:, 0], scope.phase, onset)
+    for figure, errors, sign in tried:
+        step = latest(figure[:, 0], errors[:, 0], scope.phase, onset)
         if step and sign * step.change >= 0 and np.isfinite(step.z):
             oddness += step.z**2
     return oddness

@@ -57,7 +57,7 @@ def compare_night(
 def _searched(
     stack: Stack, settings: Settings, accepted: Sequence[Incident]
 ) -> tuple[tuple[Incident, ...], pa.Table | None, tuple[Series, ...]]:
-    stack = baseline.without_stored_incidents(stack)
+    stack = baseline.without_repeats(baseline.without_stored_incidents(stack))
     found = search(stack, settings)
     continued = [
         (one, finding) for finding in found.findings for one in continued_by(finding.incident, accepted)[-1:]

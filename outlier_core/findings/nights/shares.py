@@ -20,8 +20,10 @@ _LASTING_LEVELS = 0.35  # with more rows in new levels on a usual night, levels 
 _EXACT_LOOKUP = 0.01  # of rows may usually be at odds with it
 _COMPANION_SHARE = 0.8  # of a column's gaps that another shares, if they usually go missing together
 _PROBE_ROWS = 4000
-_LONGER_RUN = 6  # times the usual longest run of one value, whose length has a long tail
+_LONG_RUN = 0.2  # of a night, from which on the lower of these will do:
+_LONGER_RUN = 3, 6  # times the older nights' longest stretch, whose length has a long tail
 _SWINGS = 2  # usual changes of the share of gaps, which a part's own gaps must exceed
+_OPTIONAL = 0.5  # a column that is usually missing more often, as gusts are, may be so all night
 _RUN_NOISE = 0.7  # the longest run varies less than a share of the same size would
 
 
@@ -105,8 +107,15 @@ class Shares:
             if not np.mean((missing & signal.rows)[self._stack.tonight]) < _SWINGS * swing
         ]
         if companions:
-            signals += self._marked(name, "null", missing, usable, _MOST)
-        return (replace(signal, marked=missing, predictors=companions) for signal in signals)
+            together = self._marked(name, "null", missing, usable, _MOST)
+            signals += [one for one in together if one.where.by != "level" or self._is_whole(one)]
+        for signal in signals:
+            if np.mean(missing[signal.rows & usable & (self._stack.night < signal.step.onset)]) < _OPTIONAL:
+                yield replace(signal, marked=missing, predictors=companions)
+
+    def _is_whole(self, signal: Signal) -> bool:
+        size = np.count_nonzero(signal.rows[self._stack.tonight])
+        return bool(share_of(signal.step.observed) >= _ALL and size >= 3 * LEAST_ROWS)
 
     def _marked(
         self, name: str, figure: Figure, marked: np.ndarray, among: np.ndarray, rise: _Rise
@@ -147,9 +156,7 @@ class Shares:
                     yield Signal(name, "stuck", where, rows, step, marked=self._commonest(values, rows))
         for each in scope.orderings if name in self._stack.numbers else ():
             same = each.repeating(values)
-            lengths = each.runs(same)
-            is_long = lengths[-1] > _LONGER_RUN * np.quantile(lengths[:-1], 0.3)
-            for step in self._stretch_steps(lengths, rise) if is_long else ():
+            for step in self._stretch_steps(each.runs(same), rise):
                 marked = self._commonest(values, each.stretch(np.where(same, 1, -len(same)))[1])
                 where, rows = each.stretch(np.where(marked, 1, -UNMARKED))
                 yield from self._if_more(Signal(name, "stuck", where, rows, step, marked=marked))
@@ -174,7 +181,9 @@ class Shares:
 
     def _stretch_steps(self, lengths: np.ndarray, rise: _Rise) -> Iterator[Step]:
         nights, counts = self._scope.nights, self._stack.sizes[:, None]
-        if rise.stretch and round(lengths[-1] * counts[-1, 0]) >= LEAST_ROWS:
+        usual = np.median(lengths[: len(lengths) // 3 + 1])
+        is_long = lengths[-1] > np.clip(_LONG_RUN, *(usual * np.array(_LONGER_RUN)))
+        if rise.stretch and is_long and round(lengths[-1] * counts[-1, 0]) >= LEAST_ROWS:
             noise, limits = _RUN_NOISE * angle_noise(counts), rise.limits(rise.stretch)
             for _, step in self._scope.steps(nights, angle(lengths[:, None]), noise, counts, limits):
                 yield step

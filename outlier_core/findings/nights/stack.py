@@ -88,11 +88,18 @@ class Stack:
         numbers = np.where(np.isinf(numbers), np.nan, numbers)
         seen = np.unique(thinned(numbers[: self.tonight.start], _SURVEY_ROWS))
         is_whole = not (seen[np.isfinite(seen)] % 1).any()
-        if not self._names_the_night(numbers) and not (is_whole and self._names_the_day(name, numbers)):
+        if not self._names_the_night(numbers) and not (
+            is_whole and (self._names_the_day(name, numbers) or self._counts_on(numbers))
+        ):
             self.numbers[name] = numbers
             if is_whole and len(seen) <= _MOST_CODES:
                 self.codes[name] = Levels.of(name, values)
         return np.isnan(numbers)
+
+    def _counts_on(self, numbers: np.ndarray) -> bool:
+        """As an invoice's number does, from where the night before ended."""
+        lowest, highest = (extreme.reduceat(numbers, self.starts) for extreme in (np.fmin, np.fmax))
+        return bool(np.mean(lowest[1:] > highest[:-1]) >= _CALENDAR_SHARE)
 
     def _names_the_day(self, name: str, numbers: np.ndarray) -> bool:
         """As the month does in a week's rows, by its name or by changing only with the date."""

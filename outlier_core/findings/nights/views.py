@@ -8,10 +8,12 @@ import numpy as np
 from outlier_core.findings.nights.groups import ordering
 from outlier_core.numerics.robust import thinned
 
+_FAR = 5  # spreads
 _PROBE_ROWS = 2000
 _LEAST_CHANGE = 0.22  # as the log of a ratio: prices and rates honestly move by a fifth overnight
 _SPREADS = 0.75, 2  # of the values, between which the least change lies in a column that is not in logs
 _LOOSE_CHANGE = 2.5  # times that in small counts, and in the magnitudes of a column around zero
+_SPARSE, _SPARSE_CHANGE = 0.7, 2.3  # a column that is mostly absent or zero, as rain is, must move tenfold
 _TIGHT, _TIGHT_CHANGE = 0.08, 0.5  # where the other columns leave so little of the spread, so much of it
 
 
@@ -38,6 +40,11 @@ class View:
     def expected(self) -> np.ndarray:
         return self.values - self.residuals
 
+    @property
+    def bounded(self) -> np.ndarray:
+        """The values about their centre, with the wildest drawn in."""
+        return np.clip(self.values - self.centre, -_FAR * self.spread, _FAR * self.spread)
+
     @cached_property
     def quartiles(self) -> np.ndarray:
         """Of the older rows' values."""
@@ -50,10 +57,19 @@ class View:
     @cached_property
     def least_change(self) -> float:
         """The smallest move of a whole night that is a fault, however steady the earlier nights are."""
-        change = _LEAST_CHANGE * (_LOOSE_CHANGE if self.signed or (self.coarse and not self.is_tight) else 1)
+        change = _LEAST_CHANGE
+        if np.isnan(self.values[: len(self.values) // 4]).mean() > _SPARSE:
+            change = _SPARSE_CHANGE
+        elif self.signed or (self.coarse and not self.is_tight):
+            change *= _LOOSE_CHANGE
         if not self.logs:
-            change = float(np.clip(change * abs(self.centre), *(self.spread * np.array(_SPREADS))))
-        return change * (_TIGHT_CHANGE if self.is_tight else 1)
+            least, most = _SPREADS
+            is_about_zero = abs(self.centre) < self.spread / 2 and not self.is_tight
+            change = (
+                np.clip(change * abs(self.centre) / self.spread, most if is_about_zero else least, most)
+                * self.spread
+            )
+        return float(change * (_TIGHT_CHANGE if self.is_tight else 1))
 
     def natural(self, values: np.ndarray) -> np.ndarray:
         return np.exp(values) if self.logs else values

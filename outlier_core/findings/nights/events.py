@@ -1,0 +1,102 @@
+"""Whether a move of a column's values is a fault's, or an honest event such as a storm, a rush or a sale."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from outlier_core.findings.nights.signals import Scope, Signal
+from outlier_core.findings.nights.views import View
+from outlier_core.numerics.robust import median, thinned
+
+_TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the middle ones in a fault
+_CLOSELY_TOGETHER = 0.65, 1.5  # the same, where a long tail is not drawn in by logs or other columns
+_ALL_FAR = 6  # scales: if even the values that moved the least went so far, it matters not how evenly
+_SIGN_SHARE = 0.12  # by which the share of negative values may differ from the usual one under a factor
+_WITH_PREDICTORS = (
+    -0.75,
+    1.5,
+)  # a residual's move over the expected value's, which a predictor's fault makes -1
+_MINORITY, _USUAL_MINORITY = 0.25, 0.004  # of tonight's rows, and of a usual night's, for a known kind of row
+_APART = 4  # scales from the others, for rows to be a kind of their own
+_LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a normal's lie beyond 2.6
+_TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
+_DIFFUSE = 2  # times their usual spread, in the residuals of an event
+_UNIT_CHANGE, _UNIT_SPREADS = np.log(1.8), 3  # of a move that related columns share, in logs or outside
+_PROBE_ROWS = 5000
+
+
+def moves_together(view: View, moves: Sequence[float] | np.ndarray) -> bool:
+    """A fault moves low, middle and high values alike, where an event stretches one tail.
+
+    Outside logs, a factor moves each in proportion to its size.
+    """
+    least, most = _TOGETHER if view.related or (view.logs and not view.signed) else _CLOSELY_TOGETHER
+    tried = [np.array(moves)]
+    if not view.logs and view.quartiles[0] > 0:
+        tried.append(tried[0] / view.quartiles)
+    is_alike = any(least <= min(one / one[1]) and max(one / one[1]) <= most for one in tried)
+    return is_alike or bool(min(tried[0] * np.sign(moves[1])) > max(_ALL_FAR * view.scale, view.least_change))
+
+
+def is_event(scope: Scope, signal: Signal) -> bool:
+    """For a signal of a view's residuals."""
+    view, stack = signal.view, scope.stack
+    assert view is not None
+    judged = np.isfinite(view.residuals)
+    earlier = judged & (stack.night < signal.step.onset)
+    before, now = earlier & signal.rows, judged & signal.rows & (stack.night == stack.night[-1])
+    if not before.any():
+        return True
+    is_bad_join = (signal.figure, signal.where.by) == ("fit", "night")
+    if (
+        not is_bad_join
+        and not (view.logs and signal.figure == "level")
+        and _is_in_the_tail(view, view.residuals[now], view.residuals[earlier])
+    ):
+        return True
+    if signal.figure != "level":
+        return False
+    if now.sum() < _MINORITY * judged[stack.tonight].sum() and _is_usual_kind(scope, signal, view, now):
+        return True
+    if view.signed:  # a factor leaves as many values below zero as there were, and delays that grow do not
+        negative = stack.numbers[view.column] < 0
+        return bool(abs(negative[now].mean() - negative[before].mean()) > _SIGN_SHARE)
+    # A light model errs where its predictors have gone beyond what it knows.
+    moved = median(view.expected[now]) - median(view.expected[before])
+    return view.related and bool(
+        _WITH_PREDICTORS[0] < np.divide(signal.step.change, moved) < _WITH_PREDICTORS[1]
+    )
+
+
+def _is_in_the_tail(view: View, now: np.ndarray, earlier: np.ndarray) -> bool:
+    """Whether the column is given to events, and these rows are spread over where such events go."""
+    reach = np.quantile(np.abs(thinned(earlier, _PROBE_ROWS)), 0.99)
+    low, middle, high = np.quantile(now, [0.16, 0.5, 0.84])
+    is_within = max(abs(middle), (high - low) / 2) < _TAIL_REACH * reach and max(low, -high) < reach
+    if not view.predictors and not np.diff(view.quartiles).all():  # mostly one value, as visibility is
+        return bool(max(abs(low), abs(high)) <= reach and high > low)
+    return bool(reach > _LONG_TAIL * view.scale and is_within and (high - low) / 2 > _DIFFUSE * view.scale)
+
+
+def _is_usual_kind(scope: Scope, signal: Signal, view: View, now: np.ndarray) -> bool:
+    """Whether rows have moved to where some lie on most nights, as discounted ones do."""
+    change = abs(signal.step.change)
+    alike = np.abs(view.residuals - median(view.residuals[now])) < change / 4
+    shares, _ = scope.nights.shares(alike, np.isfinite(view.residuals))
+    return bool(change > _APART * view.scale and np.nanmedian(shares[: signal.step.onset]) > _USUAL_MINORITY)
+
+
+def could_be_shared_fault(scope: Scope, signal: Signal) -> bool:
+    """For a column that still fits the other numbers, which must then have gone wrong with it.
+
+    They do so by a unit, as all amounts in cents, or by a bad join.
+    """
+    view, step = signal.view, signal.step
+    assert view is not None
+    if signal.figure != "level":
+        by_key = view.predictors.isdisjoint(scope.stack.times)  # a day that is unlike others is no bad join
+        return by_key and not view.signed and signal.where == signal.where.lasting
+    if view.logs:
+        return bool(abs(step.change) > _UNIT_CHANGE * (1 + view.signed))
+    ratio = (view.centre + step.observed) / (view.centre + step.usual)
+    return bool(abs(np.log(np.abs(ratio))) > _UNIT_CHANGE and abs(step.change) > _UNIT_SPREADS * view.spread)

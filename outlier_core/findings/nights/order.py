@@ -1,0 +1,32 @@
+"""A series, such as a sensor's readings, whose values have left their order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from outlier_core.findings.nights.groups import LEAST_ROWS, ordering
+from outlier_core.findings.nights.signals import Scope, Signal
+from outlier_core.findings.nights.steps import Limits
+from outlier_core.findings.nights.views import View
+
+_SMOOTH = 0.75  # the correlation of each value in a series with the next
+_ROUGHER = Limits(z=3, least=np.log(2.5), sign=1)  # of its larger jumps, in logs
+
+
+def is_smooth(values: np.ndarray, least: float = _SMOOTH) -> bool:
+    values = values[np.isfinite(values)]
+    return len(values) > LEAST_ROWS and bool(1 - np.mean(np.diff(values) ** 2) / (2 * values.var()) > least)
+
+
+def scrambled(scope: Scope, view: View) -> Iterator[Signal]:
+    """Another column must have kept its order, or else the rows have only come in a new one."""
+    stack, nights, values = scope.stack, scope.nights, view.bounded
+    if not is_smooth(values[: stack.starts[3]]) or is_smooth(values[stack.tonight], _SMOOTH / 2):
+        return
+    others = (one for name, one in (stack.numbers | stack.times).items() if name != view.column)
+    if not any(is_smooth(one[stack.tonight]) for one in others):
+        return
+    jumps = np.abs(np.diff(values, prepend=np.nan))
+    slices, counts = nights.slices(jumps, ordering(jumps))
+    for _, step in scope.steps(nights, np.log(slices[2]), 1 / np.sqrt(counts), counts, _ROUGHER):
+        yield Signal(view.column, "order", *scope.part(nights, 0), step, view)
