@@ -148,6 +148,34 @@ def test_a_fault_in_one_file_names_it_and_so_does_a_missing_file():
     assert (missing.kind, missing.where.by) == ("source_missing", "file")
 
 
+def test_a_source_that_is_part_of_the_key_is_still_named():
+    tonight = night_of(changed(parcels(30), "km", CHANGES["unit"], "Hull"), 30)
+    found = compare_night(
+        tonight, [sound(day) for day in range(16, 30)], Settings((), key=("depot", "parcel"))
+    )
+    assert only(found).where.levels == ("Hull",)
+
+
+def test_a_category_stuck_at_a_rare_level_is_no_missing_source():
+    def paid(day, currencies):
+        return night_of(parcels(day).assign(currency=np.resize(currencies, len(parcels(day)))), day)
+
+    earlier = [paid(day, ["EUR"] * 9 + ["USD"]) for day in range(16, 30)]
+    incident = only(compare_night(paid(30, ["USD"]), earlier, Settings(())))
+    assert (incident.kind, incident.column, incident.value) == ("stuck", "currency", "USD")
+
+
+def test_times_that_are_all_1970_are_stuck():
+    def timed(day):
+        return parcels(day).assign(at=pd.date_range(date_of(day), periods=len(parcels(day)), freq="min"))
+
+    tonight = night_of(timed(30).assign(at=pd.Timestamp(0)), 30)
+    incident = only(
+        compare_night(tonight, [night_of(timed(day), day) for day in range(16, 30)], Settings(()))
+    )
+    assert (incident.kind, incident.column, incident.rows) == ("stuck", "at", tonight.n_rows)
+
+
 def test_a_stretch_of_time_in_rows_of_any_order():
     def timed(day):
         minutes = np.random.default_rng(day).integers(1440, size=len(parcels(day)))

@@ -22,10 +22,6 @@ class Fault:
     signal: Signal  # the one that describes it best, with the fault's own part
     signals: tuple[Signal, ...]  # all that it explains
 
-    def holds(self, other: "Fault", scope: Scope) -> bool:
-        is_inside = self.signal.rows[scope.stack.tonight][other.signal.rows[scope.stack.tonight]].all()
-        return bool(is_inside and self.column == other.column and other.signal.figure not in _DIRECT)
-
 
 def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]]) -> Fault:
     """The plainest of the faults behind some signals."""
@@ -67,7 +63,7 @@ def _with_other_levels(signal: Signal, signals: list[Signal]) -> Signal:
         return signal
     place = (signal.column, signal.figure, signal.where.column)
     alike = [one for one in signals if (one.column, one.figure, one.where.column) == place]
-    if len(alike) == 1:
+    if all(np.array_equal(one.marked, signal.marked) for one in alike):  # type: ignore[arg-type]
         return signal
     marked = np.any([one.rows & one.marked for one in alike], axis=0)
     return replace(signal, rows=np.any([one.rows for one in alike], axis=0), marked=marked)

@@ -82,8 +82,10 @@ def _by_share(scope: Scope, signal: Signal, incident: Incident) -> tuple[Inciden
 
 
 def _stuck_value(scope: Scope, signal: Signal) -> float | str | None:
-    """None if each of several levels is stuck at its own."""
+    """None for a time, or if each of several levels is stuck at its own."""
     stack = scope.stack
+    if signal.column in stack.times:
+        return None
     rows = np.flatnonzero((signal.rows & signal.marked)[stack.tonight]) + stack.tonight.start
     if levels := stack.categories.get(signal.column):
         values = levels.names.take(np.unique(levels.codes[rows])).to_pylist()

@@ -82,10 +82,20 @@ def _explained(scope: Scope, signals: list[Signal], views: Views) -> list[Findin
         finding = diagnose(scope, fault, views, upset={one.column for one in signals})
         other = finding.incident.other
         signals = [one for one in signals if one not in fault.signals and not (other and one.rests_on(other))]
-        # A fault that was taken for part of a column may turn out to hold more of it.
-        found = [(one, its) for one, its in found if not fault.holds(one, scope)]
-        found.append((fault, finding))
+        if not any(_takes_in(scope, *earlier, fault, finding) for earlier in found):
+            found = [earlier for earlier in found if not _takes_in(scope, fault, finding, *earlier)]
+            found.append((fault, finding))
     return [finding for _, finding in found]
+
+
+def _takes_in(scope: Scope, fault: Fault, finding: Finding, part: Fault, its: Finding) -> bool:
+    """Whether `part` is only some of a fault: fewer of its rows, or one side of a swap."""
+    incident, tonight = finding.incident, scope.stack.tonight
+    if not fault.signal.rows[tonight][part.signal.rows[tonight]].all():
+        return False
+    if incident.kind == "swapped":
+        return any(map(part.signal.rests_on, incident.columns)) and its.incident.kind != "null"
+    return incident.is_like(replace(its.incident, where=incident.where))
 
 
 def _by_sound_nights(scope: Scope, settings: Settings, findings: list[Finding]) -> list[Finding]:

@@ -24,6 +24,7 @@ _LONG_RUN = 0.2  # of a night, from which on the lower of these will do:
 _LONGER_RUN = 3, 6  # times the older nights' longest stretch, whose length has a long tail
 _SWINGS = 2  # usual changes of the share of gaps, which a part's own gaps must exceed
 _OPTIONAL = 0.5  # a column that is usually missing more often, as gusts are, may be so all night
+_GROWN = 1.6  # times its usual rows, for the level that a category is stuck at
 _RUN_NOISE = 0.7  # the longest run varies less than a share of the same size would
 
 
@@ -69,6 +70,12 @@ class Shares:
             yield from self._of_numbers(name, np.where(usable, self._stack.numbers[name], np.nan))
         elif name in self._stack.categories:
             yield from self._of_levels(name, usable & (self._stack.categories[name].codes >= 0))
+        elif name in self._stack.times:  # a date that stands in for none, as 1970 does, is read as NaN
+            times = np.nan_to_num(self._stack.times[name], nan=0)
+            present = usable & ~self._stack.gaps.get(name, np.False_)
+            yield from (
+                one for one in self._stuck(name, np.where(present, times, np.nan)) if one.where.by == "night"
+            )
 
     def _of_numbers(self, name: str, values: np.ndarray) -> Iterator[Signal]:
         yield from self._stuck(name, values)
@@ -81,7 +88,13 @@ class Shares:
 
     def _of_levels(self, name: str, present: np.ndarray) -> Iterator[Signal]:
         stack, levels = self._stack, self._stack.categories[name]
-        yield from self._stuck(name, np.where(present, levels.codes, np.nan))
+        codes = np.where(present, levels.codes, np.nan)
+        signals = [*self._stuck(name, codes)]
+        if present[stack.tonight].any():  # a level that was rare may have taken the place of the commonest
+            signals += self._marked(
+                name, "stuck", self._commonest(codes, present), present, _EVERY._replace(stretch=None)
+            )
+        yield from filter(self._has_grown, signals)
         new, judged = new_levels(stack, levels, present)
         if new[judged & (stack.night < stack.night[-1])].mean() < _LASTING_LEVELS:
             yield from self._marked(name, "match", new, judged, _EVERY_NEW)
@@ -89,6 +102,12 @@ class Shares:
             rise = _SOME if found.usual <= _EXACT_LOOKUP else _Rise(_SOME.anywhere, _MOST.stretch)
             for signal in self._marked(name, "match", found.marked, present & found.judged, rise):
                 yield replace(signal, predictors=frozenset([found.key]))
+
+    def _has_grown(self, signal: Signal) -> bool:
+        """Or else the level is only all that is left, when other sources are missing."""
+        sizes = np.array([night.n_rows for night in self._stack.nights]) / self._stack.sizes
+        rows = self._scope.nights.sums(signal.rows & signal.marked)[:, 0] * sizes
+        return bool(rows[-1] > _GROWN * np.median(rows[: signal.step.onset]))
 
     def _missing(self, name: str, usable: np.ndarray) -> Iterator[Signal]:
         """Gaps that come together mark a kind of row, such as a cancelled flight, whose share swings."""

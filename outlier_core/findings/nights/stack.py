@@ -66,20 +66,20 @@ class Stack:
         earlier = table.take(thinned(np.arange(stack.tonight.start), _SURVEY_ROWS))
         columns = {name: column_of(name, earlier) for name in _readable(table.column_names, settings)}
         for name, column in sorted(columns.items(), key=lambda pair: not isinstance(pair[1], Moment)):
-            missing = stack._add(name, column)
+            missing = stack._add(name, column, is_key=name in settings.key)
             if missing.any():
                 stack.gaps[name] = missing
         return stack
 
-    def _add(self, name: str, column: Column | str) -> np.ndarray:
+    def _add(self, name: str, column: Column | str, is_key: bool) -> np.ndarray:
         """Returns the rows where it is missing, which is all that is watched of identifiers and constants."""
         values = self.table[name]
         if isinstance(column, str):
             return pc.is_null(values, nan_is_null=True).to_numpy()
         if isinstance(column, Moment):
             self.times[name] = column.read(values)[0]
-            return np.isnan(self.times[name])
-        if isinstance(column, Category) or pa.types.is_boolean(values.type):
+            return values.is_null().to_numpy()
+        if isinstance(column, Category) or is_key or pa.types.is_boolean(values.type):
             levels = Levels.of(name, values)
             if not self._names_the_night(levels.codes):
                 self.categories[name] = levels
@@ -88,9 +88,8 @@ class Stack:
         numbers = np.where(np.isinf(numbers), np.nan, numbers)
         seen = np.unique(thinned(numbers[: self.tonight.start], _SURVEY_ROWS))
         is_whole = not (seen[np.isfinite(seen)] % 1).any()
-        if not self._names_the_night(numbers) and not (
-            is_whole and (self._names_the_day(name, numbers) or self._counts_on(numbers))
-        ):
+        is_label = is_whole and (self._names_the_day(name, numbers) or self._counts_on(numbers))
+        if not is_label and not self._names_the_night(numbers):
             self.numbers[name] = numbers
             if is_whole and len(seen) <= _MOST_CODES:
                 self.codes[name] = Levels.of(name, values)
@@ -150,7 +149,7 @@ class Stack:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.categories, *self.gaps]))
+        return list(dict.fromkeys([*self.numbers, *self.categories, *self.times, *self.gaps]))
 
     def forgetting(self, names: Sequence[str], rows: np.ndarray) -> "Stack":
         """With some rows of the named columns no longer to go by."""
@@ -194,7 +193,7 @@ def _alike(parts: list, types: set[pa.DataType], tonights: pa.DataType) -> list:
 
 
 def _readable(names: Sequence[str], settings: Settings) -> list[str]:
-    """Excluded columns and keys take no part, nor do those outside the features that were named."""
-    named = {*settings.target, *settings.features, *settings.group_by}
-    left_out = {*settings.exclude, *settings.key, *FLAG_COLUMNS}
+    """All but those that are excluded, or are outside the named features. A key may name a source."""
+    named = {*settings.target, *settings.features, *settings.group_by, *settings.key}
+    left_out = {*settings.exclude, *FLAG_COLUMNS}
     return sorted(name for name in names if name not in left_out and (name in named or not settings.features))

@@ -8,6 +8,7 @@ import numpy as np
 from outlier_core.findings.nights.groups import ordering
 from outlier_core.numerics.robust import thinned
 
+_POSITIVE_SHARE = 0.95
 _FAR = 5  # spreads
 _PROBE_ROWS = 2000
 _LEAST_CHANGE = 0.22  # as the log of a ratio: prices and rates honestly move by a fifth overnight
@@ -76,6 +77,11 @@ class View:
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         return magnitudes(values) if self.logs else values
+
+
+def is_positive(holds: np.ndarray) -> bool:
+    """Whether a test of the values' sign holds but for a few refunds or strays."""
+    return bool(holds.sum() >= _POSITIVE_SHARE * len(holds))
 
 
 def magnitudes(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,128 @@
+"""A column less the means of its rows' levels, in the few categories that explain the most.
+
+The means are taken within nights, so that what moves a whole night stays in the residuals. Tonight teaches
+nothing, and no night is judged by means that it had a part in.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from outlier_core.columns.times import DAY
+from outlier_core.findings.nights.groups import Groups, ordering
+from outlier_core.findings.nights.stack import Stack
+from outlier_core.numerics.robust import cauchy_weights
+
+LEAST_GAIN = 0.06  # the share of what is left unexplained that one more predictor must explain
+_MOST_LOOKUPS = 3
+_RECURRING_SHARE = 0.4  # of rows whose level is seen on another night too, in a category worth looking up
+_SOME_MISSING = 0.05  # with so many gaps and so many values, whether there is one may say the most
+_LEAST_SCALE = 1e-3  # of the values' spread: less is rounding
+_REACH = 4  # scales, beyond which a residual counts no more in the choice of a category
+_QUARTILE_Z = 1.15  # three quarters of a normal lie within it
+_REWEIGHTINGS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    column: str
+    codes: np.ndarray  # from 0, with missing as a level
+    pairs: np.ndarray  # a code for each level in each night
+
+
+@dataclass(frozen=True)
+class Fit:
+    residuals: np.ndarray
+    lookups: tuple[Lookup, ...]
+    scale: float
+
+
+def quartile_scale(residuals: np.ndarray) -> float:
+    """By the upper quartile of their sizes, since most residuals of a price are exactly zero."""
+    sizes = np.abs(residuals[np.isfinite(residuals)])
+    at = 3 * len(sizes) // 4
+    return float(np.partition(sizes, at)[at] / _QUARTILE_Z) if len(sizes) else np.inf
+
+
+class LevelMeans:
+    def __init__(self, stack: Stack, rows: np.ndarray) -> None:
+        """`rows` are some of the earlier ones, on which categories are chosen and scales measured."""
+        self._stack, self._rows, self._nights = stack, rows, Groups.nights(stack)
+        self._earlier = stack.night < stack.night[-1]
+        self.lookups = [lookup for name, codes in self._codings() if (lookup := self._lookup(name, codes))]
+
+    def fit(self, y: np.ndarray, lookups: Sequence[Lookup], spread: float) -> Fit:
+        least, left_over = _LEAST_SCALE * spread, list(lookups)
+        chosen: list[Lookup] = []
+        residuals, centres = y, self._centres(y)
+        scale = max(quartile_scale((y - centres)[self._rows]), least)
+        while left_over and len(chosen) < _MOST_LOOKUPS and scale > least:
+            within = residuals - centres
+            bounded = np.clip(np.nan_to_num(within[self._rows]), -_REACH * scale, _REACH * scale)
+            gains = [self.gain(lookup, bounded) for lookup in left_over]
+            if max(gains) < LEAST_GAIN:
+                break
+            lookup = left_over.pop(int(np.argmax(gains)))
+            means = self._means(lookup, within, least)
+            tried = residuals - (np.nan_to_num(means) if chosen else means)  # a new product is not judged
+            tried_centres = self._centres(tried)
+            tried_scale = max(quartile_scale((tried - tried_centres)[self._rows]), least)
+            if tried_scale > scale:
+                break
+            residuals, centres, scale = tried, tried_centres, tried_scale
+            chosen.append(lookup)
+        return Fit(residuals - np.median(centres[self._rows]), tuple(chosen), scale)
+
+    def gain(self, lookup: Lookup, y: np.ndarray) -> float:
+        """The share of the variance of y, at `rows`, that level means explain beyond what chance would."""
+        codes, y = lookup.codes[self._rows], y - y.mean()
+        counts, total = np.bincount(codes), y @ y
+        within = total - np.sum(np.bincount(codes, y) ** 2 / np.maximum(counts, 1))
+        return 1 - within / max(len(y) - np.count_nonzero(counts), 1) / (total / len(y)) if total else 0
+
+    def _centres(self, y: np.ndarray) -> np.ndarray:
+        """For each row, its night's middle value."""
+        middles = self._nights.slices(y, self._rows[ordering(y[self._rows])])[0][1, :, 0]
+        present = np.isfinite(middles)
+        return np.where(present, middles, np.median(middles[present]) if present.any() else 0)[
+            self._stack.night
+        ]
+
+    def _means(self, lookup: Lookup, y: np.ndarray, least: float) -> np.ndarray:
+        """For each row, its level's robust mean on the other nights."""
+        codes, filled, teaching = lookup.codes, np.nan_to_num(y), self._earlier & np.isfinite(y)
+
+        def weighed(residuals: np.ndarray) -> np.ndarray:
+            scale = max(quartile_scale(residuals[self._rows]), least)
+            return np.where(teaching, cauchy_weights(residuals, scale), 0)
+
+        def on_other_nights(values: np.ndarray) -> np.ndarray:
+            return np.bincount(codes, values)[codes] - np.bincount(lookup.pairs, values)[lookup.pairs]
+
+        weights = weighed(y)
+        for _ in range(_REWEIGHTINGS):
+            weights = weighed(y - (np.bincount(codes, weights * filled) / np.bincount(codes, weights))[codes])
+        weight = on_other_nights(weights)
+        return np.where(weight > 1e-9, on_other_nights(weights * filled) / weight, np.nan)
+
+    def _codings(self) -> list[tuple[str, np.ndarray]]:
+        """Categories, small whole numbers, hours of the day, and whether a category has a value."""
+        stack = self._stack
+        every = stack.categories | stack.codes
+        codings = [
+            (name, np.where(stack.usable(name), levels.codes + 1, 0)) for name, levels in every.items()
+        ]
+        codings += [(name, np.nan_to_num(one % DAY // 3600).astype(int)) for name, one in stack.times.items()]
+        for name, levels in stack.categories.items():
+            if _SOME_MISSING < np.mean(levels.codes[self._rows] < 0) < 1 - _SOME_MISSING:
+                codings.append((name, (levels.codes < 0).astype(int)))
+        return codings
+
+    def _lookup(self, name: str, codes: np.ndarray) -> Lookup | None:
+        pairs = self._stack.night * (codes.max() + 1) + codes
+        if pairs.max() > len(codes):
+            pairs = np.unique(pairs, return_inverse=True)[1]
+        recurs = np.bincount(codes)[codes[self._rows]] > np.bincount(pairs)[pairs[self._rows]]
+        is_useful = recurs.mean() >= _RECURRING_SHARE and np.ptp(codes[self._rows])
+        return Lookup(name, codes, pairs) if is_useful else None
