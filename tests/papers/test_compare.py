@@ -35,14 +35,14 @@ def test_every_method_gets_a_line_that_matches_its_own_run():
 
 
 def test_no_method_sees_the_rows_that_judge_it(monkeypatch):
-    (_, y, table), seen, fit_table = spoiled(), [], compare.fit_table
+    (_, y, table), seen, fit_column = spoiled(), [], compare.fit_column
 
     def watched(rows, settings):
         if settings.method == "lts":
             seen.append(set(rows["y"].to_pylist()))
-        return fit_table(rows, settings)
+        return fit_column(rows, settings)
 
-    monkeypatch.setattr(compare, "fit_table", watched)
+    monkeypatch.setattr(compare, "fit_column", watched)
     lines_of(table, Settings("y"), ["lts"], final_learner="linear")
     whole, *folds = seen
     assert whole == set(y) and sorted(value for fold in folds for value in whole - fold) == sorted(y)
