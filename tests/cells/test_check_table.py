@@ -193,3 +193,13 @@ def test_common_discounts_that_no_column_marks_pass():
     table["unit_price"] = (price * np.where(np.random.default_rng(0).random(1500) < 0.08, 0.75, 1)).round(2)
     table["total"] = (table["quantity"] * table["unit_price"]).round(2)
     assert check_table(table).cells.empty
+
+
+def test_a_second_currency_and_refunds_pass():
+    rng, n = np.random.default_rng(0), 3000
+    currency = rng.choice(["EUR", "USD", "JPY"], n, p=[0.7, 0.27, 0.03])
+    euros = (rng.lognormal(3.5, 1, n) * np.where(rng.random(n) < 0.02, -1, 1)).round(2)
+    rate = pd.Series(currency).map({"EUR": 1, "USD": 1.09, "JPY": 160})
+    table = pd.DataFrame({"currency": currency, "euros": euros, "amount": (euros * rate).round(2)})
+    table.loc[7, "amount"] *= 100
+    assert set(check_table(table).cells["position"]) == {7}

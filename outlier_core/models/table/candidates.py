@@ -22,6 +22,7 @@ _ROWS_PER_BIN = 25
 _TIME_BINS = (128, 1024)  # what changes with the days and the hours has no shape that few bins could follow
 _ROWS_PER_GROUP = 2.5  # with fewer, next to no row has the two peers that a verdict takes
 _FEW_VALUES = 32  # as of a day of the month, a rating or a small count
+_STRAY_NEGATIVES = 0.005  # of the rows: any more are data, such as refunds, and rule out a log
 _FENCE_SHARE = 0.01  # of the values may be wrong at either end, and must not move the fences
 _FENCE_MARGIN = 0.25  # of the range, by which the fences stand outside it
 _MOST_NEIGHBOURS = 80  # in a wider table, a column is compared with this many others
@@ -156,7 +157,8 @@ def _scales(values: np.ndarray, is_time: bool) -> tuple[Transform, ...]:
     if not is_time and (clock := Clock.learn_if_any(values)):
         return (clock,)
     options = Transform.learn(values).rescalings(values)
-    return (options[0],) if is_time or len(options) == 1 else (options[0], options[-1])
+    is_signed = np.mean(values < 0) > _STRAY_NEGATIVES
+    return (options[0],) if is_time or is_signed or len(options) == 1 else (options[0], options[-1])
 
 
 def _term(key: Key, scale: Transform, ordered: np.ndarray, is_time: bool) -> Term:

@@ -1,15 +1,20 @@
 """The relations that each numeric column gets: its best, a second on other columns, and its own spread."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.form import Form, Start
 from outlier_core.models.table.number_fit import LEAST_ROWS, teaching
-from outlier_core.models.table.search import ESSENTIAL_GAIN, Form, Start, find_form
+from outlier_core.models.table.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
 TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
 _NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
+_MOST_STEPS = 30
+_LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
 
 
 class Inverse(NamedTuple):
@@ -17,6 +22,49 @@ class Inverse(NamedTuple):
 
     gain: float  # about what that would be
     start: Start
+
+
+def find_form(
+    name: str,
+    candidates: Candidates,
+    usable: np.ndarray,
+    without: Collection[str] = (),
+    start: Start | None = None,
+    by_measurements: bool = False,
+) -> Form:
+    """`usable` marks the candidates' rows that teach. The columns `without` are no predictors.
+
+    Only `by_measurements` may a value be looked up by another number's, such as a price by its total.
+    """
+    searches = [
+        Search(name, scale, candidates, usable, {name, *without}, by_measurements)
+        for scale in candidates.scales[name, ""]
+    ]
+    raced = [
+        (search, search.advance(search.with_terms(start), RACE_STEPS, curved=False)) for search in searches
+    ]
+    search, step = min(raced, key=lambda pair: pair[0].cost(pair[1]))
+    plainest = min(searches, key=lambda other: other.cost(other.start))
+    step = search.advance(replace(step, finished=False), _MOST_STEPS)
+    if plainest.cost(plainest.start) - search.cost(step) < _LEAST_TOTAL_GAIN:
+        return Form(plainest.scale, plainest.scale, (), ())
+    step, essential = search.pruned(step)
+    partitions = tuple(candidates.partitions[j] for j in step.partitions)
+    gain = plainest.cost(plainest.start) - search.cost(step)
+    shrinkages = tuple(effects.shrinkage for effects in step.fit.effects)
+    return Form(
+        search.scale,
+        plainest.scale,
+        step.terms,
+        partitions,
+        gain,
+        essential,
+        shrinkages,
+        search.offsets(step),
+        step.fit.coef[1:],
+        step.fit.scale,
+        search.in_all_rows(step.fit.weights),
+    )
 
 
 def _usable(name: str, candidates: Candidates) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.search import Form
+from outlier_core.models.table.form import Form
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.form import Form
 from outlier_core.models.table.numbers import NARROWEST, Noise
 from outlier_core.models.table.rows import Partition, Rows
-from outlier_core.models.table.search import Form
 from outlier_core.numerics.robust import median, thinned
 
 # Sizes are read off this quantile, so a group in which a rule often fails, such as flights that land after

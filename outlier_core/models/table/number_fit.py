@@ -10,6 +10,7 @@ from outlier_core.models.table.additive import held_scale
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.clocks import on_the_same_day, period_of
 from outlier_core.models.table.effects import group_effects
+from outlier_core.models.table.form import Form
 from outlier_core.models.table.misses import (
     EXACT_SLACK,
     LEAST_NOISE,
@@ -22,7 +23,6 @@ from outlier_core.models.table.noise import fit_noise
 from outlier_core.models.table.numbers import NumberRelation, sum_of_terms
 from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows, Term
-from outlier_core.models.table.search import Form
 from outlier_core.models.table.tails import Tails
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.numerics.transform import Transform

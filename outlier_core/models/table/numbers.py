@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 from scipy.linalg.blas import daxpy
 
+from outlier_core.columns.features import UNSEEN
 from outlier_core.models.table.clocks import on_the_same_day
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Partition, Rows, Term
@@ -70,7 +71,7 @@ class NumberRelation(Relation):
     leeway: float = 0.0  # on that scale: misses up to this are too common to be errors
 
     def predictors(self) -> set[str]:
-        in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
+        in_terms = {key[0] for term in self.terms for key in term.keys}
         return in_terms | {group.partition.column for group in self.groups}
 
     def columns(self) -> set[str]:
@@ -170,6 +171,8 @@ def sum_of_terms(
     center, unknown = np.full(rows.n, coef[0]), np.zeros(rows.n)
     for term, slope in zip(terms, coef[1:].tolist(), strict=True):
         center = daxpy(term.values(rows), center, a=slope) if rows.n else center
+        if term.segment:
+            unknown[term.segment[0].codes(rows) == UNSEEN] += _GAP_SIZE**2
         for factor in term.factors:
             where, excess = factor.unusual(rows)
             if len(where):

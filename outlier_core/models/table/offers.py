@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.rows import Term
+from outlier_core.models.table.rows import Partition, Term
 from outlier_core.numerics.least_squares import solve
 
 _CURVED_TERMS = 4  # the first few terms carry the relation, and only they get hinges and products
 _KNOTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _MOST_PAIRED = 40  # terms among which any two may be multiplied
+_LEAST_SEGMENT_ROWS = 10
 _CURVE_POINTS, _ROWS_PER_POINT = 24, 40
 
 
@@ -85,6 +86,21 @@ class Terms:
         j, k = np.unravel_index(scores.argmax(), scores.shape)
         term = replace(self.terms[j], times=self.terms[k])
         return Terms([term], self.matrix[[j]] * self.matrix[k], self.gaps[[j]] | self.gaps[k]).best(left)
+
+    def best_in_a_segment(self, left: Leftover, segments: list[tuple[Partition, np.ndarray]]) -> list[Offer]:
+        """The first term again, for one level of a category: a second currency, or the sign of refunds."""
+        j = next((j for j, term in enumerate(self.terms) if term.is_plain), None)
+        if j is None or not segments:
+            return []
+        x, best = self.matrix[j] - self.terms[j].zero, []
+        pulls, squares = x * left.weights * left.residuals, x**2 * left.weights
+        for partition, codes in segments:
+            scores = np.bincount(codes, pulls) ** 2 / np.maximum(np.bincount(codes, squares), 1e-300)
+            scores *= np.bincount(codes) >= _LEAST_SEGMENT_ROWS
+            best.append((scores.max(), int(scores.argmax()), partition, codes))
+        _, level, partition, codes = max(best, key=lambda each: each[0])
+        term = replace(self.terms[j], segment=(partition, level))
+        return Terms([term], (x * (codes == level))[None], self.gaps[[j]]).best(left)
 
     def curve(self, j: int, left: Leftover) -> list[Offer]:
         """The broken line along one term that fits the residuals best."""

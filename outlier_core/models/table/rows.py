@@ -146,10 +146,21 @@ class Term:
     knot: float | None = None
     times: "Term | None" = None
     curve: np.ndarray | None = None  # (2, points)
+    segment: tuple[Partition, int] | None = None  # if given, the term is the number in this group, else 0
 
     @property
     def is_plain(self) -> bool:
-        return self.knot is None and self.times is None and self.curve is None
+        return self.knot is None and self.times is None and self.curve is None and self.segment is None
+
+    @property
+    def keys(self) -> list[Key]:
+        """Of all that it reads."""
+        return [factor.key for factor in self.factors] + ([self.segment[0].key] if self.segment else [])
+
+    @property
+    def zero(self) -> float:
+        """Where the number's own zero lies on its scale; for a log, where its median does."""
+        return -self.scale.origin / self.scale.unit if self.scale.power == 1 and not self.held else 0.0
 
     @property
     def factors(self) -> tuple["Term", ...]:
@@ -170,6 +181,8 @@ class Term:
         values = self.filled(rows)
         if self.times:
             return values * self.times.filled(rows)
+        if self.segment:
+            return (values - self.zero) * (self.segment[0].codes(rows) == self.segment[1])
         if self.curve is not None:
             return np.interp(values, self.curve[0], self.curve[1])
         return values if self.knot is None else np.maximum(values - self.knot, 0)

@@ -1,24 +1,24 @@
 """Finds the handful of terms and partitions that explain a numeric column, one at a time."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from outlier_core.columns.features import Key
 from outlier_core.models.table.additive import Additive, cauchy, fit_additive, held_scale
 from outlier_core.models.table.candidates import Candidates
+from outlier_core.models.table.form import Start
 from outlier_core.models.table.offers import Leftover, Terms
-from outlier_core.models.table.rows import Partition, Term
+from outlier_core.models.table.rows import Term
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 
-_MOST_STEPS = 30
 _MOST_PARTITIONS = 4
-_RACE_STEPS = 4  # after which a column's scale is chosen: exact rules seldom have more parts
+_MOST_SEGMENTS = 30  # levels of a category that may each have a slope
+_TIGHT_SHARE = 0.3  # of the column's spread: in a looser fit, a level's own slope does not show
+RACE_STEPS = 4  # after which a column's scale is chosen: exact rules seldom have more parts
 _LEAST_GAIN = 0.008  # in log scale; less than about 1% of the residuals' size changes no verdict
-_LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
 _PARTITION_PRICE = 2.0  # times a term's: a group's effect is unknown for every new level
 _ROWS_PER_TERM = 10
 _LEAST_COMPLETE = 0.3  # of the rows must have every term
@@ -26,27 +26,6 @@ _LINE_PREFERENCE = 0.7  # a term that does this well, beside the means of groups
 _ROUNDING_NOISE = 0.15  # of a step: no fit is credited for coming closer than that
 _LEAST_SCALE = 1e-6
 ESSENTIAL_GAIN = 0.3  # a predictor without which the residuals grow by a third
-
-
-@dataclass(frozen=True, eq=False)
-class Form:
-    """What a column is regressed on, and the quick fit that chose it."""
-
-    scale: Transform
-    own_scale: Transform  # the one that suits the column by itself
-    terms: tuple[Term, ...]
-    partitions: tuple[Partition, ...]
-    gain: float = 0.0  # the log of how much narrower the column is, given these
-    essential: frozenset[str] = frozenset()
-    shrinkages: tuple[float, ...] = ()  # of each partition's effects
-    offsets: np.ndarray | float = 0.0  # their sum, in each of the rows that taught
-    slopes: np.ndarray = field(default_factory=lambda: np.empty(0))
-    noise: float = 1.0  # the residuals' scale
-    weights: np.ndarray | float = 1.0  # of the candidates' rows: low where they do not fit
-
-    def columns(self) -> set[str]:
-        in_terms = {factor.key[0] for term in self.terms for factor in term.factors}
-        return in_terms | {partition.column for partition in self.partitions}
 
 
 @dataclass(frozen=True)
@@ -59,55 +38,7 @@ class _Step:
     finished: bool = False
 
 
-class Start(NamedTuple):
-    terms: list[Term]
-    weights: np.ndarray | float
-
-
-def find_form(
-    name: str,
-    candidates: Candidates,
-    usable: np.ndarray,
-    without: Collection[str] = (),
-    start: Start | None = None,
-    by_measurements: bool = False,
-) -> Form:
-    """`usable` marks the candidates' rows that teach. The columns `without` are no predictors.
-
-    Only `by_measurements` may a value be looked up by another number's, such as a price by its total.
-    """
-    searches = [
-        _Search(name, scale, candidates, usable, {name, *without}, by_measurements)
-        for scale in candidates.scales[name, ""]
-    ]
-    raced = [
-        (search, search.advance(search.with_terms(start), _RACE_STEPS, curved=False)) for search in searches
-    ]
-    search, step = min(raced, key=lambda pair: pair[0].cost(pair[1]))
-    plainest = min(searches, key=lambda other: other.cost(other.start))
-    step = search.advance(replace(step, finished=False), _MOST_STEPS)
-    if plainest.cost(plainest.start) - search.cost(step) < _LEAST_TOTAL_GAIN:
-        return Form(plainest.scale, plainest.scale, (), ())
-    step, essential = search.pruned(step)
-    partitions = tuple(candidates.partitions[j] for j in step.partitions)
-    gain = plainest.cost(plainest.start) - search.cost(step)
-    shrinkages = tuple(effects.shrinkage for effects in step.fit.effects)
-    return Form(
-        search.scale,
-        plainest.scale,
-        step.terms,
-        partitions,
-        gain,
-        essential,
-        shrinkages,
-        search.offsets(step),
-        step.fit.coef[1:],
-        step.fit.scale,
-        search.in_all_rows(step.fit.weights),
-    )
-
-
-class _Search:
+class Search:
     def __init__(
         self,
         name: str,
@@ -138,6 +69,13 @@ class _Search:
             ],
             bool,
         )
+        self._segments = [
+            (partition, codes[self._rows])
+            for partition, codes, is_open in zip(
+                candidates.partitions, candidates.codes, self._open, strict=True
+            )
+            if is_open and partition.points is None and partition.size <= _MOST_SEGMENTS
+        ]
         n, choices = len(y), len(allowed) + len(self._open) + 1
         self._least_gain = max(_LEAST_GAIN, (np.log(choices) + 4) / n)
         ones, weights = np.ones((1, n)), cauchy(self._y, held_scale(self._y) + self._least)
@@ -181,8 +119,8 @@ class _Search:
             price *= _PARTITION_PRICE
         elif trial is not step and (curve := trial.terms[-1].curve) is not None:
             price += curve.shape[1] / len(self._y)
-        elif trial is not step and trial.terms[-1].times:
-            price += np.log(len(self._plain.terms)) / len(self._y)
+        elif trial is not step and (trial.terms[-1].times or trial.terms[-1].segment):
+            price += np.log(len(self._plain.terms) + 4 * len(self._segments)) / len(self._y)
         return step.fit.loss - trial.fit.loss > price
 
     def _trials(self, step: _Step, curved: bool) -> Iterator[_Step]:
@@ -194,6 +132,8 @@ class _Search:
         offers = self._plain.best(left)
         if curved:
             offers += Terms(list(step.terms), step.X[1:], step.gaps).bent().best(left)
+        if step.fit.scale < self.start.fit.scale * _TIGHT_SHARE:
+            offers += Terms(list(step.terms), step.X[1:], step.gaps).best_in_a_segment(left, self._segments)
         group_share, place = self._best_partition(step, left.weights)
         is_promising = group_share > _PARTITION_PRICE * self._least_gain
         if is_promising and (partition := self._candidates.partitions[place]).binned:
@@ -244,13 +184,13 @@ class _Search:
     def pruned(self, step: _Step) -> tuple[_Step, frozenset[str]]:
         """Without the terms and partitions that later ones made needless; and the columns that it needs."""
         essential, partitions = set(), self._candidates.partitions
-        parts = [factor.key for term in step.terms for factor in term.factors]
+        parts = [key for term in step.terms for key in term.keys]
         if self.start.fit.loss - step.fit.loss < 2 * ESSENTIAL_GAIN:
             return step, frozenset()
-        tried: list[Key | int] = [*list(dict.fromkeys(parts))[: 2 * _RACE_STEPS], *step.partitions]
+        tried: list[Key | int] = [*list(dict.fromkeys(parts))[: 2 * RACE_STEPS], *step.partitions]
         for part in tried:
             name = partitions[part].column if isinstance(part, int) else part[0]
-            kept = [j for j, term in enumerate(step.terms) if all(f.key != part for f in term.factors)]
+            kept = [j for j, term in enumerate(step.terms) if part not in term.keys]
             trial = self._fitted(
                 step,
                 tuple(step.terms[j] for j in kept),
