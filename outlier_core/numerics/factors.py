@@ -22,15 +22,19 @@ _ROUND = np.array([*10.0 ** np.arange(1, 10), *_UNITS])
 _CLEARER = 3  # times nearer than any other: 1,000 and 1,024 are close
 
 
-def round_factor(ratio: float, tolerance: float) -> float | None:
-    """The factor between units that is within a share `tolerance` of `ratio`, if one is clearly nearest."""
+def round_factors(ratio: float, tolerance: float) -> list[float]:
+    """The factors between units that are within a share `tolerance` of `ratio`, and not clearly beaten."""
     if not 0 < ratio < np.inf:
-        return None
+        return []
     misses = np.abs(np.log(_ROUND) - abs(np.log(ratio)))
-    best, second = np.argsort(misses)[:2]
-    if misses[best] > tolerance or misses[second] <= min(tolerance, _CLEARER * misses[best]):
-        return None
-    return float(_ROUND[best] if ratio > 1 else 1 / _ROUND[best])
+    near = _ROUND[misses <= min(tolerance, _CLEARER * misses.min())]
+    return (near if ratio > 1 else 1 / near).tolist()
+
+
+def round_factor(ratio: float, tolerance: float) -> float | None:
+    """That factor, if there is just one."""
+    near = round_factors(ratio, tolerance)
+    return near[0] if len(near) == 1 else None
 
 
 def without_noise(values: np.ndarray) -> np.ndarray:

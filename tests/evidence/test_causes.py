@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from outlier_core.findings.causes import Rows, Sample, find_causes
+from outlier_core.findings.causes.effects import common_effect
 
 
 def deliveries(n=6000, seed=0, days=60):
@@ -98,6 +99,13 @@ def test_fixed_and_moving_holidays_are_the_same_dates_each_year(spelled):
 def test_what_the_cells_have_in_common(fault, what):
     frame = deliveries()
     assert causes_of(frame, cells_of(frame, frame.store == 10_003, fault)).causes[0].what == f"price {what}"
+
+
+@pytest.mark.parametrize("unit", [1000, 1024])
+def test_the_digits_tell_a_thousand_from_a_kibibyte(unit):
+    true = deliveries(50).price.to_numpy()
+    observed, expected = (pa.chunked_array([each.astype(str)]) for each in (true * unit, true * unit / 1012))
+    assert common_effect(observed, expected) == ("factor", unit, True)
 
 
 @pytest.mark.parametrize("share", [0.001, 0.02, 0.3])

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from outlier_core.columns import words
 from outlier_core.columns.values import as_numbers
-from outlier_core.numerics.factors import round_factor
+from outlier_core.numerics.factors import round_factors, without_noise
 
 _MOST = 0.8  # of the cells must agree; the others may be scattered errors that fell in the segment
 _CLOSE = 0.25  # a factor or an offset is common if it leaves at most this share of a cell's error
@@ -25,13 +25,16 @@ class Effect(NamedTuple):
         if self.amount is None:
             return {"too_high": "is too high", "too_low": "is too low", "mixed": "does not fit"}[self.kind]
         if self.kind == "offset":
-            size = words.number(float(f"{abs(self.amount):.2g}"))
-            return f"is about {size} too {'high' if self.amount > 0 else 'low'}"
+            return f"is about {_roughly(abs(self.amount), 2)} too {'high' if self.amount > 0 else 'low'}"
         if self.amount == -1:
             return "has the wrong sign"
         times = max(self.amount, 1 / self.amount)
-        size = words.number(times) if self.is_round else f"about {words.number(times, 2 + (times < 1.5))}"
+        size = words.number(times) if self.is_round else f"about {_roughly(times, 2 + (times < 1.5))}"
         return f"is {size} times too {'high' if self.amount > 1 else 'low'}"
+
+
+def _roughly(value: float, digits: int) -> str:
+    return words.number(float(f"{value:.{digits}g}"))
 
 
 def common_effect(observed: pa.ChunkedArray, suggested: pa.ChunkedArray) -> Effect:
@@ -52,7 +55,7 @@ def common_effect(observed: pa.ChunkedArray, suggested: pa.ChunkedArray) -> Effe
         after_offset = np.abs(errors / offset - 1)
         misses = [np.median(np.abs(mended - expected)) for mended in (seen / factor, seen - offset)]
     is_factor, is_offset = (np.mean(left <= _CLOSE) >= _MOST for left in (after_factor, after_offset))
-    if is_factor and (unit := _unit(ratios, factor)) and not (is_offset and 2 * misses[1] < misses[0]):
+    if is_factor and (unit := _unit(seen, ratios, factor)) and not (is_offset and 2 * misses[1] < misses[0]):
         return Effect("factor", unit, is_round=True)
     if is_factor and factor > 0 and not (is_offset and misses[1] < misses[0]):
         return Effect("factor", factor)
@@ -63,8 +66,15 @@ def common_effect(observed: pa.ChunkedArray, suggested: pa.ChunkedArray) -> Effe
     return Effect("mixed")
 
 
-def _unit(ratios: np.ndarray, factor: float) -> float | None:
+def _unit(seen: np.ndarray, ratios: np.ndarray, factor: float) -> float | None:
     """The round factor, or the change of sign, that the median ratio is within its own error of."""
     standard_error = 2 * np.nanmedian(np.abs(ratios / factor - 1)) / np.sqrt(len(ratios))
     tolerance = _BIAS * max(1, abs(np.log(abs(factor)))) + 2 * standard_error
-    return -1.0 if abs(factor + 1) <= tolerance else round_factor(factor, tolerance)
+    if abs(factor + 1) <= tolerance:
+        return -1.0
+    if len(units := round_factors(factor, tolerance)) <= 1:
+        return units[0] if units else None
+    # Of 1,000 and 1,024, the true one gives back short numbers.
+    lengths = {unit: np.mean([len(str(x)) for x in without_noise(seen[:100] / unit)]) for unit in units}
+    shortest, second = sorted(units, key=lengths.__getitem__)[:2]
+    return shortest if lengths[shortest] + 1 < lengths[second] else None
