@@ -122,7 +122,7 @@ class Settings:
     )
     sensitivity: float = option(
         DEFAULT_SENSITIVITY,
-        "Aims at this chance of any flag in a table with no errors; small or heavy-tailed tables "
+        "Aims at this chance of any flag in a table with no errors; small tables with heavy tails "
         "exceed it. Higher flags more.",
         "detection",
         gt=0,
