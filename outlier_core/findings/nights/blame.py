@@ -101,7 +101,8 @@ def _likeliest(
     looked_up = [one for one in signals if one.figure != "level" and not (one.view and one.view.related)]
     keys = sorted(predictors & scope.stack.categories.keys())
     key = max(keys, key=lambda name: explained(name, looked_up), default="")
-    if explained(key, looked_up) > 1:
+    has_moved = any((one.figure, one.where.by) == ("level", "night") for one in signals)
+    if explained(key, looked_up) > 1 and not has_moved:
         return key
     most = max(counts.values())
     tied = [name for name, count in counts.items() if count == most]

@@ -15,12 +15,14 @@ from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.swaps import swapped_with
 from outlier_core.findings.nights.views import View
 from outlier_core.numerics.factors import round_factor
-from outlier_core.numerics.robust import median
+from outlier_core.numerics.robust import MAD_TO_SIGMA, median
 
 _NIGHTLY_ERROR = 0.3  # of the residuals' scale, by which all of a night's rows may be off together
 _EXACT, _ROUNDING = 0.015, 0.04  # a factor is taken for a round one within this, plus this share of its log
 _MENDED = 2.5  # times the usual residual, within which a mend has brought the values back
 _EXACT_FIT = 1.2  # scales: the median residual of sound rows is two thirds of one
+_LOOSE = 0.5  # the share of a column's spread that its model leaves
+_LEAST_FACTOR = 0.1  # from 1: a nearer one, as of a latitude, says less than the offset
 _FACTOR_ODDS = 0.75  # a factor is the commoner fault, and is named unless an offset leaves less than this
 _TITLES = {
     "null": "share missing",
@@ -134,6 +136,10 @@ def _mend(
         median(np.nan_to_num(np.abs(view.scaled(mended) - expected), nan=np.inf))
         for mended in (observed / factor, observed - offset, observed)
     )
+    if view.unexplained > _LOOSE:  # squeezing the values together leaves small residuals, and mends nothing
+        by_factor, by_offset = (
+            max(one, (view.scale / MAD_TO_SIGMA) ** 2 / (one or 1e-300)) for one in (by_factor, by_offset)
+        )
     left = min(by_factor, by_offset)
     is_mended = left < min(_MENDED * view.scale, as_it_is / 2)
     is_eased = left < max(2 * _MENDED * view.scale, as_it_is / 2)
@@ -144,7 +150,11 @@ def _mend(
     error = view.scale * (1 / np.sqrt(len(observed)) + _NIGHTLY_ERROR)
     tolerance = 2 * error / (1 if view.logs else np.abs(np.median(expected)))
     known = round_factor(factor, np.clip(tolerance, _EXACT, _EXACT + _ROUNDING * abs(np.log(abs(factor)))))
-    if factor and by_factor * (_FACTOR_ODDS if view.logs or known else 1) <= by_offset:
+    if (
+        factor
+        and abs(factor - 1) > _LEAST_FACTOR
+        and by_factor * (_FACTOR_ODDS if view.logs or known else 1) <= by_offset
+    ):
         return known or factor, None, by_factor < enough
     return None, offset, by_offset < enough
 

@@ -15,6 +15,7 @@ from outlier_core.findings.nights.stack import Stack
 from outlier_core.numerics.robust import cauchy_weights
 
 LEAST_GAIN = 0.06  # the share of what is left unexplained that one more predictor must explain
+_DECISIVE = 0.5  # with more, as of a product on its price, the rows of a new level cannot be judged
 _MOST_LOOKUPS = 3
 _RECURRING_SHARE = 0.4  # of rows whose level is seen on another night too, in a category worth looking up
 _SOME_MISSING = 0.05  # with so many gaps and so many values, whether there is one may say the most
@@ -65,7 +66,7 @@ class LevelMeans:
                 break
             lookup = left_over.pop(int(np.argmax(gains)))
             means = self._means(lookup, within, least)
-            tried = residuals - (np.nan_to_num(means) if chosen else means)  # a new product is not judged
+            tried = residuals - (means if max(gains) > _DECISIVE and not chosen else np.nan_to_num(means))
             tried_centres = self._centres(tried)
             tried_scale = max(quartile_scale((tried - tried_centres)[self._rows]), least)
             if tried_scale > scale:

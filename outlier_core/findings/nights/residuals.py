@@ -136,7 +136,7 @@ class _Residuals:
         if view.unexplained < _WELL_EXPLAINED:
             tried["fit"] = np.abs(clipped)
         noise = _STRETCH_NOISE * view.scale / np.sqrt(nights.counts)
-        limits = Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 2)
+        limits = Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 3)
         for figure, values in tried.items():
             contrasts, means = order.contrasts(values)
             for _, step in scope.steps(nights.groups, contrasts[:, None], noise, nights.counts, limits):

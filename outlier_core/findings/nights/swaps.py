@@ -12,6 +12,7 @@ from outlier_core.numerics.robust import median
 
 _FITTING = 2.5  # usual residuals, within which values fit a column
 _BETTER = 0.7  # of their own misfit, which both columns' values must get below by changing places
+_EXPLAINED = 0.5  # a column that its row explains so well, and that fits it still, holds its own values
 _KNOWN_LEVELS = 0.8  # the share of a column's rows whose level the other column had
 
 
@@ -40,11 +41,17 @@ def swapped_with(
         is_better = swapped < _BETTER * as_they_are
         if other in upset and is_better.all():
             return bool(swapped.max() < _FITTING)
+        if any(view.unexplained < _EXPLAINED and _is_intact(view, rows) for view in views[other]):
+            return False
         # A narrow column's values can pass for a wide one's, but not the other way round.
         return bool(swapped.max() < _FITTING / 2 and as_they_are.max() > _FITTING)
 
     others = [other for other in own if other != name and is_swap(other)]
     return min(others, key=lambda other: misfit(name, other) + misfit(other, name), default=None)
+
+
+def _is_intact(view: View, rows: np.ndarray) -> bool:
+    return bool(np.nanmedian(np.abs(view.residuals[rows])) < _FITTING * view.scale)
 
 
 def _swapped_levels(categories: dict[str, Levels], name: str, rows: np.ndarray, before: slice) -> str | None:
