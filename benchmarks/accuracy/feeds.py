@@ -110,7 +110,7 @@ def clinic() -> list[pd.DataFrame]:
     return by(_public("medicaldata", "covid_testing", "fake_first_name", "fake_last_name"), "pan_day")[20:-1]
 
 
-# The thresholds were set on the first six, with the exam's. The others were first run when they were fixed.
+# The thresholds were set on the first six, with the exam's. The others had no part in that.
 FEEDS = {
     "shop": Feed(shop, ("revenue", "price", "vat"), "region"),
     "bank": Feed(bank, ("amount", "amount_eur", "fee"), "branch"),
