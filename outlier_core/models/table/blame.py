@@ -17,7 +17,8 @@ from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.swaps import find_swaps
 
 _MOST_CELLS, _MOST_TRIED = 6, 4  # in one row: blamed, and numbers tried at a time
-_FULL_EVIDENCE = 8.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance
+_FULL_EVIDENCE = 12.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance
+_LEAST_EVIDENCE = -4.0  # a relation is content by then, however tight it is
 _OVERLAP = 0.6  # relations see one rule from several sides, so their evidence is partly the same
 _CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
 _LEAST_RELIEF = 0.5  # of a relation's evidence that a mend must remove, to account for it
@@ -111,7 +112,7 @@ def _best_mend(
     left = np.array([reading.evidence for reading in after])
     # A look-up is surest of rare levels, which makes them no likelier to be what was meant.
     of_numbers = np.array([isinstance(network.relations[j], NumberRelation) for j in involved])
-    least = np.where(of_numbers, -_FULL_EVIDENCE / 2, 0)[:, None]
+    least = np.where(of_numbers, _LEAST_EVIDENCE, 0)[:, None]
     before, left = cost(before, least), cost(left, least)
     relief = before - left
     # A value that merely blinds a relation has not satisfied it.

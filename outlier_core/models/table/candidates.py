@@ -35,7 +35,7 @@ class Candidates:
     scales: dict[Key, tuple[Transform, ...]]  # each number's own and, if it is positive, its log
     terms: list[Term]
     matrix: np.ndarray  # (terms, rows), held within their fences so that wrong cells have no leverage
-    gaps: np.ndarray  # (terms, rows) bool
+    gaps: np.ndarray  # (terms, rows) bool: missing, or beyond the fences
     partitions: list[Partition]
     codes: np.ndarray  # (partitions, rows)
     groups: sparse.csr_array  # (all the partitions' groups, rows): 1 where a row is in a group
@@ -63,12 +63,11 @@ class Candidates:
                 terms += [_term(key, scale, present, is_time) for scale in scales[key]]
                 partitions += _partitions(key, present, is_time)
         partitions += local_days(rows, sample, partitions)
-        matrix = np.array([np.clip(term.plain(rows), term.low, term.high) for term in terms])
-        matrix = matrix.reshape(len(terms), rows.n)
+        matrix = np.array([term.plain(rows) for term in terms]).reshape(len(terms), rows.n)
+        low, high = np.array([(term.low, term.high) for term in terms]).reshape(-1, 2).T[:, :, None]
+        gaps, matrix = ~((matrix >= low) & (matrix <= high)), np.nan_to_num(np.clip(matrix, low, high))
         codes = np.array([partition.codes(rows) for partition in partitions], np.intp)
-        return cls._grouped(
-            rows, within, scales, terms, np.nan_to_num(matrix), np.isnan(matrix), partitions, codes
-        )
+        return cls._grouped(rows, within, scales, terms, matrix, gaps, partitions, codes)
 
     @classmethod
     def _grouped(

@@ -13,6 +13,8 @@ from outlier_core.numerics.cutoff import histogram
 from outlier_core.settings import DEFAULT_SENSITIVITY
 
 _ODDS, _MOST_ODDS = 0.8, 3.0  # against the weakest flag: by default under even, as real tails hold surprises
+# Among many flags, the weakest are mostly the far end of honest tails, so the later ones lower the bar less.
+_FEW_FLAGS, _LATER_WEIGHT = 20, 0.35
 _KNOWN_WEIGHT = (
     2.0  # so a label is flagged at 4 chances in 10, which finds the most for the fewest false flags
 )
@@ -23,7 +25,9 @@ def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float, known_rate: flo
     scores, counts = histogram(tails)
     scores, counts = scores[::-1], counts[::-1]
     odds = min(_ODDS * sensitivity / DEFAULT_SENSITIVITY, _MOST_ODDS)
-    others = np.maximum(np.cumsum(counts) - 1, _KNOWN_WEIGHT * known_rate * n_scored)
+    found = np.maximum(np.cumsum(counts) - 1, 0)
+    found = np.minimum(found, _FEW_FLAGS + (found - _FEW_FLAGS) * _LATER_WEIGHT)
+    others = np.maximum(found, _KNOWN_WEIGHT * known_rate * n_scored)
     bars = np.maximum(np.log10(max(n_scored, 1) / (sensitivity + odds * others)), LOWEST_SCORE)
     reached = np.flatnonzero((scores > bars) & (counts > 0))
     return float(bars[reached[-1] if len(reached) else 0])
