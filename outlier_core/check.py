@@ -52,7 +52,7 @@ class Findings:
 def check_table(
     table: Any,
     targets: str | Sequence[str] | None = None,
-    history: Sequence[Any] = (),
+    history: Sequence[Any] | None = None,
     key: str | Sequence[str] | None = None,
     *,
     repair: bool = False,
@@ -64,7 +64,7 @@ def check_table(
     Args:
         table: A pandas or Polars DataFrame, or an Arrow table.
         targets: The columns to check. By default, every column that can be.
-        history: The earlier tables, oldest first.
+        history: The earlier tables, oldest first; an empty list on a feed's first night.
         key: The columns that identify a row. They are shown with its cells, and explain nothing.
         repair: Also mend the cells whose true value is near certain, and blank the other flagged ones.
         progress: Called with a column's name, how many columns are done, and of how many.
@@ -72,7 +72,7 @@ def check_table(
     """
     tonight = _as_arrow(table, "table")
     asked = Settings(() if targets is None else targets, key=() if key is None else key, **options)  # type: ignore[arg-type]
-    comparison = _compared(tonight, history, asked)
+    comparison = None if history is None else _compared(tonight, history, asked)
     incidents = comparison.incidents if comparison else ()
     sound = blanked(tonight, incidents, np.arange(tonight.num_rows))
     state = pipeline.fit_table(sound, asked, comparison.normal_history if comparison else None, progress)
@@ -83,7 +83,7 @@ def check_table(
     flags, cells = verdicts(model, tonight, assessment, cutoff, key=state.settings.key, incidents=incidents)
     if OUTLIER_COLUMN not in flags.column_names:
         flags = flags.append_column(OUTLIER_COLUMN, _columns_at_fault(cells, flags.num_rows))
-    if len(cells) >= LEAST_FLAGS:
+    if history is not None and len(cells) >= LEAST_FLAGS:
         ignored = (*state.settings.key, *state.settings.exclude)
         incidents += tuple(FlagTally.of(tonight, flags[OUTLIER_COLUMN], ignore=ignored).incidents(incidents))
     mended = None

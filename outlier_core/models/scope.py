@@ -14,6 +14,7 @@ from outlier_core.sources.names import listed, resolve_all
 
 MAX_COLUMNS = 20_000
 MAX_CHECKED_COLUMNS = 5_000
+THE_KEY = "the key"  # why a column is left out; a saved model knows its key by this
 
 
 def settle(settings: Settings, schema: pa.Schema, ignore: Collection[str] = ()) -> Settings:
@@ -93,10 +94,10 @@ def sorted_out(settings: Settings, schema: pa.Schema) -> tuple[list[str], dict[s
     for field in schema:
         if field.name in settings.group_by:
             names.append(field.name)
+        elif field.name in settings.key:
+            left_out[field.name] = THE_KEY
         elif field.name in targets or (asked and field.name not in asked):
             continue
-        elif field.name in settings.key:
-            left_out[field.name] = "the key"
         elif field.name in excluded:
             left_out[field.name] = "excluded"
         elif field.name in (*FLAG_COLUMNS, OUTLIER_COLUMN) and not asked:

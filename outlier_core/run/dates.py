@@ -7,6 +7,7 @@ from outlier_core.errors import InputError
 
 DATE = "{date}"
 PLACEHOLDER = re.compile(r"\{date(?:\s*([-+])\s*(\d{1,4}))?\}")  # other braces are part of the path
+_MEANT = re.compile(r"\{\s*date\b[^{}]*\}", re.IGNORECASE)
 _WRITTEN = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 
 
@@ -17,6 +18,16 @@ def today() -> date:
 
 def is_dated(path: str) -> bool:
     return bool(PLACEHOLDER.search(path))
+
+
+def check_placeholders(option: str, path: str) -> None:
+    """Taken as part of the path, a mistyped one would send every night to one folder."""
+    for meant in _MEANT.findall(path):
+        if not PLACEHOLDER.fullmatch(meant):
+            raise InputError(
+                f"{option} holds {meant}, which stands for no date. "
+                "Write {date} or {date-1}: they are filled in as YYYY-MM-DD."
+            )
 
 
 def filled(path: str, day: date) -> str:

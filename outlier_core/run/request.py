@@ -63,7 +63,7 @@ class Request:
     )
     checks: Checks = field(default_factory=Checks)
     replace: bool = option(
-        False, "Replace a dated output even if it is that of another source or target.", "output", form=True
+        False, "Replace a dated output even if it is that of other rows or targets.", "output", form=True
     )
     base_url: str = option(
         "",
@@ -122,6 +122,8 @@ class Request:
 
     def _check_history(self) -> None:
         dates.run_date(self.date, dates.today())
+        for name in ("source", "out", "model", "history"):
+            dates.check_placeholders(name, getattr(self, name))
         if not self.history_source and not 0 <= self.n_nights <= MOST_NIGHTS:
             raise InputError(
                 f"history must be from 0 to {MOST_NIGHTS} nights, or a source, not {self.history}."
@@ -131,11 +133,22 @@ class Request:
 
     @property
     def day(self) -> dt.date:
-        return dates.run_date(self.date, dates.today())
+        return self._day(None)
+
+    def _day(self, scheduled: dt.date | None) -> dt.date:
+        return dates.run_date(self.date, self._named_day or scheduled or dates.today())
+
+    @property
+    def _named_day(self) -> dt.date | None:
+        """The date in the path of one old night, which must not be compared with itself or later ones."""
+        if self._has_nights or not self.history_source:
+            return None
+        shared = dates.dates_in(self.history_source)
+        return next((day for day in reversed(dates.dates_in(self.source)) if day not in shared), None)
 
     def on(self, scheduled: dt.date | None = None) -> "Request":
         """With its date fixed, so that a run that passes midnight keeps it."""
-        return replace(self, date=str(dates.run_date(self.date, scheduled or dates.today())))
+        return replace(self, date=str(self._day(scheduled)))
 
     def filled(self, path: str) -> str:
         return dates.filled(path, self.day)

@@ -46,7 +46,10 @@ def with_incidents(
         if len(rows):
             hidden = blanked(table.take(rows), incidents, positions[rows])
             for name in incident.columns or (None,):
-                found.append(_cells(model, table, hidden, incident, name, rows, score))
+                own = _cells(model, table, hidden, incident, name, rows, score)
+                found.append(
+                    _rechecked(model, hidden, own, name, cutoff) if name and incident.factor else own
+                )
     if not found:
         return flags, cells
     added = pa.concat_tables(found)
@@ -82,6 +85,22 @@ def _cells(
     )
 
 
+def _rechecked(model: AnyModel, hidden: pa.Table, cells: pa.Table, name: str, cutoff: float) -> pa.Table:
+    """A cell may be in another unit and wrong besides: it is certain only if it fits once converted."""
+    certain = cells["certain"].to_numpy().copy()
+    if not (certain.any() and _can_check(model, hidden, name)):
+        return cells
+    converted = cells["suggested"].cast(pa.float64())
+    restored = hidden.set_column(hidden.schema.get_field_index(name), name, converted)
+    wrong = model.cells(restored, model.assess(restored), cutoff)
+    certain[wrong.filter(pc.equal(wrong["column"], name))["position"].to_numpy()] = False
+    return cells.set_column(cells.schema.get_field_index("certain"), "certain", pa.array(certain))
+
+
+def _can_check(model: AnyModel, table: pa.Table, name: str) -> bool:
+    return name in model.targets and set(model.columns) <= set(table.column_names)
+
+
 def _suggestions(
     model: AnyModel, table: pa.Table, hidden: pa.Table, incident: Incident, name: str, rows: np.ndarray
 ) -> tuple[pa.Array, bool]:
@@ -97,8 +116,8 @@ def _suggestions(
         values = (as_numbers(column.take(rows)) - (incident.offset or 0)) / factor
         is_known = factor == -1 or round_factor(factor, _SAME_FACTOR) is not None
         return number_texts(without_noise(values), column.type), is_known and incident.exact
-    can_predict = name in model.targets and set(model.columns) <= set(hidden.column_names)
-    expected = model.expected(hidden, name) if can_predict and kind_of(column.type) != "time" else None
+    can_predict = _can_check(model, hidden, name) and kind_of(column.type) != "time"
+    expected = model.expected(hidden, name) if can_predict else None
     return pa.nulls(len(rows)) if expected is None else number_texts(expected, column.type), False
 
 

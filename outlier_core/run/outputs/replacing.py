@@ -16,17 +16,22 @@ def is_dated(out: str) -> bool:
     return bool(_DATED.search(out))
 
 
-def refuse_another_runs(out: Location, source: str, targets: tuple[str, ...] | None) -> None:
-    """Refuse an `out` that holds the result for another source or other targets. None stands for any."""
+def refuse_another_runs(
+    out: Location, source: str, targets: tuple[str, ...] | None, fingerprint: str | None
+) -> None:
+    """Refuse an `out` that holds the result for another source, targets or rows. None stands for any."""
     try:
         earlier = json.loads((out / SUMMARY).read())
         their_source, their_targets = earlier["source"], _targets(earlier)
+        their_fingerprint = earlier["input"]["fingerprint"]
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return
     if their_source != source:
         difference = f"the source {their_source}"
     elif targets is not None and their_targets is not None and set(their_targets) != set(targets):
         difference = f"the target {listed(their_targets)}" if their_targets else "every column"
+    elif fingerprint not in (None, their_fingerprint):
+        difference = f"an earlier night's rows, which {source} no longer has"
     else:
         return
     raise InputError(

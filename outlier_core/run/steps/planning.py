@@ -9,7 +9,10 @@ from outlier_core import validation
 from outlier_core.columns.days import Calendar
 from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError, MissingDataError
+from outlier_core.models.protocol import AnyModel
+from outlier_core.models.scope import THE_KEY
 from outlier_core.run.cache import Cache
+from outlier_core.run.dates import is_dated
 from outlier_core.run.history.feed import Feed
 from outlier_core.run.outputs import documents, replacing
 from outlier_core.run.outputs.folder import OutputFolder
@@ -74,13 +77,14 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
             folder,
             saved=saved,
             calendar=calendar,
-            key=_key(request, source),
+            key=_key(request.key or _fitted_key(saved, source), source),
         )
     validation.preflight(request.checks, source.n_rows)
     if not folder.claim(lambda: session.progress("wait", 0, 0)):
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
     if replacing.is_dated(request.out) and not request.replace:
-        replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned))
+        fingerprint = source.fingerprint if _has_moved_on(request) else None
+        replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned), fingerprint)
     workers.check(folder.draft if folder.out.is_local else folder.out)  # a store has no empty folders
     return evolve(planned, reviews=Standing.read(request, folder.out))
 
@@ -94,12 +98,26 @@ def _one_day(table: Source, request: Request) -> tuple[Source, Calendar]:
     return calendar.rows_of([night]), calendar
 
 
+def _has_moved_on(request: Request) -> bool:
+    """Whether the source is overwritten each night, and a later night than this one has been checked."""
+    if is_dated(request.source) or request.date_column:
+        return False
+    feed = Feed.of(request)
+    return any(night > feed.night for night in feed.out.nights())
+
+
 def _targets(planned: Plan) -> tuple[str, ...] | None:
     return planned.draw.settings.target if planned.draw else None
 
 
-def _key(request: Request, source: Source) -> tuple[str, ...]:
-    key = resolve_all(request.key, source.schema.names)
+def _fitted_key(saved: AnyModel, source: Source) -> tuple[str, ...]:
+    """The key of the run that fitted the model, if the new rows have it."""
+    key = tuple(name for name, why in saved.describe()["left_out"].items() if why == THE_KEY)
+    return key if set(key) <= set(source.schema.names) else ()
+
+
+def _key(names: tuple[str, ...], source: Source) -> tuple[str, ...]:
+    key = resolve_all(names, source.schema.names)
     for name in key:
         if kind_of(source.schema.field(name).type) == "other":
             raise InputError(f"Column {name!r} cannot be a key: it is {source.schema.field(name).type}.")
