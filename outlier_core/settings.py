@@ -25,7 +25,6 @@ MethodName = Literal[
 ]
 LearnerName = Literal["auto", "linear", "pls", "svr", "trees"]
 METHODS: tuple[str, ...] = get_args(MethodName)
-LEARNERS: tuple[str, ...] = get_args(LearnerName)
 
 STAGES = ("screen_candidates", "repeat_ensemble", "fit_penalized", "refit_on_normal")
 
@@ -39,6 +38,7 @@ FLAG_COLUMNS = (
     "outlier_reason",
 )
 OUTLIER_COLUMN = "outlier_column"  # one more flag column, unless there is one numeric target
+ALL_FLAG_COLUMNS = (*FLAG_COLUMNS, OUTLIER_COLUMN)
 
 DEFAULT_SENSITIVITY = 0.05
 

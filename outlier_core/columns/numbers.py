@@ -65,6 +65,9 @@ class Notation:
         return cls("", 0.01 if are_fractions else 1.0, float(np.median(sizes)))
 
 
+PLAIN = Notation(decimal=".")  # as a program writes numbers
+
+
 class Parsed(NamedTuple):
     values: np.ndarray  # NaN for a gap, a stray or an ambiguous cell
     strays: int  # cells that are neither a value nor a gap

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, Notation, parse_numbers
+from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, PLAIN, Notation, parse_numbers
 from outlier_core.columns.text import Column, as_levels, as_text, decoded, is_gap
 from outlier_core.columns.times import parse_times
 from outlier_core.errors import InputError
@@ -106,6 +106,11 @@ def notation_of(column: Column) -> Notation:
     if kind_of(column.type) == "text":
         return parse_numbers(column).notation
     return Notation.of(as_numbers(column))
+
+
+def notation_as_text(column: Column) -> Notation:
+    """By which to read some of a column's values back from `as_text`."""
+    return notation_of(column) if kind_of(column.type) == "text" else PLAIN
 
 
 def target_values(table: pa.Table, name: str, notation: Notation | None = None) -> np.ndarray:

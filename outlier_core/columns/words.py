@@ -3,6 +3,7 @@
 import math
 import re
 import zlib
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -29,6 +30,16 @@ def figure(value: float | None, digits: int = 4) -> str:
     return number(value, digits).replace(",", "")
 
 
+def roughly(value: float, digits: int) -> str:
+    """With no more than `digits` significant digits."""
+    return number(float(f"{value:.{digits}g}"), digits)
+
+
+def either(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -36,7 +47,9 @@ def counted(count: int, noun: str) -> str:
 def percent(part: int, whole: int) -> str:
     """Never rounds some to 0% or nearly all to 100%."""
     share = 100 * part / max(whole, 1)
-    return ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%" if share >= 1 else f"{number(share, 2)}%"
+    if 99.9 < share < 100:
+        return ">99.9%"
+    return f"{share:.1f}%" if share >= 1 else f"{number(share, 2)}%"
 
 
 def shorten(text: str, most: int = LONGEST_CELL) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError
-from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN, Settings
+from outlier_core.settings import ALL_FLAG_COLUMNS, Settings
 from outlier_core.sources.names import listed, resolve_all
 
 MAX_COLUMNS = 20_000
@@ -100,7 +100,7 @@ def sorted_out(settings: Settings, schema: pa.Schema) -> tuple[list[str], dict[s
             continue
         elif field.name in excluded:
             left_out[field.name] = "excluded"
-        elif field.name in (*FLAG_COLUMNS, OUTLIER_COLUMN) and not asked:
+        elif field.name in ALL_FLAG_COLUMNS and not asked:
             left_out[field.name] = "named like a flag column"
         elif kind_of(field.type) == "other":
             left_out[field.name] = "nested or binary"

@@ -51,9 +51,10 @@ class Listing:
 
     @property
     def suggestions(self) -> list[float | str | None]:
-        """As numbers in a column of floats, or in one whose cells have accepted ranges."""
+        """As numbers in a column of floats, or in one with accepted ranges that is not boolean."""
         numeric = {field.name for field in self.values.schema if pa.types.is_floating(field.type)}
         numeric |= set(self.cells["column"].filter(self.cells["low"].is_valid()).unique().to_pylist())
+        numeric -= {field.name for field in self.values.schema if pa.types.is_boolean(field.type)}
         pairs = zip(self.cells["column"].to_pylist(), self.cells["suggested"].to_pylist(), strict=True)
         return [float(text) if text and column in numeric else text for column, text in pairs]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.columns.numbers import PLAIN
 from outlier_core.columns.values import as_numbers
 from outlier_core.findings.causes.sample import thin
 from outlier_core.report.charts import Points
@@ -61,4 +62,5 @@ def _outliers(evidence: Evidence, column: str) -> Points:
     pool = pa.concat_tables(sampled)
     cells = pa.concat_tables([pool.take(thin(pool["position"].to_numpy(), OUTLIER_POINTS)), worst])
     position, once = np.unique(cells["position"].to_numpy(), return_index=True)
-    return Points(position, as_numbers(cells["observed"])[once], as_numbers(cells["suggested"])[once])
+    observed = as_numbers(cells["observed"], evidence.sample.notation(column))
+    return Points(position, observed[once], as_numbers(cells["suggested"], PLAIN)[once])

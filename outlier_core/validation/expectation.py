@@ -15,7 +15,7 @@ from great_expectations.expectations.metrics.metric_provider import metric_parti
 from great_expectations.render import LegacyRendererType, RenderedStringTemplateContent
 from great_expectations.render.renderer.renderer import renderer
 
-from outlier_core.settings import DEFAULT_SENSITIVITY, FLAG_COLUMNS, LearnerName, MethodName, Settings
+from outlier_core.settings import ALL_FLAG_COLUMNS, DEFAULT_SENSITIVITY, LearnerName, MethodName, Settings
 from outlier_core.sources.names import resolve
 
 __all__ = ["ExpectColumnValuesToNotBeRegressionOutliers"]
@@ -60,7 +60,7 @@ def _outliers(frame: pd.DataFrame, column: str, given: Sequence[str], **options:
     if frame.empty:
         return np.zeros(0, dtype=bool)
     given = [resolve(name, list(frame.columns)) for name in given]
-    others = given or [name for name in frame.columns if name not in (column, *FLAG_COLUMNS)]
+    others = given or [name for name in frame.columns if name not in (column, *ALL_FLAG_COLUMNS)]
     table = as_table(frame[[*others, column]])
     return outliers_of(fit_table(table, Settings((column,), features=tuple(given), **options)).fit, table)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.errors import InputError
-from outlier_core.settings import FLAG_COLUMNS
+from outlier_core.settings import ALL_FLAG_COLUMNS
 from outlier_core.sources.plain import filter_rows
 
 MOST_ROWS = 20_000_000
@@ -30,7 +30,7 @@ def select(flags: Iterable[pa.Table], which: str) -> tuple[pa.Table, np.ndarray]
         flagged = piece["is_outlier"].fill_null(False).to_numpy()
         wanted = {"clean": ~flagged, "flagged": flagged, "all": np.ones_like(flagged)}[which]
         if which == "clean":
-            piece = piece.drop_columns([name for name in piece.column_names if name in FLAG_COLUMNS])
+            piece = piece.drop_columns([name for name in piece.column_names if name in ALL_FLAG_COLUMNS])
         pieces.append(piece if which == "all" else filter_rows(piece, pa.array(wanted)))
         positions.append(n_read + np.flatnonzero(wanted))
         n_read += len(wanted)

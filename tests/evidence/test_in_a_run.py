@@ -3,6 +3,7 @@
 import json
 
 import great_expectations as gx
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -65,3 +66,12 @@ def test_the_report_has_the_groups_and_no_column_that_is_neither_kept_nor_read(d
     page = (tmp_path / "out/report.html").read_text()
     assert "Rate by <code>shop</code>" in page and "<dt>Groups</dt>" in page
     assert str(2**60)[:12] not in page
+
+
+def test_a_boolean_that_is_checked_as_a_number_gets_its_report(tmp_path):
+    table = pa.table({"weight": [row % 7 / 2 for row in range(200)], "returned": [True] + [False] * 199})
+    pq.write_table(table, tmp_path / "in.parquet")
+    settings = Settings("returned", method="three-sigma")
+    result = job.run(job.Request(str(tmp_path / "in.parquet"), str(tmp_path / "out"), settings))
+    assert result.evidence.listing.suggestions == ["false"]
+    assert (tmp_path / "out/report.html").exists()

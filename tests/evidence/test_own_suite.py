@@ -260,3 +260,8 @@ def test_reading_stops_at_the_limit_on_size(run):
     wide = pa.repeat("x" * 2000, piece.num_rows)
     with pytest.raises(InputError, match="at most 2 GiB"):
         rows.select(endless(), "all")
+
+
+def test_clean_rows_lack_the_column_at_fault_as_they_do_in_the_output():
+    flags = pa.table({"price": [1.0, 9.0], "is_outlier": [False, True], "outlier_column": [None, "price"]})
+    assert rows.select([flags], "clean")[0].to_pydict() == {"price": [1.0]}

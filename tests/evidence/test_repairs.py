@@ -143,3 +143,16 @@ def test_an_incidents_unit_is_undone(orders):
     found = check_table(nights[-1].assign(weight=nights[-1].weight * 1000), history=nights[:-1], repair=True)
     assert found.incidents["kind"].tolist() == ["unit"]
     pd.testing.assert_series_equal(found.repaired["weight"], nights[-1]["weight"])
+
+
+def test_a_suggestion_is_never_read_as_having_thousands_marks():
+    normal = np.random.default_rng(0).uniform(0, 1000, 5000).round(3)
+    flagged = cell(900, "1.234", 1.2335, 1.2345), cell(20, "987", 986.9995, 987.0005, position=1)
+    table, _ = mend([900.0, 20.0], *flagged, normal=normal)
+    assert table["x"].to_pylist() == [1.234, 987]
+
+
+def test_a_swapped_number_in_text_keeps_its_spelling():
+    normal = [f"{price} €".replace(".", ",") for price in PRICES]
+    table, _ = mend(["721,80 €", "5,00 €"], cell("721,80 €", 37.8, reason="swapped"), normal=normal)
+    assert table["x"].to_pylist() == ["37,8 €", "5,00 €"]

@@ -8,7 +8,7 @@ import pytest
 from nights.depots import date_of, parcels, sound
 from outlier_core.columns.frames import as_table
 from outlier_core.errors import InputError
-from outlier_core.findings.nights import FlagTally, Night, NightPart
+from outlier_core.findings.nights import FlagTally, Incident, Night, NightPart
 from outlier_core.findings.nights.groups import Groups, moments_of, ordering
 from outlier_core.findings.nights.night import SAMPLE_ROWS
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
@@ -81,3 +81,10 @@ def test_so_is_a_file():
         tally + FlagTally.of(table, pa.chunked_array([pa.nulls(100, pa.string())]), "b.csv")
     ).incidents()
     assert incident.message == "x is flagged in most rows in file a.csv: 12 rows, since tonight"
+
+
+@pytest.mark.parametrize(
+    ("factor", "said"), [(1024.0, "is 1,024 times"), (1 / 1024, "is 1/1,024 of"), (1.23456, "is 1.23 times")]
+)
+def test_a_units_factor_is_told_in_full_and_a_measured_one_roughly(factor, said):
+    assert said in Incident("unit", "size", factor=factor).message

@@ -17,6 +17,7 @@ from outlier_core.sources.names import aligned
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "last")
 _LAST = _ORDINALS.index("last")
+_LONGEST_SHOWN = 100  # letters of a level
 
 
 class Rows(NamedTuple):
@@ -108,8 +109,7 @@ class Condition:
     def __str__(self) -> str:
         subject = _SUBJECTS.get(self.kind, "{} is").format(self.column)
         if self.levels:
-            *others, last = (words.shorten(self._name(level), 100) for level in self.levels)
-            names = f"{', '.join(others)} or {last}" if others else last
+            names = words.either([words.shorten(self._name(level), _LONGEST_SHOWN) for level in self.levels])
             return f"{subject} ({names})" if self.kind == "yearly" else f"{subject} {names}"
         if self.low == self.high:
             return f"{subject} {self._name(self.low)}"

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.columns import words
+from outlier_core.columns.numbers import PLAIN, Notation
 from outlier_core.columns.values import as_numbers
 from outlier_core.numerics.factors import round_factors, without_noise
 
@@ -25,24 +26,22 @@ class Effect(NamedTuple):
         if self.amount is None:
             return {"too_high": "is too high", "too_low": "is too low", "mixed": "does not fit"}[self.kind]
         if self.kind == "offset":
-            return f"is about {_roughly(abs(self.amount), 2)} too {'high' if self.amount > 0 else 'low'}"
+            return f"is about {words.roughly(abs(self.amount), 2)} too {'high' if self.amount > 0 else 'low'}"
         if self.amount == -1:
             return "has the wrong sign"
         times = max(self.amount, 1 / self.amount)
-        size = words.number(times) if self.is_round else f"about {_roughly(times, 2 + (times < 1.5))}"
+        size = words.number(times) if self.is_round else f"about {words.roughly(times, 2 + (times < 1.5))}"
         return f"is {size} times too {'high' if self.amount > 1 else 'low'}"
 
 
-def _roughly(value: float, digits: int) -> str:
-    return words.number(float(f"{value:.{digits}g}"))
-
-
-def common_effect(observed: pa.ChunkedArray, suggested: pa.ChunkedArray) -> Effect:
-    """Both are text, as in cells/."""
+def common_effect(
+    observed: pa.ChunkedArray, suggested: pa.ChunkedArray, notation: Notation = PLAIN
+) -> Effect:
+    """Both are text, as in cells/. `notation` is that of what was observed."""
     commonest = max(observed.value_counts().to_pylist(), key=lambda each: each["counts"])
     if commonest["counts"] >= _MOST * len(observed) and commonest["values"] is not None:
         return Effect("value", commonest["values"])
-    seen, expected = as_numbers(observed), as_numbers(suggested)
+    seen, expected = as_numbers(observed, notation), as_numbers(suggested, PLAIN)
     known = np.isfinite(seen) & np.isfinite(expected)
     if known.mean() < _MOST:
         return Effect("mixed")

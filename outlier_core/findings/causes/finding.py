@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.columns.numbers import PLAIN
 from outlier_core.columns.values import as_numbers
 from outlier_core.findings.causes.cause import Cause, Causes
 from outlier_core.findings.causes.conditions import Condition, Rows
@@ -105,11 +106,14 @@ class _Finder:
         self, column: str | None, conditions: tuple[Condition, ...], cells: np.ndarray, inside: np.ndarray
     ) -> Cause:
         sample, flagged = self._sample, self._rows_of(cells)
-        found = sample.cells.filter(cells)
+        effect = Effect("mixed")
+        if column is not None:
+            found = sample.cells.filter(cells)
+            effect = common_effect(found["observed"], found["suggested"], sample.notation(column))
         return Cause(
             column,
             conditions,
-            Effect("mixed") if column is None else common_effect(found["observed"], found["suggested"]),
+            effect,
             flags=round(self._weights[self._row_of_cell[cells]].sum()),
             rows=round(self._weights[flagged].sum()),
             segment=round(self._weights[inside].sum()),
@@ -126,7 +130,8 @@ class _Finder:
         if column not in self._sample.table.column_names:
             return False
         values, found = as_numbers(self._sample.table[column]), self._sample.cells.filter(cells)
-        misses = np.abs(as_numbers(found["observed"]) - as_numbers(found["suggested"]))
+        observed = as_numbers(found["observed"], self._sample.notation(column))
+        misses = np.abs(observed - as_numbers(found["suggested"], PLAIN))
         values = values[np.isfinite(values)]
         return bool(len(values) and np.median(misses) < _SLIGHT * np.ptp(np.percentile(values, [25, 75])))
 

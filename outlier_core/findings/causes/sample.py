@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import decoded, kind_of
+from outlier_core.columns.numbers import PLAIN, Notation
+from outlier_core.columns.values import decoded, kind_of, notation_as_text
 
 FLAGGED_ROWS = 10_000
 NORMAL_ROWS = 40_000  # up to both, the sample is the table, and its counts are exact
@@ -92,6 +93,10 @@ class Sample:
             sum(part.n_flagged_rows for part in parts),
             sum((part.n_cells for part in parts), Counter()),
         )
+
+    def notation(self, column: str) -> Notation:
+        """By which to read a column's `observed` cells."""
+        return notation_as_text(self.table[column]) if column in self.table.column_names else PLAIN
 
     @property
     def is_whole(self) -> bool:

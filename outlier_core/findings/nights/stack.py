@@ -18,7 +18,7 @@ from outlier_core.columns.times import DAY
 from outlier_core.columns.values import as_numbers, as_text, kind_of
 from outlier_core.findings.nights.night import Night
 from outlier_core.numerics.robust import thinned
-from outlier_core.settings import FLAG_COLUMNS, Settings
+from outlier_core.settings import ALL_FLAG_COLUMNS, Settings
 
 _SURVEY_ROWS = 4000
 _MOST_CODES = 60  # a whole number with no more values may be a code, as a store's number is
@@ -195,5 +195,5 @@ def _alike(parts: list, types: set[pa.DataType], tonights: pa.DataType) -> list:
 def _readable(names: Sequence[str], settings: Settings) -> list[str]:
     """All but those that are excluded, or are outside the named features. A key may name a source."""
     named = {*settings.target, *settings.features, *settings.group_by, *settings.key}
-    left_out = {*settings.exclude, *FLAG_COLUMNS}
+    left_out = {*settings.exclude, *ALL_FLAG_COLUMNS}
     return sorted(name for name in names if name not in left_out and (name in named or not settings.features))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.values import as_levels
+from outlier_core.columns.words import either
 from outlier_core.sources.names import folded
 
 _LEVELS_SHOWN = 5
@@ -54,10 +55,8 @@ class Where:
 
     @property
     def listed(self) -> str:
-        *first, last = self.levels
-        if len(self.levels) > _LEVELS_SHOWN:
-            first, last = first[:_LEVELS_SHOWN], f"{len(self.levels) - _LEVELS_SHOWN} more"
-        return f"{', '.join(first)} or {last}" if first else last
+        more = len(self.levels) - _LEVELS_SHOWN
+        return either([*self.levels[:_LEVELS_SHOWN], f"{more} more"] if more > 0 else self.levels)
 
     @property
     def safe(self) -> str:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
+
+from outlier_core.columns.words import counted, number, roughly
 
 if TYPE_CHECKING:
     from outlier_core.findings.nights.incident import Incident
+
+_DIGITS = 3  # of a factor or an offset that was measured
 
 
 def sentence(incident: Incident, safe: bool) -> str:
@@ -16,7 +21,7 @@ def sentence(incident: Incident, safe: bool) -> str:
     if incident.kind == "too_few_rows":
         counts = f"{incident.observed:,.0f}, against about {incident.usual:,.0f}"
         return f"Too few rows{_place(incident, safe)}: {counts}{_since(incident)}"
-    rows = f"{incident.rows:,} row{'s' * (incident.rows != 1)}"
+    rows = counted(incident.rows, "row")
     return f"{_fault(incident, safe)}{_place(incident, safe)}: {rows}{_since(incident)}"
 
 
@@ -25,7 +30,7 @@ def _fault(incident: Incident, safe: bool) -> str:
     if incident.factor is not None:
         return f"{column} {_scaled(incident.factor)}"
     if incident.offset is not None:
-        amount = "" if safe else f" {_number(abs(incident.offset))}"
+        amount = "" if safe else f" {roughly(abs(incident.offset), _DIGITS)}"
         return f"{column} is{amount} {'above' if incident.offset > 0 else 'below'} its usual value"
     if incident.kind == "stuck" and incident.value is not None:
         value = incident.value if isinstance(incident.value, str) else f"{incident.value:.10g}"
@@ -45,12 +50,13 @@ def _scaled(factor: float) -> str:
     if factor == -1:
         return "has the opposite of its usual sign"
     if 0 < factor < 0.5:
-        return f"is 1/{_number(1 / factor)} of its usual value"
-    return f"is {_number(factor)} times its usual value"
+        return f"is 1/{_times(1 / factor)} of its usual value"
+    return f"is {_times(factor)} times its usual value"
 
 
-def _number(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,.12g}"
+def _times(factor: float) -> str:
+    """A whole factor is that of a unit, such as 1,024, and has no digits to spare."""
+    return number(factor) if math.isclose(factor, round(factor)) else roughly(factor, _DIGITS)
 
 
 def _place(incident: Incident, safe: bool) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.numbers import Notation
+from outlier_core.columns.numbers import PLAIN, Notation
 from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of, notation_of
 from outlier_core.findings.causes import Cause, Rows
 from outlier_core.findings.repairs import numbers
@@ -88,13 +88,16 @@ class Repairs:
         units = self._units(name, rows)
         low, high = cells["low"].to_numpy(), cells["high"].to_numpy()
         is_swap = certain & np.isin(reason, ["swapped", "incident"])
+        suggested, notation = as_numbers(cells["suggested"], PLAIN), self.notations.get(name)
         if np.isnan(low).all() and not units:
             values = pc.if_else(certain, cells["suggested"], None).combine_chunks()
+            if notation and notation.decimal:  # numbers in text, which have a spelling to keep
+                spelled = spelled_like(as_text(column), np.where(is_swap, suggested, np.nan), notation)
+                values = pc.coalesce(spelled, values)
             return values, np.where(is_swap, "swap", "look-up")
 
         digits = self.digits.get(name) or Digits.learn(np.empty(0))
-        notation = self.notations.get(name)
-        found = numbers.Suspects(as_numbers(column, notation), as_numbers(cells["suggested"]), low, high)
+        found = numbers.Suspects(as_numbers(column, notation), suggested, low, high)
         is_slip = (reason == "power_of_ten") & cells["alternative"].is_null().to_numpy()
         unit = np.full(len(column), np.nan)
         for factor, covered in units:

@@ -10,7 +10,7 @@ from outlier_core.models.table.mends import REASON_CODES
 from outlier_core.models.table.network import Network
 from outlier_core.models.table.numbers import NumberRelation
 from outlier_core.models.table.rows import Rows
-from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN
+from outlier_core.settings import ALL_FLAG_COLUMNS
 from outlier_core.stages.assessment import REASONS
 
 
@@ -50,7 +50,7 @@ def flag_table(network: Network, assessment: TableAssessment, cutoff: float) -> 
         _words(reasons, tuple(REASONS)),
         _words(columns, network.checked),
     ]
-    return pa.Table.from_arrays(arrays, names=[*FLAG_COLUMNS, OUTLIER_COLUMN])
+    return pa.Table.from_arrays(arrays, names=list(ALL_FLAG_COLUMNS))
 
 
 def cell_table(network: Network, rows: Rows, cells: np.ndarray, cutoff: float) -> pa.Table:

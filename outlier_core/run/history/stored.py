@@ -17,7 +17,7 @@ from outlier_core.run.dates import dates_in
 from outlier_core.run.history.reading import read_night
 from outlier_core.run.outputs.folder import SUMMARY
 from outlier_core.run.workers import Threads
-from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN
+from outlier_core.settings import ALL_FLAG_COLUMNS
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
 from outlier_core.sources.source import open_source
@@ -50,7 +50,7 @@ def night_from_flags(out: Location, date: dt.date) -> Night:
         passed = json.loads((out / SUMMARY).read())["verdict"] == "passed"
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{out / SUMMARY} is damaged.") from None
-    columns = [name for name in source.schema.names if name not in (*FLAG_COLUMNS, OUTLIER_COLUMN)]
+    columns = [name for name in source.schema.names if name not in ALL_FLAG_COLUMNS]
     batches = (batch for piece in source.pieces for batch in piece.batches(["is_outlier"]))
     flagged = [np.flatnonzero(each.table[0].fill_null(False).to_numpy()) + each.first_row for each in batches]
     night = read_night(source, date, Threads(), columns=columns)

@@ -10,15 +10,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.settings import FLAG_COLUMNS, OUTLIER_COLUMN
+from outlier_core.settings import ALL_FLAG_COLUMNS
 from outlier_core.sources.metadata import after_renaming, stored_index
 from outlier_core.sources.names import resolve_all
 from outlier_core.sources.plain import filter_rows
 from outlier_core.sources.source import Source
 
 _PREFIX = "input_"
-_ADDED = (*FLAG_COLUMNS, OUTLIER_COLUMN)
-_EARLIER_FLAG = re.compile(f"({_PREFIX})+({'|'.join(_ADDED)})")
+_EARLIER_FLAG = re.compile(f"({_PREFIX})+({'|'.join(ALL_FLAG_COLUMNS)})")
 
 
 def earlier_flags(schema: pa.Schema) -> list[str]:
@@ -85,7 +84,7 @@ def _free_names(names: list[str]) -> dict[str, str]:
     """Letter case does not tell columns apart in SQL, so IS_OUTLIER clashes too."""
     taken, renamed = {name.casefold() for name in names}, {}
     for name in names:
-        if name.casefold() in _ADDED:
+        if name.casefold() in ALL_FLAG_COLUMNS:
             new = _PREFIX + name
             while new.casefold() in taken:
                 new = _PREFIX + new
