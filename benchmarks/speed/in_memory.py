@@ -62,12 +62,12 @@ def check_table(frame: pd.DataFrame) -> Work:
 def outliertree(frame: pd.DataFrame) -> Work:
     from outliertree import OutlierTree
 
-    # It takes text as Python objects, and times without a zone. Identifiers would only slow it down.
+    # It takes text as Python objects, and times as numbers. Identifiers would only slow it down.
     text = frame.select_dtypes(exclude=["number", "datetime", "datetimetz"]).columns
     frame = frame.astype(dict.fromkeys(text, object))
     frame = frame.drop(columns=[name for name in text if frame[name].nunique() > 0.9 * len(frame)])
-    for name in frame.select_dtypes("datetimetz"):
-        frame[name] = frame[name].dt.tz_localize(None)
+    for name in frame.select_dtypes(["datetime", "datetimetz"]):
+        frame[name] = frame[name].astype("int64") / 1e9
 
     def work() -> np.ndarray:
         found = OutlierTree(nthreads=-1).fit(frame, outliers_print=0, return_outliers=True)
