@@ -1,6 +1,6 @@
 """The one way by which levels and keys can reach Prefect: the option show_values."""
 
-from outlier_core.columns.values import as_text
+from outlier_core.columns.text import as_text
 from outlier_core.job import Notes, Result
 
 

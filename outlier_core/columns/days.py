@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.text import Column, decoded
 from outlier_core.columns.times import AMBIGUOUS_DATES, DAY, parse_times
-from outlier_core.columns.values import as_numbers, kind_of
+from outlier_core.columns.values import kind_of, wall_clock
 from outlier_core.errors import InputError
 from outlier_core.sources.footers import Part, RowGroup
 from outlier_core.sources.names import resolve
@@ -64,7 +64,7 @@ class Calendar:
         for group in groups:
             if sum(group.last < day <= end for day in counts) >= n_days:
                 break
-            numbers = np.concatenate([_numbers(each, order) for each in _read(source, group, column)])
+            numbers = np.concatenate([_day_numbers(each, order) for each in _read(source, group, column)])
             values, places, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
             places = places.astype(np.min_scalar_type(len(values)))
             if len(places) < group.rows.n_rows:  # one value stood for all
@@ -89,20 +89,15 @@ class Calendar:
 
     def split(self, table: pa.Table) -> Iterator[tuple[date, pa.Table]]:
         """A batch of some days' rows, day by day."""
-        numbers = _numbers(table[self.column], self.order)
+        numbers = _day_numbers(table[self.column], self.order)
         for day in np.unique(numbers).tolist():
             rows = numbers == day
             yield _EPOCH + timedelta(day), table if rows.all() else table.filter(rows)
 
 
-def _numbers(column: Column, order: str) -> np.ndarray:
+def _day_numbers(column: Column, order: str) -> np.ndarray:
     """Days since 1970, by the column's own clock."""
-    column = decoded(column)
-    if kind_of(column.type) != "time":
-        seconds = parse_times(column, order).clock
-    else:
-        seconds = as_numbers(pc.local_timestamp(column) if getattr(column.type, "tz", None) else column)
-    days = seconds // DAY
+    days = wall_clock(column, order) // DAY
     return np.where((days >= _FIRST) & (days <= _LAST), days, _NO_DAY).astype(np.int32)
 
 
@@ -112,13 +107,15 @@ def _order(source: Source, groups: list[_Group], column: str) -> str:
     for text in (text for group in groups for text in _read(source, group, column)):
         times = parse_times(text)
         ambiguous |= bool(times.ambiguous)
-        if times.order or (
-            not ambiguous and pc.any(pc.match_substring_regex(decoded(text), r"^\d{4}")).as_py()
-        ):
+        if times.order or (not ambiguous and _has_year_first(text)):
             return times.order
     if ambiguous:
         raise InputError(f"The date column {column!r} holds {AMBIGUOUS_DATES}. Write them as YYYY-MM-DD.")
     return ""
+
+
+def _has_year_first(text: Column) -> bool:
+    return bool(pc.any(pc.match_substring_regex(decoded(text), r"^\d{4}")).as_py())
 
 
 def _read(source: Source, group: _Group, column: str) -> Iterator[Column]:
@@ -131,7 +128,7 @@ def _read(source: Source, group: _Group, column: str) -> Iterator[Column]:
 
 def _groups(source: Source, column: str) -> Iterator[_Group]:
     keys = [None if column in p.schema.names else keys_of(p.file.partition).get(column) for p in source.parts]
-    key_days = _numbers(pa.array(keys, pa.string()), "")
+    key_days = _day_numbers(pa.array(keys, pa.string()), "")
     for part, key, day in zip(source.parts, keys, key_days.tolist(), strict=True):
         bounds = _bounds(part, column) if day == _NO_DAY else {}
         otherwise = (-np.inf, np.inf) if day == _NO_DAY else (day, day)

@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.features import Key
 from outlier_core.columns.text import Column, decoded
-from outlier_core.columns.times import AMBIGUOUS_DATES, DAY, parse_times
+from outlier_core.columns.times import AMBIGUOUS_DATES, DAY, HOUR, parse_times
 from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.errors import InputError
 
 
 def _day_of_month(stamps: pa.ChunkedArray) -> pa.ChunkedArray:
     """The last is always 31, so that the ends of months are alike."""
-    tomorrow = pc.day(pc.add(stamps, pa.scalar(86_400, pa.duration("s"))))
+    tomorrow = pc.day(pc.add(stamps, pa.scalar(DAY, pa.duration("s"))))
     return pc.if_else(pc.equal(tomorrow, 1), 31, pc.day(stamps))
 
 
@@ -30,7 +30,7 @@ _YEAR = 365.2425 * DAY
 _NEVER = (1678 - 1970) * _YEAR, (2200 - 1970) * _YEAR  # the ends of timestamp types lie outside
 _NEW_YEAR = 4 * DAY  # 1899-12-30 to 1970-01-01 are this near one, in any zone and wherever leap days fall
 _CLEARANCE = 10 * _YEAR  # between a stand-in and the real dates
-_SUMMER_TIME = 3600
+_SUMMER_TIME = HOUR
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,17 @@ from outlier_core.settings import Settings
 MAX_LEVELS = 120_000  # as many as an ordinary sample has rows
 
 _CONSTANT_SHARE = 0.9  # with more gaps than the rest of this, whether the one value is there may matter
-_IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from
+IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from
 _FEW_LEVELS = 5  # so few are a category, even in a table so short that each has one row
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|zip|zipcode|postcode|sku))$|[a-z](Id|ID|Key)$")
 _COUNTER_NAME = re.compile(r"(?i)^(index|idx|row|row_?(names?|number|num|no)|unnamed: \d+)$")
 
-Column = Number | Moment | Category
+# Reasons for leaving a column out that other code acts on.
+IDENTIFIER = "an identifier"
+COPY = "a copy of the target, which would hide every error"
+
+Encoding = Number | Moment | Category
 
 
 def survey(
@@ -46,12 +50,12 @@ def survey(
         order = np.argsort(y)[: np.count_nonzero(~np.isnan(y))]
         for column in usable:
             if isinstance(column, Number) and is_copy(as_numbers(sample[column.name]), y, order):
-                found[column.name] = "a copy of the target, which would hide every error"
+                found[column.name] = COPY
     left_out = {name: why for name, why in found.items() if isinstance(why, str)}
     return Encoder(tuple(column for column in found.values() if not isinstance(column, str))), left_out
 
 
-def column_of(name: str, sample: pa.Table, asked: bool = False) -> Column | str:
+def column_of(name: str, sample: pa.Table, asked: bool = False) -> Encoding | str:
     """How to encode one of the sample's columns, or why not to. One that is `asked` for is no identifier."""
     column = sample[name]
     kind, is_key = kind_of(column.type), bool(_KEY_NAME.search(name.strip()))
@@ -75,7 +79,7 @@ def column_of(name: str, sample: pa.Table, asked: bool = False) -> Column | str:
     if is_key and (kind == "text" or not (values % 1 > 0).any()):
         return _category(name, sample, asked)
     if _COUNTER_NAME.search(name.strip()) and not asked and _counts_rows(name, values, sample):
-        return "an identifier"
+        return IDENTIFIER
     return _number(name, values, notation)
 
 
@@ -117,8 +121,8 @@ def _category(name: str, sample: pa.Table, asked: bool) -> Category | str:
     n_values = n_levels - category.levels.null_count
     if not asked and n_values > _FEW_LEVELS:
         codes = category.encode(sample[name])[name, ""]
-        if is_identifier(name, np.where(codes < n_values, codes, -1), sample, _IDENTIFIER_SHARE):
-            return "an identifier"
+        if is_identifier(name, np.where(codes < n_values, codes, -1), sample, IDENTIFIER_SHARE):
+            return IDENTIFIER
     if n_levels > MAX_LEVELS:
         if asked:
             raise InputError(

@@ -1,8 +1,9 @@
 """Columns as text: as written, and in the one spelling by which levels and keys are matched."""
 
+from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,10 @@ def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
         encoded = encoded.combine_chunks()
     values = pa.concat_arrays([encoded.dictionary, pa.nulls(1, encoded.dictionary.type)])
     return values, encoded.indices.fill_null(len(values) - 1).to_numpy()
+
+
+def value_counts(column: Column) -> Counter[Any]:
+    return Counter({each["values"]: each["counts"] for each in decoded(column).value_counts().to_pylist()})
 
 
 def as_levels(column: Column) -> pa.ChunkedArray:

@@ -11,7 +11,7 @@ from outlier_core.columns.text import Column, as_text, distinct, is_gap, matches
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 AMBIGUOUS_DATES = "dates that could be day first or month first"
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
 
 _NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTHS = pa.array([*_NAMES, *(name[:3] for name in _NAMES), *(name[:4] for name in _NAMES)])
@@ -149,10 +149,10 @@ def _time_of_day(parts: pa.StructArray) -> np.ndarray:
     hour, minute, second = (_number(parts, name) for name in ("hour", "minute", "second"))
     half = parts.field("half")
     hour = np.where(matches(half, "m"), hour % 12 + 12 * matches(half, "p"), hour)
-    return np.where((hour <= 24) & (minute < 60) & (second < 61), hour * 3600 + minute * 60 + second, np.nan)
+    return np.where((hour <= 24) & (minute < 60) & (second < 61), hour * HOUR + minute * 60 + second, np.nan)
 
 
 def _offset(parts: pa.StructArray) -> np.ndarray:
-    size = _number(parts, "zone_hour") * 3600 + _number(parts, "zone_minute") * 60
+    size = _number(parts, "zone_hour") * HOUR + _number(parts, "zone_minute") * 60
     is_given = matches(parts.field("sign"), ".") | matches(parts.field("utc"), ".")
     return np.where(is_given, np.where(matches(parts.field("sign"), "-"), -size, size), np.nan)

@@ -1,4 +1,4 @@
-"""Arrow types and values, read as numbers or as text."""
+"""What kind of values a column holds, and those values as numbers."""
 
 import re
 from functools import cache
@@ -9,24 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, PLAIN, Notation, parse_numbers
-from outlier_core.columns.text import Column, as_levels, as_text, decoded, is_gap
+from outlier_core.columns.text import Column, as_text, decoded, is_gap
 from outlier_core.columns.times import parse_times
 from outlier_core.errors import InputError
 from outlier_core.sources.names import aligned
-
-__all__ = [
-    "FEW_STRAYS",
-    "Kind",
-    "as_levels",
-    "as_numbers",
-    "as_text",
-    "decoded",
-    "holds_numbers",
-    "holds_times",
-    "kind_of",
-    "notation_of",
-    "target_values",
-]
 
 Kind = Literal["number", "text", "time", "empty", "other"]
 
@@ -100,6 +86,14 @@ def as_numbers(column: Column, notation: Notation | None = None) -> np.ndarray:
     if pa.types.is_decimal(dtype):
         column = as_text(column)  # Arrow's direct cast does not always give the nearest float
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def wall_clock(column: Column, order: str = "") -> np.ndarray:
+    """Seconds since 1970 by the column's own clock and calendar. `order` is as for `parse_times`."""
+    column = decoded(column)
+    if kind_of(column.type) != "time":
+        return parse_times(column, order).clock
+    return as_numbers(pc.local_timestamp(column) if getattr(column.type, "tz", None) else column)
 
 
 def notation_of(column: Column) -> Notation:

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.columns.text import as_text
-from outlier_core.numerics.factors import without_noise
 from outlier_core.sources.plain import plain_type
 
 CELL_SCHEMA = pa.schema(
@@ -46,9 +45,3 @@ def number_texts(values: np.ndarray, kind: pa.DataType) -> pa.Array:
     if fits.all():  # Arrow would write a large float with an exponent
         return pa.array(np.nan_to_num(values).astype(np.int64), mask=np.isnan(values)).cast(pa.string())
     return pa.array(values, from_pandas=True).cast(pa.string())
-
-
-def unslipped(values: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """With the decimal point moved to where `expected` has it, and no noise in the last bit."""
-    with np.errstate(all="ignore"):
-        return without_noise(values / 10.0 ** np.round(np.log10(values / expected)))

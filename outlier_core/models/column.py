@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.encoder import Reader
 from outlier_core.columns.features import Features
-from outlier_core.models.cells import cells_of, number_texts, observed_texts, unslipped
+from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards, Tally
 from outlier_core.numerics import drift
+from outlier_core.numerics.slips import unslipped
 from outlier_core.numerics.threads import in_threads, one_blas_thread
 from outlier_core.settings import FLAG_COLUMNS
 from outlier_core.sources.names import aligned

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.columns.features import Features
+from outlier_core.columns.times import DAY
 
-_DAY = 86_400
-_YEAR = 366 * _DAY
+_YEAR = 366 * DAY
 _SEASON = "day of year"
 
 
@@ -38,11 +38,11 @@ class Horizon:
             return features
         # By whole days, which keeps the hour; and a second, so that no fitted day's own effect applies.
         excess = instants - np.clip(instants, first - self.reach, last + self.reach)
-        moved = instants - np.sign(excess) * (np.ceil(np.abs(excess) / _DAY) * _DAY - 1)
+        moved = instants - np.sign(excess) * (np.ceil(np.abs(excess) / DAY) * DAY - 1)
         numbers = {(self.column, ""): moved}
         if self.days:  # within one year the day of the year is a second clock, and must not wrap around
             counted = [
-                day + np.round((moved - end) / _DAY) for day, end in zip(self.days, self.span, strict=True)
+                day + np.round((moved - end) / DAY) for day, end in zip(self.days, self.span, strict=True)
             ]
             season = self.column, _SEASON
             numbers[season] = np.select([before, after], counted, features.numbers[season])

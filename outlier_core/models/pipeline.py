@@ -35,13 +35,17 @@ State = TypeVar("State", bound=AnyState)
 
 MIN_ROWS = 10
 _BATCH_ROWS = 250_000
-_SAMPLE_CELLS = 10_000_000
+# Of a sample. A line needs fewer rows than trees do, and each group needs its own.
+_SAMPLE_ROWS, _LINEAR_ROWS, _GROUPED_ROWS = 120_000, 20_000, 500_000
+_SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 10_000_000, 2000  # a wide table has fewer
 
 
 def rows_to_sample(total_rows: int, n_columns: int, settings: Settings) -> np.ndarray:
     """Ascending positions of the rows that the stages learn from: all of them, or a seeded draw."""
-    most = 500_000 if settings.group_by else 20_000 if settings.learner == "linear" else 120_000
-    most = min(most, max(_SAMPLE_CELLS // max(n_columns, 1), 2000))
+    most = _LINEAR_ROWS if settings.learner == "linear" else _SAMPLE_ROWS
+    if settings.group_by:
+        most = _GROUPED_ROWS
+    most = min(most, max(_SAMPLE_CELLS // max(n_columns, 1), _LEAST_SAMPLE_ROWS))
     if total_rows <= most:
         return np.arange(total_rows)
     return np.sort(

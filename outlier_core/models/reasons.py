@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.columns.features import Features, Key
-from outlier_core.numerics.robust import NINES
+from outlier_core.numerics.robust import is_placeholder
 from outlier_core.numerics.slips import Slips
 from outlier_core.stages.assessment import NUMBER_REASONS, Assessment
 
@@ -42,7 +42,7 @@ class Explainer:
         return replace(self, usual_decades=Slips.of(y, expected, low, high).by_chance())
 
     def _is_placeholder(self, y: np.ndarray) -> np.ndarray:
-        return np.isin(y, self.placeholders) | np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0)
+        return np.isin(y, self.placeholders) | is_placeholder(y)
 
     def far(self, features: Features, rows: np.ndarray) -> np.ndarray:
         far = np.zeros(features.n_rows, bool)

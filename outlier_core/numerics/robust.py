@@ -8,6 +8,7 @@ MAD_TO_SIGMA = 1.4826
 LEAST_SCALE = 1e-8  # on a standardised scale, anything smaller is arithmetic, not noise
 # Stand-ins for a missing number, as loggers and old databases write them.
 NINES = np.array([sign * (10.0**digits - 1) for digits in range(2, 11) for sign in (-1, 1)] + [-999.9, -99.9])
+LONG_NINES = NINES[np.abs(NINES) > 100]  # 99 and -99.9 are often true values
 
 
 def median(values: np.ndarray) -> float:
@@ -54,3 +55,7 @@ def cauchy_weights(residuals: np.ndarray, scale: np.ndarray | float) -> np.ndarr
 def robust_loss(residuals: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
     """Minus the log-density of a Student t(5), level beyond 5 scales: a wrong row can cost only so much."""
     return 3 * np.log1p(np.minimum((residuals / scale) ** 2, 25) / 5)
+
+
+def is_placeholder(values: np.ndarray) -> np.ndarray:
+    return np.isin(values, LONG_NINES) | (values == 0)

@@ -6,9 +6,22 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import bdtrc
 
+from outlier_core.numerics.factors import without_noise
+
 _NEAR = 0.15  # decades: the most by which a mended value may miss the expected one
 _CHANCE = 0.1  # so a lone value counts as slipped if, mended, it is within 12% of the expected one
 _EXCESS = 2  # times what chance gives: then most of the values that would fit are true slips
+
+
+def slip_factor(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The power of ten that is nearest to observed / expected; NaN where their signs differ."""
+    return 10.0 ** np.round(np.log10(observed / expected))
+
+
+def unslipped(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """With the decimal point moved to where `expected` has it, and no noise in the last bit."""
+    with np.errstate(all="ignore"):
+        return without_noise(observed / slip_factor(observed, expected))
 
 
 class Slips(NamedTuple):

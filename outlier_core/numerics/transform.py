@@ -4,7 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outlier_core.numerics.robust import NINES, median, median_and_scale, robust_loss, thinned, trimmed_scale
+from outlier_core.numerics.robust import (
+    LONG_NINES,
+    NINES,
+    median,
+    median_and_scale,
+    robust_loss,
+    thinned,
+    trimmed_scale,
+)
 
 _LARGEST = 1e15
 _NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
@@ -134,11 +142,7 @@ def _point_masses(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, 
     for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)).tolist():
         neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
         enough_others = n - counts[j] >= max(10, 0 if values[j] == 0 else 0.1 * n)
-        if (
-            enough_others
-            and counts[j] >= 4 * neighbours.max()
-            and values[j] not in NINES[np.abs(NINES) > 100]
-        ):
+        if enough_others and counts[j] >= 4 * neighbours.max() and values[j] not in LONG_NINES:
             point_masses.append(j)
     if n - counts[point_masses].sum() < 10:
         return (), ()

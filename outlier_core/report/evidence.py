@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pyarrow as pa
 
-from outlier_core.columns.values import decoded
+from outlier_core.columns.survey import COPY
+from outlier_core.columns.text import value_counts
 from outlier_core.findings.causes import Causes, Sample, find_causes
 from outlier_core.findings.causes.sample import drawn
 from outlier_core.report import histogram
 from outlier_core.report.listing import Listing, flat_rows
-from outlier_core.report.rates import Groups
+from outlier_core.report.rates import GroupCounts
 from outlier_core.sources.names import aligned
+from outlier_core.sources.pieces import FilesOf
 
 if TYPE_CHECKING:
     from outlier_core.models.protocol import AnyModel
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 NORMAL_POINTS = 2500
 _NORMAL_CELLS = 500_000  # so a very wide table has fewer points
 
-FilesOf = Callable[[np.ndarray], pa.Array]
+_MERGED_AT_ONCE = 16  # batches: fewer take longer, and more take more memory
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Evidence:
     """Holds cell values: it stays out of Prefect, which gets `digest()`. Positions count from 0."""
 
     rows: int
-    scores: histogram.Tally
+    scores: histogram.ScoreCounts
     reasons: dict[str, int]  # of outliers
     unscored_reasons: dict[str, int]
     faults: Counter[tuple[str | None, str]]  # flagged cells, by column and reason
@@ -42,7 +44,7 @@ class Evidence:
     normal_positions: np.ndarray
     sample: Sample  # in which causes are sought
     listing: Listing
-    groups: Groups
+    groups: GroupCounts
     causes: Causes = Causes()  # noqa: RUF009  (frozen)
 
     @property
@@ -67,7 +69,7 @@ class Evidence:
         """With what takes the whole table to find: the causes, and the file that each row came from."""
         # A column that is computed from the target goes wrong with it, and would seem to be the cause.
         about = model.describe()
-        copies = [name for name, why in about["left_out"].items() if "the target" in why]
+        copies = [name for name, why in about["left_out"].items() if why == COPY]
         copies += about.get("also_judged_without", [])
         listing = self.listing.with_files(files_of) if files_of else self.listing
         return replace(self, causes=find_causes(self.sample, files_of, copies), listing=listing)
@@ -116,7 +118,7 @@ def gather(
     has_score = ~np.isnan(score)
 
     def reasons(rows: np.ndarray) -> dict[str, int]:
-        return _commonest_first(_tally(flags["outlier_reason"].take(np.flatnonzero(rows))))
+        return _commonest_first(value_counts(flags["outlier_reason"].take(np.flatnonzero(rows))))
 
     n_points = min(NORMAL_POINTS, _NORMAL_CELLS // len(model.columns))
     normal = np.flatnonzero(drawn(first_row, table.num_rows, n_points / max(n_rows, 1)) & scored & ~flagged)
@@ -128,12 +130,12 @@ def gather(
         reasons=reasons(flagged),
         unscored_reasons=reasons(~scored),
         faults=Counter({(each["column"], each["reason"]): each["count_all"] for each in faults.to_pylist()}),
-        repairs=_tally(cells["repair"].drop_null()) if "repair" in cells.column_names else Counter(),
+        repairs=value_counts(cells["repair"].drop_null()) if "repair" in cells.column_names else Counter(),
         normal_rows=flat_rows(read, normal),
         normal_positions=normal + first_row,
         sample=Sample.of(table, cells, first_row, n_rows),
         listing=Listing.of(table, cells, first_row, key),
-        groups=Groups.of(table if group_by else read, verdict, group_by),
+        groups=GroupCounts.of(table if group_by else read, verdict, group_by),
     )
 
 
@@ -141,7 +143,7 @@ def merge(parts: Iterable[Evidence]) -> Evidence:
     """One or more batches' evidence, in any order, as one. A generator is consumed in bounded memory."""
     parts = iter(parts)
     total = next(parts)
-    while more := list(islice(parts, 16)):
+    while more := list(islice(parts, _MERGED_AT_ONCE)):
         total = _merge([total, *more])
     return total
 
@@ -160,12 +162,8 @@ def _merge(parts: list[Evidence]) -> Evidence:
         normal_positions=positions[order],
         sample=Sample.merged([part.sample for part in parts]),
         listing=Listing.merged([part.listing for part in parts]),
-        groups=Groups.merged([part.groups for part in parts]),
+        groups=GroupCounts.merged([part.groups for part in parts]),
     )
-
-
-def _tally(words: pa.ChunkedArray) -> Counter[str]:
-    return Counter({each["values"]: each["counts"] for each in decoded(words).value_counts().to_pylist()})
 
 
 def _commonest_first(counts: Counter[str]) -> dict[str, int]:

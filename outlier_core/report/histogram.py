@@ -15,24 +15,24 @@ _FLAGGED = 1 << 16  # added to the bins of outliers
 _LARGEST = 1e30
 
 
-class Tally(NamedTuple):
+class ScoreCounts(NamedTuple):
     bins: np.ndarray
     counts: np.ndarray
 
 
-def tally(score: np.ndarray, flagged: np.ndarray) -> Tally:
+def tally(score: np.ndarray, flagged: np.ndarray) -> ScoreCounts:
     bins = score.clip(-_LARGEST, _LARGEST).astype(np.float32).view(np.uint32) >> 16
     bins[flagged] += _FLAGGED
-    return Tally(*np.unique(bins, return_counts=True))
+    return ScoreCounts(*np.unique(bins, return_counts=True))
 
 
-def add(tallies: list[Tally]) -> Tally:
+def add(tallies: list[ScoreCounts]) -> ScoreCounts:
     bins, counts = map(np.concatenate, zip(*tallies, strict=True))
     distinct, index = np.unique(bins, return_inverse=True)
-    return Tally(distinct, np.bincount(index, counts).astype(np.int64))
+    return ScoreCounts(distinct, np.bincount(index, counts).astype(np.int64))
 
 
-def bars(scores: Tally, cutoff: float) -> dict[str, Any]:
+def bars(scores: ScoreCounts, cutoff: float) -> dict[str, Any]:
     """Counts of normal rows and of outliers, in bars of equal width in asinh(score / knee). JSON-safe.
 
     That axis is linear among the normal scores and logarithmic far beyond them, so both are seen.

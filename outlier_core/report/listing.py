@@ -1,6 +1,6 @@
 """The flagged cells that a person is shown: the worst of each column in turn, so that none hides the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import decoded
+from outlier_core.columns.text import decoded
+from outlier_core.sources.pieces import FilesOf
 
 WORST_CELLS = 50  # on the page, with their rows
 LISTED_CELLS = 5000  # in the spreadsheet
@@ -46,7 +47,7 @@ class Listing:
             ),
         )
 
-    def with_files(self, files_of: Callable[[np.ndarray], pa.Array]) -> Self:
+    def with_files(self, files_of: FilesOf) -> Self:
         return replace(self, files=files_of(self.cells["position"].to_numpy()).to_pylist())
 
     @property

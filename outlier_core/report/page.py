@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from outlier_core.columns import words
+from outlier_core.columns.survey import IDENTIFIER
 from outlier_core.report import charts, facts, histogram
 from outlier_core.report.evidence import Evidence
 from outlier_core.report.plots import plots
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from outlier_core.models.protocol import AnyModel
 
 MOST_VALUES = 24  # of one row
+_MOST_IDENTIFYING = 6  # of those values, so that the ones that explain the row have room
 MOST_SERIES = 4
 
 
@@ -73,8 +75,9 @@ def render(
 def _trimmed(row: WorstRow, about: dict[str, Any], evidence: Evidence) -> WorstRow:
     """Keep the values that help most to find the row and to judge it."""
     suspects = [name for cell in row.cells for name in (cell.column, cell.alternative)]
-    identifiers = [name for name, why in about["left_out"].items() if why == "an identifier"]
-    identifying = [*identifiers, *(name for names in evidence.groups.counts for name in names)][:6]
+    identifiers = [name for name, why in about["left_out"].items() if why == IDENTIFIER]
+    groups = [name for names in evidence.groups.counts for name in names]
+    identifying = [*identifiers, *groups][:_MOST_IDENTIFYING]
     predictors = [
         name for each in suspects for name in about.get("columns", {}).get(each, {}).get("predictors", [])
     ]

@@ -9,12 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns import words
-from outlier_core.columns.values import decoded, kind_of
+from outlier_core.columns.text import decoded
+from outlier_core.columns.values import kind_of
 
 GROUPS_SHOWN = 10
 MOST_GROUPS = 100_000  # of the grouping columns; past it, no rates are shown
 MOST_LEVELS = 500  # of a category that the report breaks down unasked
 MOST_CATEGORIES = 3
+_CHANCE = 0.05  # that some group is called high although all have the same rate
 
 
 class Rate(NamedTuple):
@@ -34,7 +36,7 @@ class Breakdown(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Groups:
+class GroupCounts:
     counts: dict[tuple[str, ...], pa.Table | None]  # columns -> keys, "scored" and "outliers" of each group
     limit: int  # with more groups than this, the counts are None
 
@@ -49,7 +51,7 @@ class Groups:
         )
 
     @classmethod
-    def merged(cls, parts: Sequence["Groups"]) -> Self:
+    def merged(cls, parts: Sequence["GroupCounts"]) -> Self:
         limit = parts[0].limit
         return cls(
             {names: _added([part.counts[names] for part in parts], limit) for names in parts[0].counts}, limit
@@ -97,7 +99,7 @@ def breakdown(counts: pa.Table) -> Breakdown:
     most = GROUPS_SHOWN + (len(order) == GROUPS_SHOWN + 1)
     top, rest = order[:most], order[most:]
     labels = zip(*(words.cells(counts[key].take(top), words.LONGEST_NAME) for key in keys), strict=True)
-    high = surprise > np.log(len(n) / 0.05)
+    high = surprise > np.log(len(n) / _CHANCE)
     shown = [
         Rate(" / ".join(label), int(n[i]), int(k[i]), bool(high[i]))
         for label, i in zip(labels, top, strict=True)

@@ -5,7 +5,7 @@ import datetime
 import io
 import math
 
-from outlier_core.columns.values import as_text
+from outlier_core.columns.text import as_text
 from outlier_core.report.listing import Listing
 
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"

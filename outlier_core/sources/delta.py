@@ -18,7 +18,7 @@ from outlier_core.errors import InputError
 from outlier_core.sources.footers import Part
 from outlier_core.sources.layouts import DELTA_LOG
 from outlier_core.sources.listing import Pattern
-from outlier_core.sources.location import Location
+from outlier_core.sources.location import STORE_THREADS, Location
 from outlier_core.sources.partitions import keys_of, partition_of, partition_with
 
 _PHYSICAL_NAME = "delta.columnMapping.physicalName"
@@ -115,6 +115,6 @@ def _log_on_disk(root: Location) -> Iterator[str]:
         if (name.startswith(f"{DELTA_LOG}/") and name >= first) or "deletion_vector_" in name
     ]
     with TemporaryDirectory() as folder:
-        with ThreadPoolExecutor(16) as pool:
+        with ThreadPoolExecutor(STORE_THREADS) as pool:
             list(pool.map(lambda name: (root / name).copy_to(Path(folder, name)), names))
         yield folder

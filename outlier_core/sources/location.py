@@ -19,6 +19,7 @@ _URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]+)://(?P<host>[^/?]*)(?P<path>[^?]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _DENIED = re.compile("ACCESS_DENIED|PERMISSION_DENIED|AuthorizationPermissionMismatch")
 _AZURE = ("abfs", "abfss")  # whose URLs name the container before an @
+STORE_THREADS = 16  # requests at once: each mostly waits for the store
 _HAVE_FOLDERS = ("local", "hdfs")  # an object store has only names with slashes in them
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +21,10 @@ from outlier_core.sources.widths import rows_within
 
 PIECE_ROWS, PIECE_BYTES, PIECE_FILES = 1 << 20, 256 << 20, 500
 BATCH_ROWS, BATCH_BYTES = 1 << 17, 32 << 20
+_FULL = 0.75  # of its bytes: a read that aimed at them all falls a little short, and needs no second
+
+
+FilesOf = Callable[[np.ndarray], pa.Array]  # the file that holds each of some positions
 
 
 class Stretch(NamedTuple):
@@ -79,7 +83,7 @@ class Piece:
                 earlier = partitions.pop()[1] if partitions and partitions[-1][0] == partition else 0
                 partitions.append((partition, earlier + batch.num_rows))
                 rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-                if rows >= BATCH_ROWS or size >= BATCH_BYTES * 0.75:
+                if rows >= BATCH_ROWS or size >= BATCH_BYTES * _FULL:
                     yield Batch(pa.Table.from_batches(held, schema), first_row, partitions)
                     held, partitions, first_row, rows, size = [], [], first_row + rows, 0, 0
         if rows:

@@ -19,6 +19,7 @@ from outlier_core.sources import delta, int96
 from outlier_core.sources.files import DataFile, is_parquet
 from outlier_core.sources.footers import Part, read_part
 from outlier_core.sources.listing import Listing, Pattern
+from outlier_core.sources.location import STORE_THREADS
 from outlier_core.sources.merging import merge_schemas, with_common_names
 from outlier_core.sources.partitions import partition_of
 from outlier_core.sources.pieces import Piece, cut
@@ -27,6 +28,7 @@ from outlier_core.sources.walking import Stamp, entry_of
 
 _CSV = re.compile(r"(?i)\.(csv|tsv|tab|psv)(\.gz|\.zst)?$")
 _TEXT = re.compile(r"(?i)\.txt(\.gz|\.zst)?$")  # a table only if the source asks for such files
+_CHANGES = {(False, True): "came", (True, True): "changed", (True, False): "went"}  # by: was there, is there
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,7 +94,7 @@ class Source:
             if now.get(name) == self.stamps.get(name):
                 continue
             if name in self.stamps or (is_csv and _CSV.search(name)) or is_parquet(base / name):
-                how = "came" if name not in self.stamps else "changed" if name in now else "went"
+                how = _CHANGES[name in self.stamps, name in now]
                 raise InputError(
                     f"The input changed during the run: {base / name} {how}. Run again when it is complete."
                 )
@@ -116,7 +118,7 @@ def open_source(pattern: Pattern, spread: Spread = map, only: Collection[str] | 
         part = read_part(file, unit)
         return logged[file.name].applied_to(part) if file.name in logged else part
 
-    with ThreadPoolExecutor(1 if base.is_local else 16) as pool:
+    with ThreadPoolExecutor(1 if base.is_local else STORE_THREADS) as pool:
         found = {name: DataFile(base / name, name, file.partition) for name, file in logged.items()}
         found |= _plain_files(pattern, plain, pool.map, may_be_csv=not logged)
         files = [found[name] for name in listing.files if name in found and (only is None or name in only)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from outlier_core.columns.features import Features
+from outlier_core.numerics.hashing import GOLDEN
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _BY_CHANCE = 0.01  # rows repeat by nature if more than this share would have a twin in independent columns
 _REGULAR = 0.9  # a load repeats rows a fixed number of times, so that nearly all have one of two counts
 
@@ -65,5 +65,5 @@ def _hashes(features: Features, rows: np.ndarray) -> np.ndarray:
 
 def _mixed(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
     bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # one NaN and one zero
-    hashes = (hashes ^ bits ^ bits >> np.uint64(32)) * _MIX
+    hashes = (hashes ^ bits ^ bits >> np.uint64(32)) * GOLDEN
     return hashes ^ hashes >> np.uint64(29)

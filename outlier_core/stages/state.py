@@ -8,6 +8,7 @@ import numpy as np
 
 from outlier_core.columns.encoder import Reader
 from outlier_core.columns.features import Features
+from outlier_core.columns.survey import IDENTIFIER, IDENTIFIER_SHARE
 from outlier_core.settings import Settings
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.minorities.rules import Rule
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from outlier_core.models.column import Fit
 
 _LEAST_DISTINCT = 10  # rows; with fewer, the copies are all that there is to learn from
-_IDENTIFIER_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ class FitState:
 
     def _without_identifiers(self) -> "FitState":
         """Those that looked like categories while each had its copies."""
-        codes, most = self.features.codes, _IDENTIFIER_SHARE * len(self.y)
+        codes, most = self.features.codes, IDENTIFIER_SHARE * len(self.y)
         names = {key[0] for key in codes if len(np.unique(codes[key])) > most} - set(self.settings.features)
-        reader = replace(self.reader, left_out=self.reader.left_out | dict.fromkeys(names, "an identifier"))
+        reader = replace(self.reader, left_out=self.reader.left_out | dict.fromkeys(names, IDENTIFIER))
         return replace(self, reader=reader, features=self.features.only(self.features.columns() - names))
 
     def restored(self) -> "FitState":

@@ -15,8 +15,9 @@ from outlier_core import OutlierDetector
 from outlier_core.columns.encoder import Category, Number
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.survey import column_of
+from outlier_core.columns.text import as_levels
 from outlier_core.columns.times import parse_times
-from outlier_core.columns.values import as_levels, as_numbers, target_values
+from outlier_core.columns.values import as_numbers, target_values
 from outlier_core.errors import InputError
 from outlier_core.numerics.threads import one_blas_thread
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns import words
-from outlier_core.columns.times import DAY, parse_times
-from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of
+from outlier_core.columns.text import as_text
+from outlier_core.columns.times import DAY, HOUR
+from outlier_core.columns.values import as_numbers, wall_clock
 from outlier_core.findings.causes.sample import short
 from outlier_core.sources.names import aligned
 
@@ -26,21 +27,13 @@ class Rows(NamedTuple):
     file: pa.Array | None = None  # of each row, where the source is a folder
 
 
-def clock(column: pa.ChunkedArray) -> np.ndarray:
-    """Seconds since 1970 by the column's own clock and calendar."""
-    column = decoded(column)
-    if kind_of(column.type) == "text":
-        return parse_times(column).clock
-    return as_numbers(pc.local_timestamp(column) if getattr(column.type, "tz", None) else column)
-
-
 def _yearly(seconds: np.ndarray) -> np.ndarray:
     """(3, rows): each day as "25 December", "the fourth Thursday of November" and "the last ...".
 
     The codes are 100 month + day, and 10,000 (1 + ordinal) + 100 month + weekday.
     """
     month, day, days_in_month = _month_and_day(seconds)
-    weekday = 100 * month + CALENDAR["weekday"](seconds)
+    weekday = 100 * month + DATE_KINDS["weekday"](seconds)
     last = np.where(day + 7 > days_in_month, 10_000 * (1 + _LAST) + weekday, np.nan)
     return np.array([100 * month + day, 10_000 * (1 + (day - 1) // 7) + weekday, last])
 
@@ -53,11 +46,11 @@ def _month_and_day(seconds: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(seconds), np.nan, parts)
 
 
-# The kinds of condition on a column of dates, each with the number that it reads from `clock`.
-CALENDAR: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+# The kinds of condition on a column of dates, each with the number that it reads from `wall_clock`.
+DATE_KINDS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "dates": lambda seconds: np.floor(seconds / DAY),
     "times": lambda seconds: seconds,
-    "hours": lambda seconds: np.floor(seconds / 3600) % 24,
+    "hours": lambda seconds: np.floor(seconds / HOUR) % 24,
     "weekday": lambda seconds: (np.floor(seconds / DAY) + 3) % 7,  # 1970 began on a Thursday
     "monthly": lambda seconds: _month_and_day(seconds)[1],
     "months": lambda seconds: _month_and_day(seconds)[0],
@@ -74,14 +67,14 @@ def read(rows: Rows, kind: str, column: str | None) -> Any:
         return as_text(short(values))
     if kind == "missing":
         return values.is_null(nan_is_null=True).to_numpy().astype(float)
-    return CALENDAR[kind](clock(values)) if kind in CALENDAR else as_numbers(values)
+    return DATE_KINDS[kind](wall_clock(values)) if kind in DATE_KINDS else as_numbers(values)
 
 
 @dataclass(frozen=True)
 class Condition:
     """Holds of the rows that have one of `levels` or, with none, lie from `low` to `high`."""
 
-    kind: str  # level, range, missing, file, rows, or one of CALENDAR
+    kind: str  # level, range, missing, file, rows, or one of DATE_KINDS
     column: str | None  # None for a file or rows
     levels: tuple[Any, ...] = ()
     low: float = -np.inf
@@ -114,7 +107,7 @@ class Condition:
         if self.low == self.high:
             return f"{subject} {self._name(self.low)}"
         less, more = (
-            ("earlier", "later") if self.kind in CALENDAR or self.kind == "rows" else ("less", "more")
+            ("earlier", "later") if self.kind in DATE_KINDS or self.kind == "rows" else ("less", "more")
         )
         if np.isinf(self.low):
             return f"{subject} {self._name(self.high)} or {less}"

@@ -9,13 +9,15 @@ import pyarrow as pa
 
 from outlier_core.columns.text import distinct
 from outlier_core.columns.times import DAY
-from outlier_core.columns.values import holds_numbers, holds_times, kind_of
-from outlier_core.findings.causes.conditions import CALENDAR, Condition, Rows, clock, read
+from outlier_core.columns.values import holds_numbers, holds_times, kind_of, wall_clock
+from outlier_core.findings.causes.conditions import DATE_KINDS, Condition, Rows, read
 
 # How many levels one condition may list and still be short. Holidays are many.
 _MOST_LEVELS = {"level": 3, "file": 3, "weekday": 3, "missing": 1, "yearly": 12}
-# A date recurs only in a table that spans its period twice.
+# A date recurs only in a table that spans its period about twice.
 _PERIOD_DAYS = {"hours": 1, "weekday": 7, "monthly": 30, "months": 365, "yearly": 365}
+_LEAST_PERIODS = 1.9
+_STAND_INS = 0.001  # of the dates at either end may be such as 9999-12-31, and are no part of the span
 # In nats. Where a column and the rows' order say the same, the column tells more. Each date of the year
 # pays for having been given the likeliest of its names.
 _HANDICAPS = {"rows": 4.0, "times": 1.0, "yearly": 2.5}
@@ -57,7 +59,7 @@ def _of_column(rows: Rows, name: str, flagged: np.ndarray) -> Iterator[Dimension
     column = rows.table[name]
     kind = kind_of(column.type)
     if kind == "time" or (kind == "text" and holds_times(column)):
-        yield from _of_times(name, clock(column), flagged)
+        yield from _of_times(name, wall_clock(column), flagged)
     elif (kind == "text" and not holds_numbers(column)) or pa.types.is_boolean(column.type):
         yield _of_text("level", name, read(rows, "level", name))
         return
@@ -70,11 +72,11 @@ def _of_times(name: str, seconds: np.ndarray, flagged: np.ndarray) -> Iterator[D
     known = seconds[~np.isnan(seconds)]
     if not len(known):
         return
-    days = np.ptp(np.quantile(known, [0.001, 0.999])) / DAY + 1  # without stand-ins such as 9999-12-31
-    for kind, part in CALENDAR.items():
+    days = np.ptp(np.quantile(known, [_STAND_INS, 1 - _STAND_INS])) / DAY + 1
+    for kind, part in DATE_KINDS.items():
         if kind in ("times", "hours") and not (known % DAY).any():
             continue
-        if days >= 1.9 * _PERIOD_DAYS.get(kind, 0):
+        if days >= _LEAST_PERIODS * _PERIOD_DAYS.get(kind, 0):
             values = part(seconds)
             yield _of_numbers(kind, name, _likeliest(values, flagged) if values.ndim > 1 else values, flagged)
 

@@ -7,12 +7,15 @@ import pyarrow as pa
 
 from outlier_core.columns import words
 from outlier_core.columns.numbers import PLAIN, Notation
+from outlier_core.columns.text import value_counts
 from outlier_core.columns.values import as_numbers
 from outlier_core.numerics.factors import round_factors, without_noise
 
 _MOST = 0.8  # of the cells must agree; the others may be scattered errors that fell in the segment
 _CLOSE = 0.25  # a factor or an offset is common if it leaves at most this share of a cell's error
 _BIAS = 0.012  # allowed in a ratio for each factor of e: small factors between units lie closer together
+_SMALL_FACTOR = 1.5  # below it, two digits would say too little
+_PROBE_CELLS = 100  # whose digits are counted
 
 
 class Effect(NamedTuple):
@@ -30,7 +33,8 @@ class Effect(NamedTuple):
         if self.amount == -1:
             return "has the wrong sign"
         times = max(self.amount, 1 / self.amount)
-        size = words.number(times) if self.is_round else f"about {words.roughly(times, 2 + (times < 1.5))}"
+        digits = 3 if times < _SMALL_FACTOR else 2
+        size = words.number(times) if self.is_round else f"about {words.roughly(times, digits)}"
         return f"is {size} times too {'high' if self.amount > 1 else 'low'}"
 
 
@@ -38,9 +42,9 @@ def common_effect(
     observed: pa.ChunkedArray, suggested: pa.ChunkedArray, notation: Notation = PLAIN
 ) -> Effect:
     """Both are text, as in cells/. `notation` is that of what was observed."""
-    commonest = max(observed.value_counts().to_pylist(), key=lambda each: each["counts"])
-    if commonest["counts"] >= _MOST * len(observed) and commonest["values"] is not None:
-        return Effect("value", commonest["values"])
+    ((commonest, count),) = value_counts(observed).most_common(1)
+    if count >= _MOST * len(observed) and commonest is not None:
+        return Effect("value", commonest)
     seen, expected = as_numbers(observed, notation), as_numbers(suggested, PLAIN)
     known = np.isfinite(seen) & np.isfinite(expected)
     if known.mean() < _MOST:
@@ -74,6 +78,8 @@ def _unit(seen: np.ndarray, ratios: np.ndarray, factor: float) -> float | None:
     if len(units := round_factors(factor, tolerance)) <= 1:
         return units[0] if units else None
     # Of 1,000 and 1,024, the true one gives back short numbers.
-    lengths = {unit: np.mean([len(str(x)) for x in without_noise(seen[:100] / unit)]) for unit in units}
+    lengths = {
+        unit: np.mean([len(str(x)) for x in without_noise(seen[:_PROBE_CELLS] / unit)]) for unit in units
+    }
     shortest, second = sorted(units, key=lengths.__getitem__)[:2]
     return shortest if lengths[shortest] + 1 < lengths[second] else None

@@ -1,6 +1,6 @@
 """Causes, found one after another, each among the flags that the ones before it left."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from math import log
 
 import numpy as np
@@ -15,6 +15,7 @@ from outlier_core.findings.causes.dimensions import dimensions
 from outlier_core.findings.causes.effects import Effect, common_effect
 from outlier_core.findings.causes.sample import Sample
 from outlier_core.findings.causes.search import Rule, Search
+from outlier_core.sources.pieces import FilesOf
 
 MOST_CAUSES = 5
 
@@ -33,7 +34,7 @@ _ONE_COLUMN = 0.8  # with this share of a segment's flags in one column, the cau
 
 def find_causes(
     sample: Sample,
-    files_of: Callable[[np.ndarray], pa.Array] | None = None,
+    files_of: FilesOf | None = None,
     ignored: Collection[str] = (),
 ) -> Causes:
     """`files_of` gives the file of each position; no rule is about an `ignored` column."""

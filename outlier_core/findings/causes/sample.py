@@ -13,7 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.numbers import PLAIN, Notation
-from outlier_core.columns.values import decoded, kind_of, notation_as_text
+from outlier_core.columns.text import decoded, value_counts
+from outlier_core.columns.values import kind_of, notation_as_text
+from outlier_core.numerics.hashing import GOLDEN
 
 FLAGGED_ROWS = 10_000
 NORMAL_ROWS = 40_000  # up to both, the sample is the table, and its counts are exact
@@ -25,7 +27,7 @@ _CELL_COLUMNS = ["position", "column", "observed", "suggested", "reason"]
 
 def _rank(position: np.ndarray) -> np.ndarray:
     """Fibonacci hashing: one to one, and the lowest ranks are spread evenly over any stretch of rows."""
-    return position.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return position.astype(np.uint64) * GOLDEN
 
 
 def drawn(first_row: int, length: int, share: float) -> np.ndarray:
@@ -67,14 +69,13 @@ class Sample:
         kept[flagged[thin(flagged, FLAGGED_ROWS)] - first_row] = True
         position = first_row + np.flatnonzero(kept)
         rows = table.select(_candidates(table.schema)).take(position - first_row)
-        counts = {each["values"]: each["counts"] for each in cells["column"].value_counts().to_pylist()}
         return cls(
             pa.table([short(column) for column in rows.columns], rows.column_names),
             position,
             _cells_of(cells, position),
             table.num_rows,
             len(flagged),
-            Counter(counts),
+            value_counts(cells["column"]),
         )
 
     @classmethod

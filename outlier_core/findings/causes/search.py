@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.findings.causes.dimensions import Dimension
+from outlier_core.numerics.binomial import log_likelihood
 
 _BEAM = 5  # first conditions that are tried with a second
 _HOPELESS = -4.0  # nats: a first condition this far below chance is not tried with a second
@@ -118,15 +119,8 @@ class Search:
     def _ratio(self, k: np.ndarray, n: np.ndarray) -> np.ndarray:
         """The log likelihood ratio for k flags among n rows; negative below the table's rate."""
         all_k, all_n = self._n_flags, self._n_rows
-        ratio = _likelihood(k, n) + _likelihood(all_k - k, all_n - n) - _likelihood(all_k, all_n)
+        ratio = log_likelihood(k, n) + log_likelihood(all_k - k, all_n - n) - log_likelihood(all_k, all_n)
         return np.where(k * all_n > n * all_k, ratio, -ratio)
-
-
-def _likelihood(k: np.ndarray | int, n: np.ndarray | int) -> np.ndarray:
-    """Of k flags among n rows, at their own rate."""
-    return (
-        k * np.log(np.maximum(k, 1)) + (n - k) * np.log(np.maximum(n - k, 1)) - n * np.log(np.maximum(n, 1))
-    )
 
 
 def _best(rules: list[Rule]) -> Rule | None:

@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import as_levels, as_numbers
+from outlier_core.columns.text import as_levels
+from outlier_core.columns.values import as_numbers
 from outlier_core.findings.nights import wording
 from outlier_core.findings.nights.where import Where
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from outlier_core.columns.values import decoded, kind_of
+from outlier_core.columns.text import decoded
+from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes

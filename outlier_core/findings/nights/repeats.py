@@ -3,9 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of
+from outlier_core.columns.text import as_text, decoded
+from outlier_core.columns.values import as_numbers, kind_of
+from outlier_core.numerics.hashing import GOLDEN
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _WORD = 8  # bytes of text hashed at a time
 _FIRST_BYTES = np.array([256**length - 1 for length in range(_WORD + 1)], np.uint64)  # masks, by length
 
@@ -38,7 +39,7 @@ def repeated_rows(hashes: np.ndarray) -> tuple[np.ndarray, float]:
 
 def _mix(hashes: np.ndarray, words: np.ndarray) -> None:
     hashes ^= words
-    hashes *= _ODD
+    hashes *= GOLDEN
     hashes ^= hashes >> np.uint64(32)
 
 
@@ -58,7 +59,7 @@ def _text_hashes(text: pa.LargeStringArray) -> np.ndarray:
     padded[:-_WORD] = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
     words = np.ndarray(len(padded) - _WORD + 1, "<u8", padded, strides=(1,))  # one starts at every byte
     starts, left = ends[:-1] - ends[0], np.diff(ends)
-    hashes = left.astype(np.uint64) * _ODD
+    hashes = left.astype(np.uint64) * GOLDEN
     _mix(hashes, words[starts] & _FIRST_BYTES[np.minimum(left, _WORD)])
     rows = np.flatnonzero(left > _WORD)
     for done in range(_WORD, left.max(initial=0), _WORD):

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import as_numbers, decoded, kind_of
+from outlier_core.columns.text import decoded
+from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.protocol import AnyModel

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.encoder import Category
 from outlier_core.columns.moments import Moment
-from outlier_core.columns.survey import Column, column_of
-from outlier_core.columns.text import canonical, distinct
+from outlier_core.columns.survey import Encoding, column_of
+from outlier_core.columns.text import as_text, canonical, distinct
 from outlier_core.columns.times import DAY
-from outlier_core.columns.values import as_numbers, as_text, kind_of
+from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.night import Night
 from outlier_core.numerics.robust import thinned
 from outlier_core.settings import ALL_FLAG_COLUMNS, Settings
@@ -71,7 +71,7 @@ class Stack:
                 stack.gaps[name] = missing
         return stack
 
-    def _add(self, name: str, column: Column | str, is_key: bool) -> np.ndarray:
+    def _add(self, name: str, column: Encoding | str, is_key: bool) -> np.ndarray:
         """Returns the rows where it is missing, which is all that is watched of identifiers and constants."""
         values = self.table[name]
         if isinstance(column, str):

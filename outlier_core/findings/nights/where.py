@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.moments import Moment
-from outlier_core.columns.values import as_levels
+from outlier_core.columns.text import as_levels
 from outlier_core.columns.words import either
 from outlier_core.sources.names import folded
 

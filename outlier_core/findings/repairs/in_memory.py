@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from outlier_core.columns.frames import as_table
 from outlier_core.findings.causes import Sample, find_causes
 from outlier_core.findings.nights import Incident
-from outlier_core.findings.repairs.mending import NORMAL_ROWS, Repairs
+from outlier_core.findings.repairs.mending import DIGIT_ROWS, Repairs
 from outlier_core.numerics.robust import thinned
 from outlier_core.sources.plain import plain_table
 
@@ -23,7 +23,7 @@ def repaired(data: Any, cells: pa.Table, incidents: Sequence[Incident]) -> tuple
     normal = np.setdiff1d(np.arange(n_rows), cells["position"].to_numpy())
     at_fault = pc.unique(cells["column"]).drop_null().to_pylist()
     causes = find_causes(Sample.of(plain, cells, 0, n_rows)).causes
-    repairs = Repairs.learn(plain.select(at_fault).take(thinned(normal, NORMAL_ROWS)), causes, incidents)
+    repairs = Repairs.learn(plain.select(at_fault).take(thinned(normal, DIGIT_ROWS)), causes, incidents)
     table, cells = repairs.apply(table, cells)
     if not isinstance(data, pd.DataFrame):
         return table if isinstance(data, pa.Table | dict) else _like(data, table), cells

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -11,18 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.numbers import PLAIN, Notation
-from outlier_core.columns.values import as_numbers, as_text, decoded, kind_of, notation_of
+from outlier_core.columns.text import as_text, decoded
+from outlier_core.columns.values import as_numbers, kind_of, notation_of
 from outlier_core.findings.causes import Cause, Rows
 from outlier_core.findings.repairs import numbers
 from outlier_core.findings.repairs.digits import Digits
 from outlier_core.findings.repairs.typed import as_type, replaced, spelled_like
 from outlier_core.sources.names import resolve
+from outlier_core.sources.pieces import FilesOf
 from outlier_core.sources.plain import plain_table
 
 if TYPE_CHECKING:
     from outlier_core.findings.nights import Incident
 
-NORMAL_ROWS = 2500  # enough to learn a column's digits from
+DIGIT_ROWS = 2500  # enough to learn a column's digits from
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Repairs:
         table: pa.Table,
         cells: pa.Table,
         first_row: int = 0,
-        files_of: Callable[[np.ndarray], pa.Array] | None = None,
+        files_of: FilesOf | None = None,
     ) -> tuple[pa.Table, pa.Table]:
         """The batch, mended; and its cells, with the new value as `repaired` and its ground as `repair`."""
         position = cells["position"].to_numpy()

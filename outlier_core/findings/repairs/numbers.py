@@ -6,11 +6,14 @@ import numpy as np
 
 from outlier_core.findings.repairs.digits import Digits, last_place
 from outlier_core.numerics.factors import without_noise
+from outlier_core.numerics.slips import slip_factor
 
 _LEAST_ODDS = 20  # for a slipped decimal point, against a wrong value that only looks like one
 _SLIP_PRIOR = 0.5  # a slip by a given power of ten, against an error of any other kind
 _RANGE_IN_USE = 0.4  # true values keep to this middle part of the accepted range
 _RULE_STEPS = 2  # of the column's rounding: an accepted range this narrow holds one value, or two
+_UNROUNDED_WIDTH = 1e-6  # of the value: the same, in a column that is not rounded
+_MOST_DECADES = 2  # that an accepted range counts for, as one that takes in zero does
 _SMALL_BREAK = 0.25  # of the interquartile range: a rule that is missed by less may have true exceptions
 
 
@@ -24,7 +27,9 @@ class Suspects(NamedTuple):
 def by_rule(cells: Suspects, digits: Digits) -> np.ndarray:
     """The suggestion, where the accepted range leaves room for hardly any other value."""
     step = 0.0 if digits.place is None else 10.0 ** min(digits.place, 0)
-    is_exact = cells.high - cells.low <= np.maximum(_RULE_STEPS * step, 1e-6 * np.abs(cells.suggested))
+    is_exact = cells.high - cells.low <= np.maximum(
+        _RULE_STEPS * step, _UNROUNDED_WIDTH * np.abs(cells.suggested)
+    )
     miss = np.abs(cells.observed - cells.suggested)
     is_gross = miss > np.fmin(_SMALL_BREAK * digits.spread, np.abs(cells.suggested) / 2)
     # A rule that asks for a 35th of the month, or for a second floor in a bungalow, has met its exception.
@@ -36,9 +41,11 @@ def by_rule(cells: Suspects, digits: Digits) -> np.ndarray:
 
 
 def by_decimal_point(cells: Suspects, digits: Digits) -> np.ndarray:
-    factor = 10.0 ** np.round(np.log10(cells.observed / cells.suggested))
+    factor = slip_factor(cells.observed, cells.suggested)
     restored = without_noise(cells.observed / factor)
-    as_a_slip = _SLIP_PRIOR / (_RANGE_IN_USE * np.fmin(np.abs(np.log10(cells.high / cells.low)), 2))
+    as_a_slip = _SLIP_PRIOR / (
+        _RANGE_IN_USE * np.fmin(np.abs(np.log10(cells.high / cells.low)), _MOST_DECADES)
+    )
     endings = digits.chance_of_ending(restored) / digits.chance_of_ending(cells.observed)
     odds = as_a_slip / digits.density(cells.observed) * endings
     return np.where(

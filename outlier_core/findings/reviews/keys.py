@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column
+from outlier_core.columns.text import Column, as_levels, as_text
 from outlier_core.columns.times import DAY_FIRST, MONTH_FIRST, parse_times
-from outlier_core.columns.values import as_levels, as_text, kind_of
+from outlier_core.columns.values import kind_of
 
 Key = tuple[str | None, ...]  # its text in each key column
 

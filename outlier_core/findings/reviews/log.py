@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from outlier_core.errors import InputError
-from outlier_core.sources.location import Location
+from outlier_core.sources.location import STORE_THREADS, Location
 
 FORMAT = 1
 
@@ -56,7 +56,7 @@ def read_reviews(folders: Iterable[Location]) -> list[Review]:
         for name in folder.entries()
         if name.endswith(".json") and not name.startswith(".")
     ]
-    with ThreadPoolExecutor(16) as pool:
+    with ThreadPoolExecutor(STORE_THREADS) as pool:
         return sorted(pool.map(_read, files), key=lambda review: review.time)
 
 

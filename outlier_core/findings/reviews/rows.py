@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.values import as_levels, as_numbers, kind_of
+from outlier_core.columns.text import EXACT_INTEGERS, as_levels
+from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.repeats import row_hashes
 from outlier_core.findings.reviews.log import Review
 from outlier_core.findings.verdicts import Verdicts
@@ -86,7 +87,7 @@ def _comparable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     if kind == "text":
         return as_levels(column)
     numbers = as_numbers(column) + 0.0 if kind in ("number", "time") else np.full(len(column), np.nan)
-    if pa.types.is_integer(column.type) and (is_long := np.abs(numbers) >= 2**53).any():
+    if pa.types.is_integer(column.type) and (is_long := np.abs(numbers) >= EXACT_INTEGERS).any():
         # A float would round these, so the digits' hash stands in for them.
         numbers[is_long] = row_hashes(pa.table({"digits": as_levels(column)}))[is_long]
     return pa.array(numbers, from_pandas=True)

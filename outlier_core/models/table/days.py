@@ -3,9 +3,9 @@
 import numpy as np
 
 from outlier_core.columns.moments import Moment
+from outlier_core.columns.times import DAY, HOUR
 from outlier_core.models.table.rows import Partition, Rows
 
-_HOUR, _DAY = 3600, 86_400
 _MOST_VALUES = 32  # of a column that may be a part of the date
 _LEAST_ROWS_A_DAY = 4
 
@@ -21,18 +21,18 @@ def local_days(rows: Rows, sample: Rows, partitions: list[Partition]) -> list[Pa
             continue
         key = column.name, ""
         first, last = np.nanmin(sample.values(key)), np.nanmax(sample.values(key))
-        if not 2 <= (last - first) / _DAY <= min(sample.n / _LEAST_ROWS_A_DAY, rows.n / 2.5):
+        if not 2 <= (last - first) / DAY <= min(sample.n / _LEAST_ROWS_A_DAY, rows.n / 2.5):
             continue
         order = np.argsort(rows.values(key))[: np.count_nonzero(~np.isnan(rows.values(key)))]
-        hours, changes = (rows.values(key)[order] // _HOUR).astype(int), np.zeros(24)
+        hours, changes = (rows.values(key)[order] // HOUR).astype(int), np.zeros(24)
         for partition in coarse:
             moves = np.flatnonzero(np.diff(partition.codes(rows)[order]))
-            if partition.column != column.name and len(moves) < 1.5 * (last - first) / _DAY:
+            if partition.column != column.name and len(moves) < 1.5 * (last - first) / DAY:
                 # Each move votes for every hour since the row before it.
                 since = (np.arange(24) - hours[moves, None] - 1) % 24
                 changes += (since < (hours[moves + 1] - hours[moves])[:, None]).sum(axis=0)
         hour = int(changes.argmax())
-        start = (first - hour * _HOUR) // _DAY * _DAY + hour * _HOUR
-        edges = np.arange(start, last + _DAY + 1, _DAY)
+        start = (first - hour * HOUR) // DAY * DAY + hour * HOUR
+        edges = np.arange(start, last + DAY + 1, DAY)
         found.append(Partition(key, len(edges), edges, binned=True))
     return found

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.cells import unslipped
 from outlier_core.models.table.lookups import Label
 from outlier_core.models.table.network import Network
 from outlier_core.models.table.numbers import NumberRelation
 from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.spelling import Spelling
-from outlier_core.numerics.robust import NINES
+from outlier_core.numerics.robust import is_placeholder
+from outlier_core.numerics.slips import slip_factor, unslipped
 from outlier_core.stages.assessment import REASONS
 
 REASON_CODES = {reason: code for code, reason in enumerate(REASONS)}
@@ -62,22 +62,21 @@ def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, readin
     expected = relation.expected(center)
     low, high = (scale.inverse(center + side * _SLIP_SPREADS * spread) for side in (-1, 1))
     low, high = low - scale.slack(low), high + scale.slack(high)
-    factor = 10.0 ** np.round(np.log10(y / expected))
+    factor = slip_factor(y, expected)
     restored, lost = y / factor, np.where(factor < 1, scale.slack(y) / factor, 0)  # digits may be cut off
     slipped = (
         (factor != 1) & (low - lost <= restored) & (restored <= high + lost) & (lost < np.abs(restored) / 3)
     )
     slipped &= np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW
     by_chance = np.clip(relation.tails.log_chance_of_fitting(spread / relation.width), _LEAST_CHANCE, 0)
-    is_placeholder = np.isin(y, NINES[np.abs(NINES) > 100]) | (y == 0)
     reason = np.select(
-        [is_placeholder, slipped, y > expected],
+        [is_placeholder(y), slipped, y > expected],
         [REASON_CODES[name] for name in ("placeholder", "power_of_ten", "too_high")],
         REASON_CODES["too_low"],
     )
-    chance = np.where(slipped | is_placeholder, np.maximum(by_chance + 1, _SLIP_CHANCE), by_chance)
+    chance = np.where(slipped | is_placeholder(y), np.maximum(by_chance + 1, _SLIP_CHANCE), by_chance)
     is_exact = relation.exact & ~reading.blind
-    restores = slipped & ~is_exact & (np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW)
+    restores = slipped & ~is_exact
     return Mend(
         expected,
         np.where(np.abs(y - expected) <= scale.slack(y), -np.inf, chance),

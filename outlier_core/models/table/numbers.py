@@ -11,6 +11,7 @@ from outlier_core.models.table.clocks import on_the_same_day
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Partition, Rows, Term
 from outlier_core.models.table.tails import SLIP_SHARE, Tails
+from outlier_core.numerics.slips import slip_factor
 from outlier_core.numerics.transform import Transform
 
 NARROWEST = 0.4  # factor: the surprises behind a heavy tail are hardly smaller where the noise is quiet
@@ -141,7 +142,7 @@ class NumberRelation(Relation):
 
     def _log_slipped(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """The density of these values, were they good ones with the decimal point moved."""
-        factor = 10.0 ** np.round(np.log10(y / self.scale.inverse(center)))
+        factor = slip_factor(y, self.scale.inverse(center))
         stretch = self.scale.log_slope(y / factor) - self.scale.log_slope(y) - np.log(factor)
         density = self.tails.log_good((self.scale.nearest(y / factor, center) - center) / spread) + stretch
         return np.where((factor != 1) & np.isfinite(density), density + np.log(SLIP_SHARE / 2), -np.inf)

@@ -18,6 +18,7 @@ from outlier_core.models.table.lookups import Label
 from outlier_core.models.table.model import TableFit
 from outlier_core.models.table.number_fit import Draft
 from outlier_core.models.table.rows import Rows
+from outlier_core.numerics.hashing import GOLDEN
 from outlier_core.settings import Settings
 
 
@@ -70,6 +71,6 @@ def _by_value(sample: Rows, seed: int) -> np.ndarray:
     digest = np.full(sample.n, seed, np.uint64)
     for column in sample.encoder.columns:
         values = np.nan_to_num(sample.values((column.name, "")).astype(float), nan=np.pi)
-        digest = (digest ^ values.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        digest = (digest ^ values.view(np.uint64)) * GOLDEN
         digest ^= digest >> np.uint64(29)
     return np.argsort(digest, kind="stable")

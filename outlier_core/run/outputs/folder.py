@@ -23,7 +23,7 @@ from outlier_core.run.outputs import manifest
 from outlier_core.run.outputs.locks import DiskLock, Lease, Lock, wait_for
 from outlier_core.sources.layouts import RUN_MARKER
 from outlier_core.sources.listing import Pattern
-from outlier_core.sources.location import Location
+from outlier_core.sources.location import STORE_THREADS, Location
 
 SUMMARY = "summary.json"
 WAIT_SECONDS = 3600.0
@@ -126,7 +126,7 @@ class OutputFolder:
 
     def _replace_files(self, run: Location) -> None:
         draft = run / "draft"
-        with ThreadPoolExecutor(16) as pool:
+        with ThreadPoolExecutor(STORE_THREADS) as pool:
             if (draft / RUN_MARKER).exists():
                 earlier, _ = manifest.inventory(self.out)
                 (self.out / SUMMARY).remove()

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from outlier_core.columns.values import as_numbers, as_text
+from outlier_core.columns.text import as_text
+from outlier_core.columns.values import as_numbers
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.findings.nights import Incident
 from outlier_core.findings.reviews import Review

@@ -7,6 +7,7 @@ import numpy as np
 
 from outlier_core.columns.features import UNSEEN, Features
 from outlier_core.errors import InputError
+from outlier_core.numerics.hashing import GOLDEN
 from outlier_core.sources.names import listed
 
 MAX_GROUPS = 50_000
@@ -39,7 +40,7 @@ class GroupIndex:
 def _hashes(names: Sequence[str], features: Features) -> np.ndarray:
     hashes = np.zeros(features.n_rows, np.uint64)
     for name in names:
-        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + features.codes[name, ""].astype(np.uint64)
+        hashes = hashes * GOLDEN + features.codes[name, ""].astype(np.uint64)
     return hashes
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from outlier_core.columns.features import Features, Key
+from outlier_core.columns.times import DAY
+from outlier_core.numerics.binomial import log_likelihood
 
 EXPECTED = ("(expected)", "")  # a minority's extra feature: what the majority's model predicts
 LEAST_LABELLED = 3  # marked rows, for a condition that names a level or a value
@@ -83,8 +84,8 @@ def best_condition(
         return None
     sizes = [len(candidates.rows) for candidates in found]
     inside, marks = (np.concatenate(part) for part in zip(*((c.rows, c.marked) for c in found), strict=True))
-    gain = _likelihood(marks, inside) + _likelihood(len(hits) - marks, len(rows) - inside)
-    gain -= _likelihood(len(hits), len(rows))
+    gain = log_likelihood(marks, inside) + log_likelihood(len(hits) - marks, len(rows) - inside)
+    gain -= log_likelihood(len(hits), len(rows))
     gain *= (marks * len(rows) > inside * len(hits)) & (marks >= np.repeat([c.least for c in found], sizes))
     # Between like conditions, the one from the smaller choice wins: a level before a threshold.
     gain -= np.log(np.repeat(sizes, sizes) * len(found))
@@ -95,16 +96,12 @@ def best_condition(
     return Condition(best.key, float(best.low[at]), float(best.high[at]), best.negated)
 
 
-def _likelihood(marks: np.ndarray | int, rows: np.ndarray | int) -> np.ndarray:
-    return xlogy(marks, marks) + xlogy(rows - marks, rows - marks) - xlogy(rows, rows)
-
-
 def explaining_keys(features: Features) -> Iterator[Key]:
     dated = {name for name, part in features.numbers if part}
     for name, part in features.numbers:
         if part:
             instants = features.numbers[name, ""]
-            if np.fmax.reduce(instants) - np.fmin.reduce(instants) >= _LEAST_DAYS[part] * 86_400:
+            if np.fmax.reduce(instants) - np.fmin.reduce(instants) >= _LEAST_DAYS[part] * DAY:
                 yield name, part
         elif name not in dated and (name, part) != EXPECTED:
             yield name, part
