@@ -16,7 +16,7 @@ from outlier_core.sources.names import aligned
 
 Kind = Literal["number", "text", "time", "empty", "other"]
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _STRAY_SHARE = 0.02  # of words that a column of numbers or dates may hold
 FEW_STRAYS, _VALUES_PER_STRAY = 2, 5  # a short one may hold a bad cell and a totals row too
 _PROBE_ROWS, _PROBE_STRAYS = 50, 10  # words give themselves away at once
@@ -82,7 +82,7 @@ def as_numbers(column: Column, notation: Notation | None = None) -> np.ndarray:
         return as_numbers(column.cast(pa.timestamp("s"), safe=False))
     if pa.types.is_temporal(dtype):
         ticks = column.cast(pa.int32() if dtype.bit_width == 32 else pa.int64())
-        return as_numbers(ticks) / _PER_SECOND[dtype.unit]
+        return as_numbers(ticks) / PER_SECOND[dtype.unit]
     if pa.types.is_decimal(dtype):
         column = as_text(column)  # Arrow's direct cast does not always give the nearest float
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from outlier_core import check_table
+from outlier_core.findings.nights import Incident
 from outlier_core.findings.repairs import Repairs
 from outlier_core.findings.repairs.in_memory import repaired
 from outlier_core.models.cells import CELL_SCHEMA
@@ -156,3 +157,19 @@ def test_a_swapped_number_in_text_keeps_its_spelling():
     normal = [f"{price} €".replace(".", ",") for price in PRICES]
     table, _ = mend(["721,80 €", "5,00 €"], cell("721,80 €", 37.8, reason="swapped"), normal=normal)
     assert table["x"].to_pylist() == ["37,8 €", "5,00 €"]
+
+
+def test_the_spelling_is_kept_when_no_row_is_normal():
+    flagged = cell("1230,00 €", 12.3, 12.295, 12.305)
+    cents = Incident("unit", "x", factor=100.0, exact=True)
+    repairs = Repairs.learn(pa.table({"x": pa.array([], pa.string())}), incidents=[cents])
+    cells = pa.Table.from_pylist([flagged | {"reason": "incident"}], CELL_SCHEMA)
+    assert repairs.apply(pa.table({"x": ["1230,00 €"]}), cells)[0]["x"].to_pylist() == ["12,3 €"]
+
+
+@pytest.mark.parametrize("reason", ["swapped", "power_of_ten"])
+def test_a_duration_is_mended_in_its_own_unit(reason):
+    ends = (110, 130) if reason == "power_of_ten" else ()
+    column = pa.array([1_230_000, 5], pa.duration("ms"))
+    table, _ = mend(column, cell(1_230_000, 123, *ends, reason=reason))
+    assert table["x"].cast(pa.int64()).to_pylist() == [123_000, 5]

@@ -11,6 +11,7 @@ import numpy as np
 
 _PLACES = np.arange(-9, 10)  # of a last digit, as powers of ten; the first stands for any finer one too
 _NEARBY = 0.15  # decades on either side, over which the usualness of a size is measured
+_SINGLE_NOISE, _DOUBLE_NOISE = 1e-7, 1e-13  # relative: what floats of 32 and 64 bits add to a decimal
 _UNSEEN = 0.005  # the chance allowed to a size or a last digit that the normal values never have
 _COMMON = 0.02  # the share of the values that makes a decimal place, or zero, the column's own
 
@@ -20,7 +21,7 @@ def last_place(values: np.ndarray) -> np.ndarray:
     place = np.full(len(values), _PLACES[0])
     with np.errstate(all="ignore"):
         is_single = values.astype(np.float32) == values
-        noise = np.abs(values) * np.where(is_single & (values % 1 > 0), 1e-7, 1e-13)
+        noise = np.abs(values) * np.where(is_single & (values % 1 > 0), _SINGLE_NOISE, _DOUBLE_NOISE)
         for power in _PLACES[1:].tolist():
             place[np.abs(values - np.round(values, -power)) <= noise] = power
     return place

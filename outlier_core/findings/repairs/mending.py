@@ -47,7 +47,7 @@ class Repairs:
         names = [field.name for field in normal_rows.schema if kind_of(field.type) in ("number", "text")]
         return cls(
             {name: Digits.learn(as_numbers(normal_rows[name])) for name in names},
-            {name: notation_of(normal_rows[name]) for name in names},
+            {name: notation_of(normal_rows[name]) for name in names if normal_rows.num_rows},
             tuple(cause for cause in causes if cause.effect.is_round),
             tuple(each for each in incidents if each.factor),
             frozenset(fixed),
@@ -90,10 +90,11 @@ class Repairs:
         units = self._units(name, rows)
         low, high = cells["low"].to_numpy(), cells["high"].to_numpy()
         is_swap = certain & np.isin(reason, ["swapped", "incident"])
-        suggested, notation = as_numbers(cells["suggested"], PLAIN), self.notations.get(name)
+        suggested = as_numbers(cells["suggested"], PLAIN)
+        notation = self.notations.get(name) or notation_of(column)  # an incident may leave no normal row
         if np.isnan(low).all() and not units:
             values = pc.if_else(certain, cells["suggested"], None).combine_chunks()
-            if notation and notation.decimal:  # numbers in text, which have a spelling to keep
+            if notation.decimal:  # numbers in text, which have a spelling to keep
                 spelled = spelled_like(as_text(column), np.where(is_swap, suggested, np.nan), notation)
                 values = pc.coalesce(spelled, values)
             return values, np.where(is_swap, "swap", "look-up")

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.numbers import Notation
-from outlier_core.columns.values import as_numbers
+from outlier_core.columns.numbers import PLAIN, Notation
+from outlier_core.columns.values import PER_SECOND, as_numbers
 from outlier_core.sources.plain import plain_type
 
 _NUMERAL = re.compile(r"-?\d(.*\d)?")
@@ -16,6 +16,9 @@ _NUMERAL = re.compile(r"-?\d(.*\d)?")
 def as_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
     """Numbers or text as values of a column of type `kind`; null where it cannot hold one."""
     kind = plain_type(kind.value_type if pa.types.is_dictionary(kind) else kind)
+    if pa.types.is_duration(kind):  # read as seconds, and stored as ticks
+        ticks = as_numbers(values, PLAIN) * PER_SECOND[kind.unit]
+        return as_type(pa.array(ticks, from_pandas=True), pa.int64()).cast(kind)
     if pa.types.is_floating(values.type) and not pa.types.is_floating(kind):
         values = _written(values, kind)
     try:
@@ -34,12 +37,12 @@ def _written(numbers: pa.Array, kind: pa.DataType) -> pa.Array:
     return pa.array(plain, pa.string())
 
 
-def spelled_like(old: pa.ChunkedArray, numbers: np.ndarray, notation: Notation | None) -> pa.Array:
+def spelled_like(old: pa.ChunkedArray, numbers: np.ndarray, notation: Notation) -> pa.Array:
     """Numbers as text, with the column's decimal mark and each cell's signs, such as "$".
 
     Null where that would be read as another number.
     """
-    mark = notation.decimal if notation and notation.decimal else "."
+    mark = notation.decimal or "."
     numerals = [np.format_float_positional(number, trim="-").replace(".", mark) for number in numbers]
     texts = pa.array(
         [_NUMERAL.sub(new, text or "") for new, text in zip(numerals, old.to_pylist(), strict=True)]
