@@ -21,7 +21,7 @@ from prefect_outliers.tasks.watching import Watcher
 from prefect_outliers.tasks.wording import WAITING, choices, headline
 
 if TYPE_CHECKING:
-    from outlier_core.compare import Comparison
+    from outlier_core.compare import MethodResult
 
 WORST_SHOWN = 8
 _WORDS = ("method", "file", "column", "reason", "or else", "driven by")  # the other columns hold numbers
@@ -149,7 +149,7 @@ def _worst_table(rows: list[WorstRow], key: str, many_targets: bool) -> Table:
     return table
 
 
-def print_comparison(lines: Iterable[Comparison], n_sampled: int, n_rows: int) -> None:
+def print_comparison(lines: Iterable[MethodResult], n_sampled: int, n_rows: int) -> None:
     table = _table("method", "flagged", "agreement", "seconds", "held-out MAE", "held-out RMSE")
     refusals, learner = [], None
     with _console(stderr=True).status("Comparing") as status:

@@ -26,7 +26,7 @@ _ENOUGH_HELD_OUT = 500  # once this many rows have been held out, the other fold
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MethodResult:
     """One method's line. A method that cannot suit the table has a `refusal` and no figures."""
 
     method: str
@@ -64,7 +64,7 @@ class _Fold:
 
 def compare_methods(
     sample: pa.Table, settings: Settings, methods: Sequence[str] = METHODS, final_learner: Any = None
-) -> Iterator[Comparison]:
+) -> Iterator[MethodResult]:
     """Yield a line for NO_CLEANING, then one for each method as it finishes.
 
     `sample` and `settings` are as `job.read_sample` gives them. The flags and the time are for the whole
@@ -88,7 +88,7 @@ def compare_methods(
     )
     folds = _folds(sample, referee)
     referee, uncleaned = _choose_learner(folds, referee)
-    yield Comparison(NO_CLEANING, flagged=0, **_summed_up(uncleaned, referee))
+    yield MethodResult(NO_CLEANING, flagged=0, **_summed_up(uncleaned, referee))
 
     if "ocsvm" in methods:
         import_module("sklearn.svm")  # or its import would count as the method's time
@@ -98,11 +98,11 @@ def compare_methods(
             flags, seconds = default if method == "auto" else _timed_flags(sample, runs[method])
             errors = [fold.errors(_timed_flags(fold.training, runs[method])[0], referee) for fold in folds]
         except InputError as error:
-            yield Comparison(method, refusal=str(error))
+            yield MethodResult(method, refusal=str(error))
             continue
         either = np.count_nonzero(flags | default[0])
         agreement = np.count_nonzero(flags & default[0]) / either if either else 1.0
-        yield Comparison(method, int(flags.sum()), float(agreement), seconds, **_summed_up(errors, referee))
+        yield MethodResult(method, int(flags.sum()), float(agreement), seconds, **_summed_up(errors, referee))
 
 
 def _folds(sample: pa.Table, settings: Settings) -> list[_Fold]:

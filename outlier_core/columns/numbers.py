@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.text import Column, as_text, distinct, is_gap, matches
+from outlier_core.sources.text_types import COULD_BE_THOUSANDS
 
 AMBIGUOUS_NUMBERS = "numbers such as 1,234, in which the comma or point could mark decimals or thousands"
 
@@ -32,7 +33,6 @@ _DRESSED = _SPACE.join(
 _NEGATIVE = r"[-(\x{2212}\x{2013}]"
 _MIXED_SHARE = 0.1  # when this share of a column's telling cells disagree, it is written in two ways
 _PROBE_ROWS = 1000
-_COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _NEAR_A_THOUSAND = r"^[1-9]\d\d$"  # beside 1.234, a bare 987 suggests that the point marks thousands
 _FRACTION_SHARE = 0.95  # of a column's values within -1..1, for 12% to mean 0.12 in it
 
@@ -81,7 +81,7 @@ def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
         text[:_PROBE_ROWS].cast(pa.float64())  # a cast that fails is slow
         values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
         pointed = text.filter(pc.match_substring(text, "."))[:_PROBE_ROWS]
-        if not len(pointed) or matches(pointed, _COULD_BE_THOUSANDS).mean() < 1 - _MIXED_SHARE:
+        if not len(pointed) or matches(pointed, COULD_BE_THOUSANDS).mean() < 1 - _MIXED_SHARE:
             notation = known or replace(Notation.of(values), decimal="." if len(pointed) else "")
             return Parsed(values, 0, 0, notation)
     cells, places = distinct(text)

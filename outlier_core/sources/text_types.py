@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 _TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
 _WIDER = {pa.int64(): pa.float64(), pa.date32(): pa.timestamp("us")}
+COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _PROBE_ROWS = 256  # a cast that fails is slow, so most types are ruled out on a few cells
 
 
@@ -41,7 +42,5 @@ def _loses_nothing(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
         if not len(pointed):  # codes again, or keys too long for an integer
             return False
         if len(pointed) < len(text) - text.null_count:  # beside 987, the point in 1.234 may mark thousands
-            return not pc.all(
-                pc.match_substring_regex(pointed[:_PROBE_ROWS], r"^-?[1-9]\d{0,2}\.\d{3}$")
-            ).as_py()
+            return not pc.all(pc.match_substring_regex(pointed[:_PROBE_ROWS], COULD_BE_THOUSANDS)).as_py()
     return True

@@ -10,7 +10,7 @@ import numpy as np
 
 from outlier_core.models.table.assessment import SUSPECT
 from outlier_core.models.table.mends import Mend, mends
-from outlier_core.models.table.network import LOWEST_SCORE, Network
+from outlier_core.models.table.network import LOG_10, LOWEST_SCORE, Network
 from outlier_core.models.table.numbers import NumberRelation
 from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows
@@ -24,7 +24,6 @@ _CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
 _LEAST_RELIEF = 0.5  # of a relation's evidence that a mend must remove, to account for it
 _PLAINLY_OFF = 25.0
 _HARMLESS = 2.0  # evidence that a mend may leave in a relation that was content
-_LOG_10 = np.log(10)
 _MOST_EVIDENCE = 700.0  # an infinite value still gets a score that sorts, plots and fits in JSON
 
 
@@ -80,7 +79,7 @@ def blame(network: Network, rows: Rows, readings: list[Reading]) -> np.ndarray:
 def _alarms(network: Network, readings: list[Reading]) -> np.ndarray:
     """(relations, rows): the evidence of the relations that are upset, and 0 for the others."""
     alarms = np.minimum(list(network.alarms(readings)), _MOST_EVIDENCE)
-    return np.where(alarms + network.heaviest[:, None] > LOWEST_SCORE * _LOG_10, alarms, 0)
+    return np.where(alarms + network.heaviest[:, None] > LOWEST_SCORE * LOG_10, alarms, 0)
 
 
 def _suspects(
@@ -133,7 +132,7 @@ def _best_mend(
         np.where(own > _PLAINLY_OFF, np.maximum(evidence, own), evidence),
         helps | (own > _PLAINLY_OFF),
     )
-    merit[~helps | (evidence + network.heaviest[involved].max() <= LOWEST_SCORE * _LOG_10)] = -np.inf
+    merit[~helps | (evidence + network.heaviest[involved].max() <= LOWEST_SCORE * LOG_10)] = -np.inf
     order = np.lexsort((-merit, within))
     best = order[np.r_[True, np.diff(within[order]) > 0]]  # of the values tried in each row
     after = [reading.take(best) for reading in after]
@@ -162,7 +161,7 @@ def _choose(
         name, where, mend = network.checked[trial.column], trial.rows[won], trial.mend.take(won)
         cells = np.empty(len(won), SUSPECT)
         cells["row"], cells["column"], cells["alternative"] = where, trial.column, alternative[where]
-        score = (trial.evidence[won] + network.log_weights[trial.column]) / _LOG_10
+        score = (trial.evidence[won] + network.log_weights[trial.column]) / LOG_10
         cells["score"] = score
         for field in ("suggested", "relation", "center", "spread", "evidence"):
             cells[field] = getattr(mend, field)

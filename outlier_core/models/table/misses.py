@@ -6,11 +6,11 @@ from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.form import Form
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
+from outlier_core.stages.policy import LEAST_NOISE
 
 _EXACT_SHARE = 0.9  # of the rows, that an exact rule gives to the last digit
 EXACT_SLACK = 1e-5  # of the column's spread: what is left of an exact rule's residuals after fitting
 _NEAR_MISSES = 0.25  # of the others
-LEAST_NOISE = 0.002  # of the column's spread: any other relation only approximates
 _MOST_SMALL_MISSES = 0.03  # of the rows: any more, such as discounts, are part of the data
 _MODEST_RATIO = 1.5  # so far off is a modest miss, however little the column varies
 _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise is read from

@@ -10,6 +10,7 @@ from outlier_core.models.table.lookups import Label
 from outlier_core.models.table.relation import Reading, Relation
 
 LOWEST_SCORE = 1.0  # no cell is flagged at or below this, so only rows above it are looked into
+LOG_10 = np.log(10)  # evidence is in natural logs, and scores in decimal ones
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from outlier_core.models.table.effects import group_effects
 from outlier_core.models.table.form import Form
 from outlier_core.models.table.misses import (
     EXACT_SLACK,
-    LEAST_NOISE,
     far_cluster,
     is_exact,
     leeway,
@@ -27,6 +26,7 @@ from outlier_core.models.table.tails import Tails
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
+from outlier_core.stages.policy import LEAST_NOISE
 from outlier_core.stages.state import FitState
 
 LEAST_ROWS = 10

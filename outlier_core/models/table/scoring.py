@@ -6,11 +6,9 @@ import numpy as np
 
 from outlier_core.models.table.assessment import TableAssessment
 from outlier_core.models.table.blame import blame
-from outlier_core.models.table.network import LOWEST_SCORE, Network
+from outlier_core.models.table.network import LOG_10, LOWEST_SCORE, Network
 from outlier_core.models.table.relation import Reading
 from outlier_core.models.table.rows import Rows
-
-_LOG_10 = np.log(10)
 
 
 def first_look(
@@ -29,7 +27,7 @@ def first_look(
             if not judged.all():
                 judged |= alarm == alarm
     score[~judged] = np.nan
-    return np.clip(score / _LOG_10, 0, LOWEST_SCORE), np.flatnonzero(worst > LOWEST_SCORE * _LOG_10)
+    return np.clip(score / LOG_10, 0, LOWEST_SCORE), np.flatnonzero(worst > LOWEST_SCORE * LOG_10)
 
 
 def concluded(

@@ -12,7 +12,8 @@ from outlier_core.sources.names import listed
 _DATED = re.compile(r"\{date|\d{4}-\d\d-\d\d")
 
 
-def is_dated(out: str) -> bool:
+def names_a_night(out: str) -> bool:
+    """By {date}, or by a date that is written out."""
     return bool(_DATED.search(out))
 
 

@@ -82,7 +82,7 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     validation.preflight(request.checks, source.n_rows)
     if not folder.claim(lambda: session.progress("wait", 0, 0)):
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
-    if replacing.is_dated(request.out) and not request.replace:
+    if replacing.names_a_night(request.out) and not request.replace:
         fingerprint = source.fingerprint if _has_moved_on(request) else None
         replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned), fingerprint)
     workers.check(folder.draft if folder.out.is_local else folder.out)  # a store has no empty folders
