@@ -89,10 +89,11 @@ class Stack:
         seen = np.unique(thinned(numbers[: self.tonight.start], _SURVEY_ROWS))
         is_whole = not (seen[np.isfinite(seen)] % 1).any()
         is_label = is_whole and (self._names_the_day(name, numbers) or self._counts_on(numbers))
-        if not is_label and not self._names_the_night(numbers):
-            self.numbers[name] = numbers
-            if is_whole and len(seen) <= _MOST_CODES:
-                self.codes[name] = Levels.of(name, values)
+        if is_label or self._names_the_night(numbers):
+            return pc.is_null(values, nan_is_null=True).to_numpy()
+        self.numbers[name] = numbers
+        if is_whole and len(seen) <= _MOST_CODES:
+            self.codes[name] = Levels.of(name, values)
         return np.isnan(numbers)
 
     def _counts_on(self, numbers: np.ndarray) -> bool:
