@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from nights.depots import Schedule, changed, compare, date_of, night_of, parcels, sound
-from outlier_core.findings.nights import compare_night
+from outlier_core.findings.nights import FlagTally, compare_night
 from outlier_core.settings import Settings
 
 FAULTS = {
@@ -94,6 +95,18 @@ def test_flagged_rows_and_failed_nights_teach_nothing():
     earlier += [sound(28).judged([], passed=False), sound(29).judged([0, 5], passed=True)]
     taught = set(compare_night(sound(30), earlier, Settings(())).normal_history["parcel"].to_pylist())
     assert {"29-1", "27-0"} <= taught and not {"29-0", "29-5", "28-1"} & taught
+
+
+def test_a_level_that_is_flagged_again_is_dated_from_its_first_night():
+    tally = FlagTally.of(
+        pa.table({"depot": ["Ely"] * 12 + ["York"] * 88}), pa.chunked_array([["km"] * 12 + [None] * 88])
+    )
+    nights = [sound(day) for day in range(20, 29)]
+    for day in (29, 30):
+        nights.append(compare_night(sound(day), nights, Settings(())).with_flags(tally).night)
+    assert [(one.kind, one.since, one.nights) for one in nights[-1].incidents] == [
+        ("flagged", date_of(29), 2)
+    ]
 
 
 def test_later_nights_are_never_used():

@@ -176,6 +176,14 @@ def test_times_that_are_all_1970_are_stuck():
     assert (incident.kind, incident.column, incident.rows) == ("stuck", "at", tonight.n_rows)
 
 
+def test_a_depot_that_is_shut_on_sundays_is_not_missing():
+    def shut(day):
+        return night_of(parcels(day).query("depot != 'York'") if day % 7 == 6 else parcels(day), day)
+
+    for day in (6, 13, 27):
+        assert not compare_night(shut(day), list(map(shut, range(day))), Settings(())).incidents
+
+
 def test_a_stretch_of_time_in_rows_of_any_order():
     def timed(day):
         minutes = np.random.default_rng(day).integers(1440, size=len(parcels(day)))

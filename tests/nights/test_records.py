@@ -64,7 +64,7 @@ def test_the_figures_of_groups_are_those_of_pandas():
 @pytest.mark.parametrize(
     ("flagged", "files", "place"), [(35, False, "carrier"), (35, True, "carrier"), (20, False, None)]
 )
-def test_a_level_with_nearly_every_row_flagged_is_an_incident(flagged, files, place):
+def test_a_level_with_most_rows_flagged_is_an_incident(flagged, files, place):
     table = pa.table({"carrier": ["VX"] * 35 + ["UA"] * 965, "day": [1] * 1000})
     at_fault = pa.chunked_array([["air_time"] * flagged + [None] * (1000 - flagged)])
     tallies = [

@@ -14,6 +14,7 @@ from outlier_core.findings.nights.night import Night
 from outlier_core.findings.nights.search import search
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.stack import Stack, joined
+from outlier_core.findings.nights.tally import FlagTally
 from outlier_core.findings.nights.window import LEAST_NIGHTS, Window
 from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.settings import Settings
@@ -27,6 +28,17 @@ class Comparison:
     notes: tuple[str, ...] = ()  # without cell values
     nights: int = 0  # the earlier nights that were used
     series: tuple[Series, ...] = ()  # those of the incidents come first
+    before: tuple[Incident, ...] = ()  # those of the night before
+
+    def with_flags(self, tally: FlagTally) -> "Comparison":
+        """With the levels and files in which most rows were flagged."""
+        incidents = self.incidents
+        for found in tally.incidents(self.incidents, self.night.date):
+            earlier = next(filter(found.is_like, self.before), None)
+            incidents += (
+                replace(found, since=earlier.since, nights=earlier.nights + 1) if earlier else found,
+            )
+        return replace(self, incidents=incidents, night=replace(self.night, incidents=incidents))
 
 
 def compare_night(
@@ -51,7 +63,7 @@ def compare_night(
             Incident("too_few_rows", None, observed=0, usual=usual, date=tonight.date, since=tonight.date),
         )
     night = replace(tonight, incidents=incidents, kept=window.to_keep(incidents))
-    return Comparison(night, incidents, table, window.notes, n_nights, series)
+    return Comparison(night, incidents, table, window.notes, n_nights, series, window.nights[-1].incidents)
 
 
 def _searched(
@@ -74,9 +86,7 @@ def _searched(
 
 def _without_remnants(findings: list[Finding]) -> list[Finding]:
     """What is left of a load that was cut short is no fair sample, and its odd mix is no second incident."""
-    cuts = [
-        one.onset for one in findings if (one.incident.kind, one.incident.column) == ("too_few_rows", None)
-    ]
+    cuts = [one.onset for one in findings if one.incident.is_short_night]
     return [
         one
         for one in findings

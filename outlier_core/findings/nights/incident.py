@@ -93,6 +93,10 @@ class Incident:
         """The columns that tell which rows it covers."""
         return (*self.columns, self.where.column) if self.columns and self.where.column else self.columns
 
+    @property
+    def is_short_night(self) -> bool:
+        return self.kind == "too_few_rows" and self.where.by == "night"
+
     def is_like(self, other: "Incident") -> bool:
         """Whether one could be the other on another night."""
         same = (self.kind, {self.column, self.other}) == (other.kind, {other.column, other.other})

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from outlier_core.columns.text import decoded
 from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError
-from outlier_core.findings.nights.incident import Incident
+from outlier_core.findings.nights.incident import Incident, Kind
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
 from outlier_core.numerics.robust import thinned
 from outlier_core.sources.names import aligned, spellings
@@ -158,6 +158,11 @@ class Night:
 
 
 _PLAIN_FACTS = ("n_rows", "files", "repeated", "digest", "passed")
+
+
+def free_of(nights: Sequence[Night], *kinds: Kind) -> np.ndarray:
+    """Which nights have stored no incident of these kinds."""
+    return np.array([all(one.kind not in kinds for one in night.incidents) for night in nights])
 
 
 @lru_cache(maxsize=8)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from outlier_core.findings.nights.absences import gone_columns
 from outlier_core.findings.nights.blame import Fault, first_fault
 from outlier_core.findings.nights.diagnosis import Finding, diagnose
 from outlier_core.findings.nights.relations import Relations
@@ -15,7 +16,7 @@ from outlier_core.findings.nights.shares import Shares
 from outlier_core.findings.nights.signals import Scope, Signal
 from outlier_core.findings.nights.stack import Stack
 from outlier_core.findings.nights.views import View
-from outlier_core.findings.nights.volume import gone_columns, row_counts, volume_findings
+from outlier_core.findings.nights.volume import row_counts, volume_findings
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
 
@@ -125,7 +126,7 @@ def _quiet_series(scope: Scope, findings: Sequence[Finding], views: Sequence[Vie
     everything, tonight = np.ones(len(scope.stack.night), bool), len(scope.stack.nights) - 1
     chosen = sorted(views, key=lambda view: (view.coarse, view.unexplained))[:_PLOTTED_COLUMNS]
     series = [typical_values(scope, view, Where(), everything, tonight) for view in chosen]
-    is_short = any(one.incident.kind == "too_few_rows" and one.incident.where == Where() for one in findings)
+    is_short = any(one.incident.is_short_night for one in findings)
     return series if is_short else [row_counts(scope, tonight), *series]
 
 

@@ -79,6 +79,10 @@ class Scope:
         """One part's figure tonight, beside the nights before `onset`."""
         return latest(figures[:, at], noise[:, at], self.phase, onset)
 
+    def knows_weekday(self, known: np.ndarray) -> bool:
+        """Whether one of the `known` earlier nights has tonight's place in the cycle."""
+        return bool((known & (self.phase == self.phase[-1]))[:-1].any())
+
     def part(self, groups: Groups, at: int) -> tuple[Where, np.ndarray]:
         where = Where("level", groups.column, (groups.levels[at],)) if groups.column else Where()
         return where, groups.rows(at)

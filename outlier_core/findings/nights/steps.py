@@ -13,7 +13,7 @@ import numpy as np
 from outlier_core.findings.nights.window import LEAST_NIGHTS
 from outlier_core.numerics.robust import MAD_TO_SIGMA, median
 
-_CYCLE = 7
+WEEK = 7
 _RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
 _ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
 _GROSS_Z = 0.65  # the share of the errors that a gross move needs
@@ -61,7 +61,7 @@ def phases(dates: Sequence[dt.date | None]) -> np.ndarray:
     """Each night's place in its cycle: the weekday, or the month in a monthly feed."""
     known = [date for date in dates if date]
     if len(known) < len(dates):
-        return np.arange(len(dates)) % _CYCLE
+        return np.arange(len(dates)) % WEEK
     gap = np.median(np.diff([date.toordinal() for date in known]))
     return np.array([date.month if gap > 20 else date.weekday() * (gap < 5) for date in known])
 
@@ -77,7 +77,7 @@ def steps(
     moves = np.vstack([moves, figures[-1] - _medians(earlier[:, -3:])])
     furthest = np.fmax.reduce(moves * limits.sign if limits.sign else np.abs(moves))
     # Most figures fail on a scale that is surely too small, and are spared the full test.
-    jitter = np.sort(np.abs(np.diff(earlier)))[np.arange(len(counts)), counts // 3] * (counts > 2 * _CYCLE)
+    jitter = np.sort(np.abs(np.diff(earlier)))[np.arange(len(counts)), counts // 3] * (counts > 2 * WEEK)
     needed = _LENIENT * limits.needed(np.fmax(noise[-1], jitter))
     for part in np.flatnonzero((furthest >= needed) & (counts >= limits.nights)):
         if step := find_step(figures[:, part], noise[:, part], phase, limits):
@@ -157,7 +157,7 @@ def forecast(
     usual = np.full(len(figure) - onset, level)
     if np.ptp(phase) and (phase[:onset] == phase[-1]).any():
         # A fault that has lasted a whole cycle tells of the weekdays too, about its own level.
-        after = figure[onset:] - median(figure[onset:]) if len(figure) - onset > _CYCLE else np.zeros(0)
+        after = figure[onset:] - median(figure[onset:]) if len(figure) - onset > WEEK else np.zeros(0)
         deviations = np.concatenate([before - median(before), after])
         same = phase[:, None] == phase[: len(deviations)]
         effects = _medians(np.where(same, deviations, np.nan))
@@ -168,12 +168,12 @@ def forecast(
         if seasonal_error < _SEASONAL_GAIN * error:
             usual, error = seasonal, seasonal_error
         else:  # one quiet day a week hardly shows in the errors, and tonight may be that day
-            if onset < 2 * _CYCLE:  # too few nights to hold a weekday out, and the weekend is no error
+            if onset < 2 * WEEK:  # too few nights to hold a weekday out, and the weekend is no error
                 usual, error = (
                     np.full(len(usual), median(before)),
                     min(error, MAD_TO_SIGMA * median(np.abs(np.diff(before)))),
                 )
-            if onset < 2 * _CYCLE or same[-1].sum() > 1:
+            if onset < 2 * WEEK or same[-1].sum() > 1:
                 usual = np.where(
                     np.abs(figure[onset:] - seasonal) < np.abs(figure[onset:] - usual), seasonal, usual
                 )

@@ -1,4 +1,4 @@
-"""A level or a file in which nearly every row is flagged: an incident, whatever the night's total."""
+"""A level or a file in which most rows are flagged: an incident, whatever the night's total."""
 
 import datetime as dt
 from collections import Counter

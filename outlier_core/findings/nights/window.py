@@ -98,9 +98,7 @@ def _kept_by(nights: Sequence[Night]) -> list[Night]:
 def _at_accepted_size(nights: list[Night], tonight: Night, accepted: Incident) -> list[Night]:
     """If too few rows were accepted and have stayed so, the counts before that are scaled down to match."""
     since = accepted.since
-    if (accepted.kind, accepted.column) != ("too_few_rows", None) or not (
-        since and accepted.rows and accepted.usual
-    ):
+    if not accepted.is_short_night or not (since and accepted.rows and accepted.usual):
         return nights
     ratio = accepted.rows / accepted.usual
     before = [night for night in nights if night.date and night.date < since]

@@ -37,11 +37,7 @@ class Tonight:
         return Watch(self.comparison.night.positions, self.comparison.night.files, self.ignore)
 
     def after(self, seen: Seen) -> "Tonight":
-        """With the levels and files in which nearly every row was flagged."""
-        night = self.comparison.night
-        incidents = (*self.incidents, *seen.tally.incidents(self.incidents, night.date))
-        comparison = replace(self.comparison, incidents=incidents, night=replace(night, incidents=incidents))
-        return replace(self, comparison=comparison, flagged=seen.flagged)
+        return replace(self, comparison=self.comparison.with_flags(seen.tally), flagged=seen.flagged)
 
     def summary(self) -> Notes:
         """Without cell values."""
