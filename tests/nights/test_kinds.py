@@ -156,11 +156,12 @@ def test_a_source_that_is_part_of_the_key_is_still_named():
     assert only(found).where.levels == ("Hull",)
 
 
-def test_a_category_stuck_at_a_rare_level_is_no_missing_source():
+@pytest.mark.parametrize("euros", [9, 1])
+def test_a_category_stuck_at_one_level_is_no_missing_source(euros):
     def paid(day, currencies):
         return night_of(parcels(day).assign(currency=np.resize(currencies, len(parcels(day)))), day)
 
-    earlier = [paid(day, ["EUR"] * 9 + ["USD"]) for day in range(16, 30)]
+    earlier = [paid(day, ["EUR"] * euros + ["USD"]) for day in range(16, 30)]
     incident = only(compare_night(paid(30, ["USD"]), earlier, Settings(())))
     assert (incident.kind, incident.column, incident.value) == ("stuck", "currency", "USD")
 
@@ -178,7 +179,7 @@ def test_times_that_are_all_1970_are_stuck():
 
 def test_a_depot_that_is_shut_on_sundays_is_not_missing():
     def shut(day):
-        return night_of(parcels(day).query("depot != 'York'") if day % 7 == 6 else parcels(day), day)
+        return night_of(parcels(day).query("depot != 'Hull'") if day % 7 == 6 else parcels(day), day)
 
     for day in (6, 13, 27):
         assert not compare_night(shut(day), list(map(shut, range(day))), Settings(())).incidents

@@ -28,5 +28,5 @@ def scrambled(scope: Scope, view: View) -> Iterator[Signal]:
         return
     jumps = np.abs(np.diff(values, prepend=np.nan))
     slices, counts = nights.slices(jumps, ordering(jumps))
-    for _, step in scope.steps(nights, np.log(slices[2]), 1 / np.sqrt(counts), counts, _ROUGHER):
+    for _, step in scope.steps(np.log(slices[2]), 1 / np.sqrt(counts), counts, _ROUGHER):
         yield Signal(view.column, "order", *scope.part(nights, 0), step, view)

@@ -86,10 +86,10 @@ class _Residuals:
         """A part must have moved from its own past and from the rest of the night: far, and half as far."""
         scope, groups = self._scope, figures.groups
         if groups.shape[1] == 1:
-            return dict(scope.steps(groups, figures.levels, figures.noise, figures.counts, limits))
+            return dict(scope.steps(figures.levels, figures.noise, figures.counts, limits))
         found: dict[int, Step] = {}
         for figure, other in ((figures.levels, figures.contrasts), (figures.contrasts, figures.levels)):
-            for at, step in scope.steps(groups, figure, figures.noise, figures.counts, limits):
+            for at, step in scope.steps(figure, figures.noise, figures.counts, limits):
                 also = scope.beside(other, figures.noise, at, step.onset)
                 is_alone = also is None and figure is figures.levels
                 if is_alone or (also and also.change / step.change > 0.5):
@@ -109,9 +109,7 @@ class _Residuals:
         if not view.predictors or not (is_large & (figures.log_spreads[-1] > tightest + looser)).any():
             return
         limits = Limits(_PART_Z if groups.column else _FIT_Z, least=_LEAST_CORRELATION / 2, sign=-1)
-        for at, step in scope.steps(
-            groups, *correlation_angles(groups, self._moments), figures.counts, limits
-        ):
+        for at, step in scope.steps(*correlation_angles(groups, self._moments), figures.counts, limits):
             usual, observed = np.sin([step.usual, step.observed])
             chance = np.clip(_CHANCE / np.sqrt(figures.counts[-1, at]), usual / 3, usual / 2)
             is_lost = is_large[at] and usual >= _LEAST_CORRELATION and observed < chance
@@ -139,7 +137,7 @@ class _Residuals:
         limits = Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 3)
         for figure, values in tried.items():
             contrasts, means = order.contrasts(values)
-            for _, step in scope.steps(nights.groups, contrasts[:, None], noise, nights.counts, limits):
+            for _, step in scope.steps(contrasts[:, None], noise, nights.counts, limits):
                 squares = scope.nights.sums(np.nan_to_num(clipped) ** 2) / nights.counts
                 if squares[-1, 0] - np.nanmedian(squares[: step.onset]) < _WIDER * contrasts[-1] ** 2:
                     continue  # the same residuals in a new order

@@ -43,6 +43,7 @@ class _Rise(NamedTuple):
 _SOME = _Rise(0.45, 0.15)  # from none to 19%, or from 10% to 49%; in a stretch, from none to 2%
 _MOST = _Rise(0.9, 0.75)  # from none to 61%, or from 10% to 88%
 _EVERY = _Rise(0.9, 0.75, _ALL)
+_EVERY_ALIKE = _Rise(0.6, None, _ALL)  # from two thirds
 _EVERY_NEW = _Rise(1.1, None, _ALL)
 
 
@@ -91,9 +92,8 @@ class Shares:
         codes = np.where(present, levels.codes, np.nan)
         signals = [*self._stuck(name, codes)]
         if present[stack.tonight].any():  # a level that was rare may have taken the place of the commonest
-            signals += self._marked(
-                name, "stuck", self._commonest(codes, present), present, _EVERY._replace(stretch=None)
-            )
+            alike = self._marked(name, "stuck", self._commonest(codes, present), present, _EVERY_ALIKE)
+            signals += [one for one in alike if one.where.by == "night" or one.step.change > _EVERY.anywhere]
         yield from filter(self._has_grown, signals)
         new, judged = new_levels(stack, levels, present)
         if new[judged & (stack.night < stack.night[-1])].mean() < _LASTING_LEVELS:
@@ -194,15 +194,13 @@ class Shares:
         is_high = (shares[-1] >= rise.to) & (np.round(shares[-1] * counts[-1]) >= LEAST_ROWS)
         if is_high.any():
             angles[-1, ~is_high] = np.nan
-            yield from self._scope.steps(
-                groups, angles, angle_noise(counts), counts, rise.limits(rise.anywhere)
-            )
+            yield from self._scope.steps(angles, angle_noise(counts), counts, rise.limits(rise.anywhere))
 
     def _stretch_steps(self, lengths: np.ndarray, rise: _Rise) -> Iterator[Step]:
-        nights, counts = self._scope.nights, self._stack.sizes[:, None]
+        counts = self._stack.sizes[:, None]
         usual = np.median(lengths[: len(lengths) // 3 + 1])
         is_long = lengths[-1] > np.clip(_LONG_RUN, *(usual * np.array(_LONGER_RUN)))
         if rise.stretch and is_long and round(lengths[-1] * counts[-1, 0]) >= LEAST_ROWS:
             noise, limits = _RUN_NOISE * angle_noise(counts), rise.limits(rise.stretch)
-            for _, step in self._scope.steps(nights, angle(lengths[:, None]), noise, counts, limits):
+            for _, step in self._scope.steps(angle(lengths[:, None]), noise, counts, limits):
                 yield step

@@ -69,7 +69,7 @@ class Scope:
         return [self.nights, *(groups for groups in self.partitions if groups.column != column)]
 
     def steps(
-        self, groups: Groups, figures: np.ndarray, noise: np.ndarray, counts: np.ndarray, limits: Limits
+        self, figures: np.ndarray, noise: np.ndarray, counts: np.ndarray, limits: Limits
     ) -> Iterator[tuple[int, Step]]:
         enough = counts >= LEAST_ROWS / 2
         enough[-1] = counts[-1] >= LEAST_ROWS
