@@ -108,7 +108,7 @@ def print_result(result: Result) -> None:
             listed([name for name in about["selected_features"] if name not in about["targets"]])
             or "no other column"
         )
-        say(f"Judged {about['targets'][0]!r} by {used} ({choices(about)}).")
+        say(f"Checked {about['targets'][0]!r} by {used} ({choices(about)}).")
     if result.comparison and result.comparison.nights:
         say(f"Compared with {counted(result.comparison.nights, 'earlier night')}.")
     if left_out := [f"{name!r} ({why})" for name, why in about["left_out"].items()]:

@@ -13,8 +13,8 @@ _VERDICTS = {"passed": "Passed", "warned": "Validation failed (warning only)", "
 def headline(summary: Notes) -> str:
     outliers, scored, unscored = summary["outliers"], summary["scored"], summary["unscored"]
     return (
-        f"{_VERDICTS[summary['verdict']]}: {outliers:,} {'outlier' if outliers == 1 else 'outliers'} "
-        f"in {scored:,} scored rows ({percent(outliers, scored)})"
+        f"{_VERDICTS[summary['verdict']]}: {counted(outliers, 'outlier')} "
+        f"in {counted(scored, 'scored row')} ({percent(outliers, scored)})"
         + (f"; {unscored:,} could not be scored." if unscored else ".")
     )
 

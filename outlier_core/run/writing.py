@@ -41,6 +41,7 @@ class Written:
 @dataclass(frozen=True, repr=False)
 class Writing:
     columns: list[str]
+    shown: list[str]  # of those, the ones that the report may show
     model: AnyModel
     cutoff: float
     layout: Layout
@@ -80,8 +81,9 @@ class Writing:
             writers.write(self._with_files(cells, piece), "cells", first_row)
             if self.watch:
                 written.seen += self.watch.see(table, cells, first_row)
+        shown = table.drop_columns(list(set(self.columns) - set(self.shown)))
         return report.gather(
-            table, flags, cells, first_row, model, n_rows=self.n_rows, key=self.key, group_by=self.group_by
+            shown, flags, cells, first_row, model, n_rows=self.n_rows, key=self.key, group_by=self.group_by
         )
 
     def _write_rows(self, batch: Batch, flags: pa.Table, mended: pa.Table, writers: FolderWriters) -> None:

@@ -1,5 +1,7 @@
 """What is kept of a night, and the sums that the search rests on, against plainer ways to get them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -72,6 +74,15 @@ def test_a_level_with_most_rows_flagged_is_an_incident(flagged, files, place):
     ]
     found = [(one.column, one.where.column, one.rows) for one in (tallies[0] + tallies[1]).incidents()]
     assert found == ([("air_time", place, 35)] if place else [])
+
+
+def test_so_is_a_level_whose_flags_fall_on_several_columns():
+    table = pa.table({"carrier": ["VX"] * 12 + ["UA"] * 988})
+    at_fault = pa.chunked_array([["distance"] * 5 + ["air_time"] * 7 + [None] * 988])
+    tally = FlagTally.of(table, at_fault)
+    (incident,) = tally.incidents()
+    assert (incident.column, incident.where.column, incident.rows) == ("air_time", "carrier", 12)
+    assert not tally.incidents([replace(incident, kind="shift")])
 
 
 def test_so_is_a_file():

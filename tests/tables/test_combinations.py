@@ -8,6 +8,8 @@ from tables.support import read, with_column, write
 from outlier_core import check_table, job
 from outlier_core.errors import InputError
 from outlier_core.run.request import build_request
+from outlier_core.run.reviews.accept import accept
+from outlier_core.run.reviews.request import Acceptance
 
 
 @pytest.fixture(autouse=True)
@@ -69,12 +71,29 @@ def test_a_cell_in_another_unit_that_is_wrong_besides_is_blanked(target):
     assert mended["price"].drop(row).tolist() == pytest.approx(true.drop(row).tolist())
 
 
-@pytest.mark.parametrize(("out", "history", "passed"), [("out", None, True), ("out/{date}", [], False)])
-def test_check_table_and_a_run_agree_on_a_level_that_is_all_wrong(tmp_path, out, history, passed):
+def with_a_bad_van():
     table = orders(0, 600)
     price = table["price"].to_numpy().copy()
     price[:14] += [sign * size for size in range(10, 17) for sign in (1, -1)]
-    table = with_column(table, "price", price).append_column("van", pa.array(["a"] * 14 + ["b", "c"] * 293))
+    price[100] *= 3
+    return with_column(table, "price", price).append_column("van", pa.array(["a"] * 14 + ["b", "c"] * 293))
+
+
+def test_accepting_a_flagged_level_never_accepts_the_other_flagged_rows(tmp_path):
+    write(with_a_bad_van(), tmp_path / "in.parquet")
+    night = {"features": ("kg", "depot", "van"), "date": day(0)}
+    run("in.parquet", "out/{date}", keep="price", **night)
+    with pytest.raises(InputError, match="does not keep 'van'"):
+        accept(Acceptance(f"out/{day(0)}", incidents="all"))
+    run("in.parquet", "out/{date}", **night)
+    accept(Acceptance(f"out/{day(0)}", incidents="all"))
+    assert run("in.parquet", "out/{date}", **night)["verdict"] == "passed"
+    assert read(tmp_path / f"out/{day(0)}/cells")["position"].to_pylist() == [100]
+
+
+@pytest.mark.parametrize(("out", "history", "passed"), [("out", None, True), ("out/{date}", [], False)])
+def test_check_table_and_a_run_agree_on_a_level_that_is_all_wrong(tmp_path, out, history, passed):
+    table = with_a_bad_van()
     write(table, tmp_path / "in.parquet")
     summary = run("in.parquet", out, features=("kg", "depot"))
     found = check_table(table, "price", history, features=("kg", "depot"), learner="linear")

@@ -40,7 +40,7 @@ class FlagTally:
         blamed, blames = distinct(at_fault.take(flagged))
         tally._count("", [file], np.zeros(batch.num_rows, np.int8), flagged, blamed.to_pylist(), blames)
         for name, column in zip(batch.column_names, batch.columns, strict=True):
-            if name not in ignore and _could_be_source(column):
+            if name not in ignore and could_be_source(column):
                 levels, codes = distinct(column)
                 if len(levels) <= _MOST_LEVELS:
                     tally._count(
@@ -69,22 +69,22 @@ class FlagTally:
     def incidents(self, known: Sequence[Incident] = (), date: dt.date | None = None) -> list[Incident]:
         """One for each column at fault that has none in `known`, by the category with the most flags."""
         n_rows = sum(count for (name, _), count in self.rows.items() if not name)
-        totals: Counter[str] = Counter()
+        pooled = self._pooled({name for incident in known for name in incident.columns})
+        n_flags = sum(count for ((name, _), _), count in pooled.items() if not name)
         found: dict[str, dict[str, list[str]]] = {}
-        for ((name, level), column), count in self.flags.items():
-            totals[column] += count * (not name)
-            if level and name != column and count >= max(LEAST_FLAGS, _MOST_ROWS * self.rows[name, level]):
+        for ((name, level), column), count in pooled.items():
+            if level and count >= max(LEAST_FLAGS, _MOST_ROWS * self.rows[name, level]):
                 found.setdefault(column, {}).setdefault(name, []).append(level)
         incidents = []
-        for column in sorted(found.keys() - {name for incident in known for name in incident.columns}):
+        for column in sorted(found):
             flags = {
-                name: sum(self.flags[(name, level), column] for level in levels)
+                name: sum(pooled[(name, level), column] for level in levels)
                 for name, levels in found[column].items()
             }
             name = max(sorted(flags), key=lambda name: (flags[name], -len(found[column][name])))
             levels = tuple(sorted(found[column][name]))
             rows = sum(self.rows[name, level] for level in levels)
-            usual = (totals[column] - flags[name]) / max(n_rows - rows, 1)
+            usual = (n_flags - flags[name]) / max(n_rows - rows, 1)
             if usual < _REST_SHARE and rows < n_rows:
                 where = Where("level" if name else "file", name, levels)
                 incidents.append(
@@ -101,8 +101,16 @@ class FlagTally:
                 )
         return incidents
 
+    def _pooled(self, explained: set[str]) -> dict[tuple[Source, str], int]:
+        """Each source's flags, under the column with most of them: one fault's blame may fall on several."""
+        blames: dict[Source, Counter[str]] = {}
+        for (source, column), count in sorted(self.flags.items()):
+            if column not in explained and column != source[0]:
+                blames.setdefault(source, Counter())[column] = count
+        return {(source, counts.most_common(1)[0][0]): counts.total() for source, counts in blames.items()}
 
-def _could_be_source(column: pa.ChunkedArray) -> bool:
+
+def could_be_source(column: pa.ChunkedArray) -> bool:
     if kind_of(column.type) != "text" and not pa.types.is_integer(column.type):
         return False
     probe = column.slice(0, _PROBE_ROWS)

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field, replace
 
 from outlier_core.findings.nights import Comparison, Incident
+from outlier_core.findings.nights.tally import could_be_source
 from outlier_core.run.history import stored
 from outlier_core.run.history.earlier import Earlier
 from outlier_core.run.history.watch import Seen, Watch
@@ -35,6 +36,14 @@ class Tonight:
     @property
     def watch(self) -> Watch:
         return Watch(self.comparison.night.positions, self.comparison.night.files, self.ignore)
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns whose levels are watched, whether or not the output keeps them."""
+        sample = self.comparison.night.sample
+        return [
+            name for name in sample.column_names if name not in self.ignore and could_be_source(sample[name])
+        ]
 
     def after(self, seen: Seen) -> "Tonight":
         return replace(self, comparison=self.comparison.with_flags(seen.tally), flagged=seen.flagged)

@@ -53,11 +53,16 @@ class FlaggedRows:
     def under(self, incident: Incident) -> np.ndarray:
         """A mask of the rows whose flags make up an incident of the kind `flagged`."""
         where = incident.where
-        chosen = pc.equal(as_text(self.cells["column"]), incident.column).fill_null(False).to_numpy()
+        chosen = pc.not_equal(as_text(self.cells["reason"]), "incident").to_numpy()  # not another one's
         if where.by == "file":
             return chosen & np.isin(as_text(self.cells["file"]).to_numpy(), where.levels)
         levels = read_back.table(Pattern(self.out / "flags", ()), [where.column])
-        if not levels.num_columns:  # flags/ does not keep that column
+        if not levels.num_columns:
+            if chosen.sum() > incident.rows:
+                raise InputError(
+                    f"flags/ does not keep {where.column!r}, so that incident's rows cannot be told from the "
+                    "other flagged ones. Accept them by their keys or numbers, or add that column to keep."
+                )
             return chosen
         return chosen & where.covers(levels.take(self.numbers - 1), self.numbers - 1)
 

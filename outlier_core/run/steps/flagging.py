@@ -113,8 +113,10 @@ def _writing(scores: Scores) -> Writing:
     schema = plan.source.schema
     hashed = hashed_columns(schema, plan.key, model.columns, plan.layout.columns)
     accepted = AcceptedRows.of(plan.reviews.reviews, schema, hashed)
+    shown = plan.reading(*plan.layout.columns, *model.columns, *group_by, *accepted.columns)
     return Writing(
-        columns=plan.reading(*plan.layout.columns, *model.columns, *group_by, *accepted.columns),
+        columns=plan.reading(*shown, *(plan.tonight.sources if plan.tonight else ())),
+        shown=shown,
         model=model,
         cutoff=scores.cutoff,
         layout=plan.layout,
