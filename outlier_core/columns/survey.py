@@ -18,7 +18,7 @@ from outlier_core.columns.values import as_numbers, holds_numbers, holds_times, 
 from outlier_core.errors import InputError
 from outlier_core.settings import Settings
 
-MAX_LEVELS = 120_000  # as many as an ordinary sample has rows
+MAX_LEVELS = 120_000  # an ordinary sample has as many rows, so it can reach this and never pass it
 
 _CONSTANT_SHARE = 0.9  # with more gaps than the rest of this, whether the one value is there may matter
 IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from
@@ -123,10 +123,10 @@ def _category(name: str, sample: pa.Table, asked: bool) -> Category | str:
         codes = category.encode(sample[name])[name, ""]
         if is_identifier(name, np.where(codes < n_values, codes, -1), sample, IDENTIFIER_SHARE):
             return IDENTIFIER
-    if n_levels > MAX_LEVELS:
+    if n_levels >= MAX_LEVELS:
         if asked:
             raise InputError(
-                f"Column {name!r} has more than {MAX_LEVELS:,} different values, which is the limit."
+                f"Column {name!r} has at least {MAX_LEVELS:,} different values, and the limit is below that."
             )
-        return f"more than {MAX_LEVELS:,} different values"
+        return f"at least {MAX_LEVELS:,} different values"
     return category if n_levels > 1 or asked else "constant"
