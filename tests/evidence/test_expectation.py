@@ -29,6 +29,13 @@ def test_it_names_the_planted_rows_by_the_frames_index(frame):
     assert result.result["missing_count"] == 1
 
 
+def test_it_takes_a_label(frame):
+    label = frame["size"].gt(frame["size"].median()).map({True: "dear", False: "cheap"})
+    wrong = sorted(frame["size"].nlargest(240).index[::40])
+    label[wrong] = "cheap"
+    assert result_of(frame.assign(price=label)).result["unexpected_index_list"] == wrong
+
+
 def test_a_repeated_index_is_no_trouble(frame):
     result = result_of(frame.set_axis([0, 1] * 300))
     assert result.result["unexpected_list"] == frame["price"][PLANTED].tolist()

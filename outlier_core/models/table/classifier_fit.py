@@ -25,6 +25,7 @@ _MOST_CLASSES, _MOST_UNASKED_CLASSES = 100, 12
 _MOST_CELLS, _MOST_UNASKED_ROWS = 200_000, 4000  # rows times classes to learn from; rows
 _MOST_DUMMIES = 300
 _FOLDS, _ROUNDS = 4, 2
+_SHARPEST = 12.0  # the prior's deviation of what a learner adds to the log odds
 _MOST_FLIPS = 0.1  # a label that is wrong more often than this is simply hard to predict
 _VITAL_PULL = 1.0  # on the log odds, by a term's usual deviation
 _SEPARABLE = 0.7  # of its entropy, that the numbers must explain for a label that nobody named
@@ -108,7 +109,8 @@ def _blend(
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The likeliest blend, the rate of flips if it is plainly not 0, and each row's chance to be right."""
     S, k = np.array(scores), scores[0].shape[1]
-    Y = np.eye(k)[y]
+    Y, sizes = np.eye(k)[y], np.maximum(S.std(axis=(1, 2)), 1e-9)
+    stiffness = np.r_[sizes / _SHARPEST, np.full(k + 1, 0.2)]
 
     def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
         chances, rate = np.exp(blended(point[:-1], scores)), _MOST_FLIPS * expit(point[-1])
@@ -121,17 +123,22 @@ def _blend(
         by_rate = np.sum(((1 - own) / (k - 1) - own) / seen) * rate * (1 - rate / _MOST_FLIPS)
         slope = np.r_[np.tensordot(S, pull, 2), pull.sum(axis=0), by_rate]
         # A weak prior keeps the blend finite where the classes do not overlap at all.
-        free = np.r_[point[:-1], 0]
-        return float(free @ free / 50 - np.log(seen).sum()), free / 25 - slope
+        free = np.r_[point[:-1], 0] * stiffness
+        return float(free @ free / 2 - np.log(seen).sum()), free * stiffness - slope
 
-    from scipy.optimize import minimize  # a tenth of a second to import, and most runs never get here
+    from scipy.optimize import (
+        OptimizeResult,
+        minimize,
+    )  # a tenth of a second to import, and most runs never get here
 
-    start = np.r_[np.full(len(S), 1 / len(S)), np.zeros(k), -2]
-    bounds = [(0, None)] * len(S) + [(None, None)] * k
-    with_flips, without = (
-        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[*bounds, rate], options={"maxiter": 60})
-        for rate in ((-8, 8), (-8, -8))
-    )
+    def fitted(sharpness: float, rate: tuple[float, float]) -> OptimizeResult:
+        start = np.r_[sharpness / len(S) / sizes, np.zeros(k), np.clip(-1, *rate)]
+        bounds = [*[(0, None)] * len(S), *[(None, None)] * k, rate]
+        return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60})
+
+    # A blunt blend with no flips is a peak of its own, so a sharp start is tried too.
+    with_flips = min((fitted(sharpness, (-8, 8)) for sharpness in (2, 8)), key=lambda result: result.fun)
+    without = fitted(2, (-8, -8))
     _, own, rate, seen = parts(with_flips.x)
     # The test of a likelihood ratio, for a rate that cannot be below 0.
     is_plain = ndtr(-np.sqrt(2 * max(without.fun - with_flips.fun, 0))) < sensitivity
