@@ -104,7 +104,7 @@ class FlagTally:
     def _pooled(self, explained: set[str]) -> dict[tuple[Source, str], int]:
         """Each source's flags, under the column with most of them: one fault's blame may fall on several."""
         blames: dict[Source, Counter[str]] = {}
-        for (source, column), count in sorted(self.flags.items()):
+        for (source, column), count in sorted(self.flags.items(), key=str):  # a level may be None
             if column not in explained and column != source[0]:
                 blames.setdefault(source, Counter())[column] = count
         return {(source, counts.most_common(1)[0][0]): counts.total() for source, counts in blames.items()}
