@@ -8,6 +8,7 @@ from outlier_core.numerics.transform import Transform
 
 _ROWS = 30_000
 _SLIP_SHARES = np.array([0.001, 0.003, 0.01, 0.03])
+_MOST_OPPOSITE_SHARE = 0.02  # where the values take in zero, any outlier fits once divided by ten
 _SLIP_EVIDENCE = 1.5  # log-likelihood; tables without slips lose by the assumption
 # The noise, as a share of the target's spread. Errors are about as large as that spread: under the first they
 # lie far beyond the noise's tail, and over the second many lie within it.
@@ -47,6 +48,8 @@ def _slips(
         return np.exp(target.log_slope(y) - (degrees + 1) / 2 * np.log1p(np.minimum(t**2, 1e6) / degrees))
 
     y, degrees = target.inverse(z), min(*null.degrees, 30)
+    if min(np.mean(y < 0), np.mean(y > 0)) > _MOST_OPPOSITE_SHARE:
+        return None
     # Near zero, rounding makes a value its own tenth.
     slipped = (
         (density(y / 10, degrees) / 10 + density(y * 10, degrees) * 10) / 2 * (np.abs(y) > 5 * target.step)

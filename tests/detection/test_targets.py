@@ -147,3 +147,15 @@ def test_a_heavy_tail_seldom_gets_a_flag(n, most):
     tables = (Draw(n, seed) for seed in range(150))
     fits = (OutlierDetector().fit(t.X, t.line + t.rng.standard_t(5, n)) for t in tables)
     assert np.mean([fit.outlier_mask_.any() for fit in fits]) <= most
+
+
+def test_errors_in_a_target_around_zero_are_not_taken_for_slips_and_leave_its_heavy_tail_alone():
+    table = Draw(5000)
+    wrong = table.sometimes(0.02)
+    y = (
+        2
+        + 2 * table.a
+        + 0.8 * table.rng.standard_t(5, table.n)
+        + wrong * table.rng.choice([-11, 11], table.n)
+    )
+    finds(table.X, y, np.flatnonzero(wrong), strays=8)
