@@ -16,6 +16,7 @@ _MODEST_RATIO = 1.5  # so far off is a modest miss, however little the column va
 _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise is read from
 CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
+_NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
 
 
@@ -30,6 +31,9 @@ def is_exact(form: Form, missed: np.ndarray, step: np.ndarray, modest: float) ->
     near = np.count_nonzero(is_off & (missed < 1.5 * step))
     is_sharp = near <= max(_NEAR_MISSES * np.count_nonzero(is_off), 1) or median(step) < LEAST_NOISE
     has_variants = np.mean(is_off & (missed < modest)) > _MOST_SMALL_MISSES
+    # A formula with several bends only imitates the true one, however closely.
+    if sum(not (term.is_plain or term.segment) for term in form.terms) > 1:
+        return False
     return bool(form.gain > 1 and is_off.mean() <= 1 - _EXACT_SHARE and is_sharp and not has_variants)
 
 
@@ -37,8 +41,8 @@ def leeway(missed: np.ndarray, typical: float, modest: float) -> float:
     """Covers the modest misses, such as discounts that no column marks, if they are too many for errors."""
     variants = missed[(missed > CLEAR_CORES * typical) & (missed < modest)]
     if len(variants) < max(_MOST_SMALL_MISSES * len(missed), _LEAST_VARIANTS):
-        return 0.0
-    return 1.2 * float(np.quantile(variants, 0.9))
+        return _NEGLIGIBLE * modest
+    return max(1.2 * float(np.quantile(variants, 0.9)), _NEGLIGIBLE * modest)
 
 
 def far_cluster(
