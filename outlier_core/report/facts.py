@@ -100,7 +100,8 @@ def _repair_notes(repairs: dict[str, int]) -> list[str]:
 def _unit_notes(about: dict[str, Any]) -> list[str]:
     """Rows that a column explains are data, but a round factor may be another unit. No cell values."""
     return [
-        f"In {each['rows']:,} rows of one level of {each['column']!r}, {about['targets'][0]!r} is "
+        f"In {each['rows']:,} rows of one level of {each['column']!r}, "
+        f"{each.get('target', about['targets'][0])!r} is "
         f"{_times(each['factor'])} its value in the rest. "
         "They were taken as normal, but may be in another unit."
         for each in about.get("unit_factors", [])

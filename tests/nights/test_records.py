@@ -99,3 +99,9 @@ def test_so_is_a_file():
 )
 def test_a_units_factor_is_told_in_full_and_a_measured_one_roughly(factor, said):
     assert said in Incident("unit", "size", factor=factor).message
+
+
+def test_flags_in_a_null_level_are_tallied_beside_the_others():
+    table = pa.table({"carrier": ["VX"] * 12 + [None] * 12 + ["UA"] * 976})
+    at_fault = pa.chunked_array([["air_time"] * 13 + [None] * 987])
+    assert [incident.rows for incident in FlagTally.of(table, at_fault).incidents()] == [12]

@@ -10,6 +10,7 @@ from scipy import sparse
 from outlier_core.columns.encoder import Category
 from outlier_core.columns.features import Key
 from outlier_core.columns.moments import Moment
+from outlier_core.columns.times import DAY
 from outlier_core.models.table.clocks import Clock
 from outlier_core.models.table.days import local_days
 from outlier_core.models.table.rows import Partition, Rows, Term
@@ -26,6 +27,7 @@ _STRAY_NEGATIVES = 0.005  # of the rows: any more are data, such as refunds, and
 _FENCE_SHARE = 0.01  # of the values may be wrong at either end, and must not move the fences
 _FENCE_MARGIN = 0.25  # of the range, by which the fences stand outside it
 _MOST_NEIGHBOURS = 80  # in a wider table, a column is compared with this many others
+_CYCLES = {"": np.inf, "day of year": 365, "day of month": 30}  # in days
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,14 @@ class Candidates:
     def dates(self) -> list[Term]:
         """The instants, without their calendars."""
         return [term for term in self.terms if term.held and not term.key[1]]
+
+    def is_of_stretches(self, partition: Partition) -> bool:
+        """Whether its groups are stretches of time: a date's, or those of a cycle that never came round."""
+        if not any(term.key[0] == partition.column for term in self.dates):
+            return False
+        instants = self.rows.values((partition.column, ""))
+        days = (np.nanmax(instants) - np.nanmin(instants)) / DAY
+        return bool(days < 2 * _CYCLES.get(partition.key[1], 0))
 
     def near(self, name: str) -> "Candidates":
         """Those that may explain one column: all of them, unless the table is wide."""

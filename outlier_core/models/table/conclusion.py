@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.models.table.rows import Rows
 from outlier_core.models.table.spelling import Spelling
 from outlier_core.models.table.state import TableState
+from outlier_core.models.table.units import unit_factors
 from outlier_core.numerics.cutoff import tail
 from outlier_core.numerics.threads import in_threads
 
@@ -77,7 +79,7 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
         network,
         state.settings.sensitivity,
         gaps,
-        state.notes,
+        state.notes | {"unit_factors": _unit_factors(relations, readings, targets, state.sample)},
     )
     return replace(state, candidates=None, drafts=(), fit=TableFit(model, state.rows, verdict))
 
@@ -111,6 +113,19 @@ def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tu
             name, False, False, label, tuple(state.labels[each] for each in categories if each in state.keys)
         )
         yield exchange, exchange.read(sample)
+
+
+def _unit_factors(
+    relations: list[Relation], readings: list[Reading], targets: tuple[str, ...], sample: Rows
+) -> list[dict[str, Any]]:
+    found = {}
+    with np.errstate(all="ignore"):
+        for relation, reading in zip(relations, readings, strict=True):
+            if isinstance(relation, NumberRelation) and relation.target in targets and not relation.backup:
+                found |= {
+                    (one["target"], one["column"]): one for one in unit_factors(relation, reading, sample)
+                }
+    return list(found.values())
 
 
 def _with_horizons(relations: list[Relation]) -> list[Relation]:

@@ -1,9 +1,13 @@
 """What a relation's misses say of it: that it is exact, has variants, or has very many wrong rows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.form import Form
+from outlier_core.models.table.numbers import GroupEffects
+from outlier_core.models.table.rows import Rows
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.policy import LEAST_NOISE
@@ -18,6 +22,8 @@ CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the colum
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
+_FAULT_WIDTH = 1.0  # spreads of the column: storms and holidays move a day by less
+_MOST_FAULTY = 0.12  # of the rows: one day in each week is more
 
 
 def modest_miss(scale: Transform, width: float) -> float:
@@ -45,6 +51,24 @@ def leeway(missed: np.ndarray, typical: float, modest: float) -> float:
     return max(1.2 * float(np.quantile(variants, 0.9)), _NEGLIGIBLE * modest)
 
 
+def faulty_stretches(sample: Rows, groups: Iterable[GroupEffects], candidates: Candidates) -> np.ndarray:
+    """The rows of a few stretches of time whose effect stands far apart from all the others'.
+
+    A change that reaches the first or the last row may be a lasting one, such as a new month's number.
+    """
+    faulty = np.zeros(sample.n, bool)
+    for group in groups:
+        if candidates.is_of_stretches(group.partition):
+            effects = group.effect[group.partition.codes(sample)]
+            apart = np.abs(effects - median(effects))
+            is_far = apart > max(CLEAR_CORES * median(apart), _FAULT_WIDTH)
+            instants = sample.values((group.partition.column, ""))
+            lasts = is_far[[np.nanargmin(instants), np.nanargmax(instants)]].any()
+            if not lasts and is_far.mean() < _MOST_FAULTY:
+                faulty |= is_far
+    return faulty
+
+
 def far_cluster(
     target: str, residuals: np.ndarray, taught: np.ndarray, width: float, candidates: Candidates
 ) -> np.ndarray:
@@ -61,6 +85,8 @@ def far_cluster(
     explained = candidates.explained_by_groups(
         is_far[candidates.within] * 1.0, taught[candidates.within] * 1.0
     )
-    times = {term.key for term in candidates.dates}  # a stretch of time is how a fault looks
-    is_other = [each.column != target and each.key not in times for each in candidates.partitions]
+    # A stretch of time is how a fault looks.
+    is_other = [
+        each.column != target and not candidates.is_of_stretches(each) for each in candidates.partitions
+    ]
     return is_far & (explained[is_other].max(initial=0) < _A_SEGMENT)

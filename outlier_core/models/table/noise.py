@@ -62,7 +62,10 @@ def fit_noise(
         partition = candidates.partitions[shares.argmax()]
         codes = partition.codes(sample)
         factors = _factors(codes[rows], size[rows], partition.size)
-        if partition.column not in form.essential and any(partition.key == t.key for t in candidates.dates):
+        if partition.column not in form.essential and candidates.is_of_stretches(partition):
+            # Its rows are set aside, or another partition, such as their weekday, would excuse them.
+            sound = factors[codes] <= _MOST_BY_TIME
+            rows, weights = rows[sound[rows]], weights * sound[candidates.within]
             factors = np.minimum(factors, _MOST_BY_TIME)
         if np.ptp(np.log(factors)) > 0.25:
             size = size / factors[codes]

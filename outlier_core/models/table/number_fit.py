@@ -14,6 +14,7 @@ from outlier_core.models.table.form import Form
 from outlier_core.models.table.misses import (
     EXACT_SLACK,
     far_cluster,
+    faulty_stretches,
     is_exact,
     leeway,
     modest_miss,
@@ -106,6 +107,9 @@ class Draft:
 
         center, _ = sum_of_terms(form.terms, coef, sample, exact=False)
         coef[0], groups, offset, unsure = group_effects(form, sample, z - center, taught)
+        if (faulty := faulty_stretches(sample, groups, candidates)).any():
+            taught &= ~faulty
+            coef[0], groups, offset, unsure = group_effects(form, sample, z - center, taught)
         period = period_of(scale, form.terms, coef[1:])
         center = on_the_same_day(center + coef[0] + offset, z, period)
         if form.columns() and not scale.coarse:
