@@ -17,15 +17,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from cells.shop import orders
 from detection.tables import Draw, spoiled
 from outlier_core.errors import InputError
+from outlier_core.models.column import Model
 from outlier_core.models.pipeline import fit_table
 from outlier_core.models.schema import FORMAT, TAGS, class_of
 from outlier_core.models.storage import dump_model, load_model
 from outlier_core.settings import METHODS, Settings
 
 SAVED = Path(__file__).with_name("saved")
-# Between them, these hold every kind of part that a model can have.
 KINDS = {
     "linear": (300, {"learner": "linear"}),
     "kernel": (300, {}),
@@ -37,6 +38,7 @@ KINDS = {
     "cv-error-trees": (60, {"method": "cv-error", "learner": "trees"}),
     **{method: (120, {"method": method}) for method in METHODS[1:]},
 }
+SINCE_FORMAT_2 = ("every-column", "label", "minority", "derived", "lines")
 
 
 def sales(n, seed):
@@ -53,9 +55,30 @@ def sales(n, seed):
     return pa.Table.from_pandas(X.assign(y=spoiled(mean + 0.3 * np.exp(table.c / 2) * table.noise, 40)))
 
 
+def example(kind, n=None, seed=0):
+    """A table of this kind, by default of the size that is fitted, and its settings."""
+    if kind in KINDS:
+        return sales(n or KINDS[kind][0], seed), Settings("y", **KINDS[kind][1])
+    draw = Draw(n or 900, seed)
+    X, y = draw.X, spoiled(draw.y)
+    if kind == "every-column":
+        X = orders(draw.n, seed).assign(at=pd.Timestamp("2026-01-01") + pd.to_timedelta(9 * draw.d, "D"))
+        return pa.Table.from_pandas(X.assign(total=spoiled(X["total"], 0, 10))), Settings()
+    if kind == "label":
+        y = np.where((draw.line > 10) ^ (np.arange(draw.n) == 10), "high", "low")
+    elif kind == "minority":
+        X = X.assign(air=np.where(draw.sometimes(0.04), "air", "road"))
+        y = y + 40 * draw.b * (X["air"] == "air")
+    elif kind == "derived":
+        X = X.assign(total=y + draw.rng.choice([0, 0.05, 0.1], draw.n))
+    elif kind == "lines":
+        shop = draw.rng.integers(60, size=draw.n)
+        X, y = X.assign(shop=shop), y + 3 * (shop % 5) * draw.a
+    return pa.Table.from_pandas(X.assign(y=y)), Settings("y", group_by=["shop"] * (kind == "lines"))
+
+
 def fitted(kind):
-    n, settings = KINDS[kind]
-    return fit_table(sales(n, 0), Settings("y", **settings)).fit.model
+    return fit_table(*example(kind)).fit.model
 
 
 def flags_of(model, table):
@@ -71,13 +94,15 @@ def test_a_stored_model_gives_the_flags_that_it_gave(path):
             pq.read_table(pa.BufferReader(files.read(f"{name}.parquet"))) for name in ("rows", "flags")
         )
     pd.testing.assert_frame_equal(flags_of(model, rows).to_pandas(), then.to_pandas(), rtol=1e-4, atol=1e-6)
-    assert model.describe()["target"] == "y" and len(model.drivers(rows.slice(0, 2))) == 2
+    assert set(model.describe().get("targets", "y")) <= set(rows.column_names)
+    if isinstance(model, Model):
+        assert model.describe()["target"] == "y" and len(model.drivers(rows.slice(0, 2))) == 2
 
 
 def test_every_kind_of_model_has_a_fixture_in_every_format():
-    assert {f"{number}-{kind}" for number in (1,) for kind in KINDS} <= {
-        path.stem for path in SAVED.glob("*.zip")
-    }
+    wanted = {f"{number}-{kind}" for number in (1, FORMAT) for kind in KINDS}
+    wanted |= {f"{FORMAT}-{kind}" for kind in SINCE_FORMAT_2}
+    assert wanted <= {path.stem for path in SAVED.glob("*.zip")}
 
 
 @pytest.mark.parametrize("kind", ["linear", "kernel", "trees", "groups"])
@@ -113,7 +138,7 @@ def test_a_saved_model_names_its_arrays_and_none_of_the_code():
 
 
 def store(kind, path):
-    model, rows = fitted(kind), sales(40, 1)
+    model, rows = fitted(kind), example(kind, 40, 1)[0]
     with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as files:
         for name, content in dump_model(model).items():
             files.writestr(name, content)
@@ -124,6 +149,6 @@ def store(kind, path):
 
 if __name__ == "__main__":
     SAVED.mkdir(exist_ok=True)
-    for kind in KINDS:
+    for kind in (*KINDS, *SINCE_FORMAT_2):
         if not (path := SAVED / f"{FORMAT}-{kind}.zip").exists():
             store(kind, path)
