@@ -118,7 +118,7 @@ def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tu
 def _unit_factors(
     relations: list[Relation], readings: list[Reading], targets: tuple[str, ...], sample: Rows
 ) -> list[dict[str, Any]]:
-    found = {}
+    found: dict[tuple[str, str], dict[str, Any]] = {}
     with np.errstate(all="ignore"):
         for relation, reading in zip(relations, readings, strict=True):
             if isinstance(relation, NumberRelation) and relation.target in targets and not relation.backup:
