@@ -42,7 +42,8 @@ def against(
 
 
 def linear(bench: Bench, rows: int, times: int) -> Lines:
-    return against(bench, bench.synthetic(rows), ("lmrob", "ltsReg"), times, "learner=linear")
+    peers = ("lmrob", "ltsReg") if rows < 1_000_000 else ("lmrob",)  # there, ltsReg takes five times as long
+    return against(bench, bench.synthetic(rows), peers, times, "learner=linear")
 
 
 def exam(bench: Bench, family: str, peer: str, times: int) -> Lines:
