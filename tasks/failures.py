@@ -1,5 +1,6 @@
 """How each kind of failure reads, in Prefect and on the command line. Standard library only."""
 
+import copyreg
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,4 +43,7 @@ def withholding_values() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise without_values(error) from None
+        safe = without_values(error)
+        # Importing Dask has exceptions pickled with their context, and a flow may persist this one.
+        copyreg.pickle(type(safe), lambda each: (type(each), each.args))
+        raise safe from None

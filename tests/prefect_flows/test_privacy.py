@@ -1,5 +1,7 @@
 """No cell value reaches Prefect's database or its result storage."""
 
+import base64
+import pickle
 import sqlite3
 from contextlib import closing
 
@@ -8,11 +10,13 @@ import pyarrow as pa
 from prefect import flow
 from prefect.events import emit_event
 from prefect.settings import PREFECT_LOCAL_STORAGE_PATH, temporary_settings
+from tblib import pickling_support
 
 from outlier_core.models import pipeline
 from prefect_flows.harness import PLANTED, eventually, logs, run_id, sales, task_states, write
 from prefect_outliers import tasks
 from prefect_outliers.flows import detect_outliers, score_outliers
+from prefect_outliers.tasks.failures import Fault
 
 WORD, NUMBER = "Zebediah", 918273645
 
@@ -42,6 +46,7 @@ def training():
 def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkeypatch):
     source = write(tmp_path / "marked.parquet", marked())
     storage = tmp_path / "results"
+    pickling_support.install()  # as importing Dask does: an error is then pickled with its context
 
     def quoting(state):
         raise ValueError(f"could not convert {WORD!r}")
@@ -71,4 +76,6 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
     for marker in (WORD, str(NUMBER), f"{NUMBER:,}", "9.18273"):
         assert marker not in stored
     # Only each flow's own error or None is persisted, never a table or a study.
-    assert max(path.stat().st_size for path in storage.iterdir()) < 8_000
+    persisted = [base64.b64decode(path.read_bytes()) for path in storage.iterdir()]
+    assert {type(pickle.loads(content)) for content in persisted} == {type(None), Fault}
+    assert not any(WORD.encode() in content for content in persisted)
