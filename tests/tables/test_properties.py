@@ -109,6 +109,8 @@ def test_any_small_table_comes_out_whole_or_is_refused_in_our_own_words(table, l
             assert not (folder / "out").exists()
             return
         flags = read(folder / "out" / "flags")
+        if "columns" in summary["model"]:  # a target of two values is a label
+            flags = flags.drop_columns("outlier_column")
         assert_same_values(inputs_of(flags), pq.ParquetFile(source).read())
         assert len(read(folder / "out" / "quarantine")) == len(flagged(flags)) == summary["outliers"]
         assert score(source, folder / "out", folder / "again")["rows"] == len(table)
