@@ -29,8 +29,11 @@ def explain(error: Exception) -> tuple[str, int]:
 
 def without_values(error: Exception) -> Exception:
     """An error that Prefect may log and store: a library's message, even as a cause, can hold cell values."""
+    kind = type(error) if isinstance(error, OutlierError) else Fault
+    # Importing Dask has errors pickled with their context, and a flow may persist this one.
+    copyreg.pickle(kind, kind.__reduce__)
     if isinstance(error, OutlierError):
-        return type(error)(*error.args)
+        return kind(*error.args)
     frames = "".join(traceback.format_tb(error.__traceback__))
     return Fault(
         f"{type(error).__name__}. Its message is withheld, as it may quote the table; "
@@ -43,7 +46,4 @@ def withholding_values() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        safe = without_values(error)
-        # Importing Dask has exceptions pickled with their context, and a flow may persist this one.
-        copyreg.pickle(type(safe), lambda each: (type(each), each.args))
-        raise safe from None
+        raise without_values(error) from None
