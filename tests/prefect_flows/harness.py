@@ -131,6 +131,26 @@ def runs_into(out):
     return [flow_run for flow_run in runs if flow_run.parameters.get("out") == str(out)]
 
 
+def markdown_on(page, heading):
+    """The artifact's text, links, code, marked-up words and pictures, once it shows `heading`.
+
+    Prefect's UI empties an artifact each time that it draws it again, so all is read at one instant.
+    """
+    read = """heading => {
+        const shown = document.querySelector("[data-testid=markdown-display]");
+        const all = (selector) => [...(shown?.querySelectorAll(selector) ?? [])];
+        const texts = (selector) => all(selector).map(each => each.textContent);
+        return texts("h1, h2, h3, h4").includes(heading) && all("img").every(image => image.complete) && {
+            text: shown.textContent,
+            links: Object.fromEntries(all("a").map(link => [link.textContent, link.getAttribute("href")])),
+            code: texts("code"),
+            marked: texts("a, b, i, em, strong"),
+            pictures: all("img").map(image => image.naturalWidth > 0),
+        };
+    }"""
+    return page.wait_for_function(read, arg=heading).json_value()
+
+
 def submit(page):
     for _ in range(5):  # Prefect answers 503 while its SQLite is locked; its own client also asks again
         with page.expect_response("**/create_flow_run") as answer:

@@ -8,7 +8,17 @@ from prefect.client.schemas.filters import ArtifactFilter, DeploymentFilter
 from prefect.states import Scheduled
 from tables.feeds import day, orders
 
-from prefect_flows.harness import artifacts, event_of, eventually, finished, run_id, running, submit, write
+from prefect_flows.harness import (
+    artifacts,
+    event_of,
+    eventually,
+    finished,
+    markdown_on,
+    run_id,
+    running,
+    submit,
+    write,
+)
 from prefect_outliers.flows import accept_findings, detect_outliers
 from prefect_outliers.tasks import OutlierSettings
 
@@ -43,14 +53,11 @@ def test_a_failed_night_is_accepted_and_retried_in_the_ui(server, client, page, 
         page.goto(f"/v2/runs/flow-run/{night.id}")
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_role("link").filter(has_text="-verdict").click()
-        verdict = page.get_by_test_id("markdown-display")
-        verdict.get_by_role("heading", name="Incidents").wait_for()
-        assert "price is 100 times its usual value" in verdict.inner_text()
-        assert "York" not in verdict.inner_text()
-        link = verdict.get_by_role("link", name="open").get_attribute("href")
-        assert link == f"https://example.invalid/checked/{day(BAD)}/report.html"
+        verdict = markdown_on(page, "Incidents")
+        assert "price is 100 times its usual value" in verdict["text"] and "York" not in verdict["text"]
+        assert verdict["links"]["open"] == f"https://example.invalid/checked/{day(BAD)}/report.html"
 
-        page.goto(verdict.get_by_role("link", name="accept it").get_attribute("href"))
+        page.goto(verdict["links"]["accept it"])
         page.get_by_role("textbox", name="incidents").fill("1")
         page.get_by_role("textbox", name="note").fill("York is in pence now")
         assert finished(submit(page)).state.message.startswith("Accepted 1 incident")

@@ -12,6 +12,7 @@ from prefect_flows.harness import (
     eventually,
     finished,
     flagged,
+    markdown_on,
     run_id,
     running,
     sales,
@@ -75,13 +76,9 @@ def test_names_and_cells_stay_text(page, tmp_path, out):
     state = detect_outliers(source, target, out, group_by=["shop"], return_state=True)
 
     page.goto(f"/v2/artifacts/artifact/{artifacts(run_id(state))['markdown'].id}")
-    shown = page.get_by_test_id("markdown-display")
-    shown.get_by_role("heading", name="Variables selected").wait_for()
-    assert {*AWKWARD, source} <= set(shown.locator("code").all_text_contents())
-    assert shown.locator("a, b, i, em, strong").count() == 0
-    assert shown.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [
-        True
-    ]
+    shown = markdown_on(page, "Variables selected")
+    assert {*AWKWARD, source} <= set(shown["code"])
+    assert (shown["marked"], shown["pictures"]) == ([], [True])
 
     page.set_content(Path(out, "report.html").read_text())
     assert all(name in page.locator("body").text_content() for name in AWKWARD)
