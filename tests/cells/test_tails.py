@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, stats
 
 from outlier_core.models.table.cutoff import cutoff
-from outlier_core.models.table.tails import Tails, log_error_density
+from outlier_core.models.table.numbers.tails import Tails, log_error_density
 from outlier_core.numerics.cutoff import tail
 
 

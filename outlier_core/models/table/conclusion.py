@@ -11,18 +11,18 @@ from outlier_core.errors import InputError
 from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
-from outlier_core.models.table.classifier_fit import fit_classifier, is_separable
-from outlier_core.models.table.exchanges import Exchange
-from outlier_core.models.table.lookup_fit import fit_lookup
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.labels.classifier_fit import fit_classifier, is_separable
+from outlier_core.models.table.labels.exchanges import Exchange
+from outlier_core.models.table.labels.lookup_fit import fit_lookup
+from outlier_core.models.table.labels.spelling import Spelling
 from outlier_core.models.table.model import TableFit, TableModel
 from outlier_core.models.table.network import Network
-from outlier_core.models.table.number_fit import Draft
-from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.numbers.fit import Draft
+from outlier_core.models.table.numbers.relation import NumberRelation
+from outlier_core.models.table.numbers.units import unit_factors
 from outlier_core.models.table.relation import Reading, Relation
-from outlier_core.models.table.rows import Rows
-from outlier_core.models.table.spelling import Spelling
 from outlier_core.models.table.state import TableState
-from outlier_core.models.table.units import unit_factors
 from outlier_core.numerics.cutoff import tail
 from outlier_core.numerics.threads import in_threads
 

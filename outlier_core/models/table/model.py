@@ -11,11 +11,11 @@ from outlier_core.models.cells import CELL_SCHEMA
 from outlier_core.models.safeguards import Tally
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
-from outlier_core.models.table.classifier import Classifier
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.labels.classifier import Classifier
 from outlier_core.models.table.network import Network
-from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.outputs import cell_table, flag_table
-from outlier_core.models.table.rows import Rows
 from outlier_core.numerics.cutoff import tail
 from outlier_core.numerics.threads import in_threads, one_blas_thread
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import Reading, Relation
 
 LOWEST_SCORE = 1.0  # no cell is flagged at or below this, so only rows above it are looked into

@@ -6,10 +6,10 @@ import pyarrow as pa
 from outlier_core.columns.encoder import Category
 from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.table.assessment import TableAssessment
-from outlier_core.models.table.mends import REASON_CODES
+from outlier_core.models.table.blame.mends import REASON_CODES
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.network import Network
-from outlier_core.models.table.numbers import NumberRelation
-from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.settings import ALL_FLAG_COLUMNS
 from outlier_core.stages.assessment import REASONS
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.inputs.rows import Rows
 
 PLAIN_EVIDENCE = float(np.log(1e12))  # enough by itself in a table of any size
 

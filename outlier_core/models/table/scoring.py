@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from outlier_core.models.table.assessment import TableAssessment
-from outlier_core.models.table.blame import blame
+from outlier_core.models.table.blame.choice import blame
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.network import LOG_10, LOWEST_SCORE, Network
 from outlier_core.models.table.relation import Reading
-from outlier_core.models.table.rows import Rows
 
 
 def first_look(

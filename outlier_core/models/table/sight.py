@@ -5,7 +5,7 @@ import numpy as np
 from outlier_core.columns.encoder import Category
 from outlier_core.columns.features import UNSEEN
 from outlier_core.models.safeguards import Tally
-from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.inputs.rows import Rows
 
 
 def tally(rows: Rows, scored: np.ndarray) -> Tally:

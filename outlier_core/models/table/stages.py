@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from outlier_core.columns.encoder import Number
-from outlier_core.models.table.candidates import Candidates
 from outlier_core.models.table.conclusion import conclude
-from outlier_core.models.table.form import Form
-from outlier_core.models.table.forms import TIGHT_GAIN, all_forms, best_form, inverses
-from outlier_core.models.table.lookup_fit import Key, find_keys
-from outlier_core.models.table.lookups import Label
-from outlier_core.models.table.number_fit import LEAST_ROWS, Draft
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.labels.lookup_fit import Key, find_keys
+from outlier_core.models.table.labels.lookups import Label
+from outlier_core.models.table.numbers.fit import LEAST_ROWS, Draft
+from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.numbers.forms import TIGHT_GAIN, all_forms, best_form, inverses
 from outlier_core.models.table.state import TableState
 from outlier_core.settings import STAGES
 from outlier_core.stages.default import DEFAULT_STAGES

@@ -12,12 +12,12 @@ from outlier_core.columns.survey import column_of
 from outlier_core.columns.values import as_numbers, holds_numbers, kind_of
 from outlier_core.errors import InputError
 from outlier_core.models.scope import sorted_out
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.lookup_fit import Key
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.labels.lookup_fit import Key
+from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.model import TableFit
-from outlier_core.models.table.number_fit import Draft
-from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.numbers.fit import Draft
 from outlier_core.numerics.hashing import GOLDEN
 from outlier_core.settings import Settings
 

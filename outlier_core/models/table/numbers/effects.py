@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from outlier_core.models.table.additive import Additive, Effects, cauchy, fit_additive, held_scale
-from outlier_core.models.table.form import Form
-from outlier_core.models.table.misses import CLEAR_CORES, CLEAR_WIDTH, EXACT_SLACK
-from outlier_core.models.table.numbers import GroupEffects
-from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.numbers.additive import Additive, Effects, cauchy, fit_additive, held_scale
+from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.numbers.misses import CLEAR_CORES, CLEAR_WIDTH, EXACT_SLACK
+from outlier_core.models.table.numbers.relation import GroupEffects
 from outlier_core.numerics.robust import median
 from outlier_core.stages.learners.levels import level_medians
 

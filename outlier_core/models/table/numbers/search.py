@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.columns.features import Key
-from outlier_core.models.table.additive import Additive, cauchy, fit_additive, held_scale
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.form import Start
-from outlier_core.models.table.offers import Leftover, Terms
-from outlier_core.models.table.rows import Term
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.rows import Term
+from outlier_core.models.table.numbers.additive import Additive, cauchy, fit_additive, held_scale
+from outlier_core.models.table.numbers.form import Start
+from outlier_core.models.table.numbers.offers import Leftover, Terms
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 

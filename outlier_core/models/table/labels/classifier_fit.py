@@ -7,16 +7,16 @@ of flips, and the learners are then fitted again without the rows that seem flip
 import numpy as np
 from scipy.special import expit, log_softmax, ndtr
 
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.classifier import (
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.labels.classifier import (
     Classifier,
     Inputs,
     blended,
 )
-from outlier_core.models.table.classifier_learners import cross_fitted
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.labels.classifier_learners import cross_fitted
+from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import Reading
-from outlier_core.models.table.rows import Rows
 from outlier_core.numerics.least_squares import solve
 from outlier_core.settings import Settings
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.columns.features import UNSEEN
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.lookups import NOVELTY_PER_LEVEL, Label, Lookup, key_codes
-from outlier_core.models.table.rows import Partition, Rows
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.labels.lookups import NOVELTY_PER_LEVEL, Label, Lookup, key_codes
 
 _LEAST_EXPLAINED = 0.3  # of a label's entropy, for a key to be kept
 _RULE_EXPLAINED = 0.6  # from which the exceptions may be errors, rather than the way things are

@@ -11,9 +11,9 @@ from outlier_core.columns.encoder import Category
 from outlier_core.columns.features import Key
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.times import DAY
-from outlier_core.models.table.clocks import Clock
-from outlier_core.models.table.days import local_days
-from outlier_core.models.table.rows import Partition, Rows, Term
+from outlier_core.models.table.inputs.clocks import Clock
+from outlier_core.models.table.inputs.days import local_days
+from outlier_core.models.table.inputs.rows import Partition, Rows, Term
 from outlier_core.numerics.robust import thinned
 from outlier_core.numerics.transform import Transform
 

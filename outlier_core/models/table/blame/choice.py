@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.models.table.assessment import SUSPECT
-from outlier_core.models.table.mends import Mend, mends
+from outlier_core.models.table.blame.mends import Mend, mends
+from outlier_core.models.table.blame.swaps import find_swaps
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.network import LOG_10, LOWEST_SCORE, Network
-from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.relation import Reading
-from outlier_core.models.table.rows import Rows
-from outlier_core.models.table.swaps import find_swaps
 
 _MOST_CELLS, _MOST_TRIED = 6, 4  # in one row: blamed, and numbers tried at a time
 _FULL_EVIDENCE = 12.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance

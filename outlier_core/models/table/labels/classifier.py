@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.inputs.rows import Partition, Rows, Term
+from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import Reading, Relation
-from outlier_core.models.table.rows import Partition, Rows, Term
 from outlier_core.numerics.trees import Forest
 
 _LEAST_CHANCE = 1e-6  # that trees give a class: their probabilities are not to be trusted further

@@ -4,7 +4,7 @@ import numpy as np
 
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.times import DAY, HOUR
-from outlier_core.models.table.rows import Partition, Rows
+from outlier_core.models.table.inputs.rows import Partition, Rows
 
 _MOST_VALUES = 32  # of a column that may be a part of the date
 _LEAST_ROWS_A_DAY = 4

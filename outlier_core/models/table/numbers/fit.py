@@ -6,12 +6,13 @@ import numpy as np
 
 from outlier_core.columns.encoder import Encoder, Reader
 from outlier_core.columns.features import Features
-from outlier_core.models.table.additive import held_scale
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.clocks import on_the_same_day, period_of
-from outlier_core.models.table.effects import group_effects
-from outlier_core.models.table.form import Form
-from outlier_core.models.table.misses import (
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.clocks import on_the_same_day, period_of
+from outlier_core.models.table.inputs.rows import Rows, Term
+from outlier_core.models.table.numbers.additive import held_scale
+from outlier_core.models.table.numbers.effects import group_effects
+from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.numbers.misses import (
     EXACT_SLACK,
     far_cluster,
     faulty_stretches,
@@ -19,11 +20,10 @@ from outlier_core.models.table.misses import (
     leeway,
     modest_miss,
 )
-from outlier_core.models.table.noise import fit_noise
-from outlier_core.models.table.numbers import NumberRelation, sum_of_terms
+from outlier_core.models.table.numbers.noise import fit_noise
+from outlier_core.models.table.numbers.relation import NumberRelation, sum_of_terms
+from outlier_core.models.table.numbers.tails import Tails
 from outlier_core.models.table.relation import Reading
-from outlier_core.models.table.rows import Rows, Term
-from outlier_core.models.table.tails import Tails
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings

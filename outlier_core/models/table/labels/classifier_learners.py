@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.special import log_softmax
 
-from outlier_core.models.table.classifier import (
+from outlier_core.models.table.labels.classifier import (
     Learners,
     log_chances,
     similarities,

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.form import Form
-from outlier_core.models.table.numbers import GroupEffects
-from outlier_core.models.table.rows import Rows
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.numbers.relation import GroupEffects
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.policy import LEAST_NOISE

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outlier_core.models.table.rows import Term
+from outlier_core.models.table.inputs.rows import Term
 from outlier_core.numerics.robust import median_and_scale
 from outlier_core.numerics.transform import Transform
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.rows import Partition, Term
+from outlier_core.models.table.inputs.rows import Partition, Term
 from outlier_core.numerics.least_squares import solve
 
 _CURVED_TERMS = 4  # the first few terms carry the relation, and only they get hinges and products

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.form import Form
-from outlier_core.models.table.numbers import NARROWEST, Noise
-from outlier_core.models.table.rows import Partition, Rows
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.numbers.relation import NARROWEST, Noise
 from outlier_core.numerics.robust import median, thinned
 
 # Sizes are read off this quantile, so a group in which a rule often fails, such as flights that land after

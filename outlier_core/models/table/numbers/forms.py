@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.candidates import Candidates
-from outlier_core.models.table.form import Form, Start
-from outlier_core.models.table.number_fit import LEAST_ROWS, teaching
-from outlier_core.models.table.search import ESSENTIAL_GAIN, RACE_STEPS, Search
+from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.numbers.fit import LEAST_ROWS, teaching
+from outlier_core.models.table.numbers.form import Form, Start
+from outlier_core.models.table.numbers.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
 TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
 _NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for

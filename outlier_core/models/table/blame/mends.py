@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.labels.lookups import Label
+from outlier_core.models.table.labels.spelling import Spelling
 from outlier_core.models.table.network import Network
-from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.relation import Reading
-from outlier_core.models.table.rows import Rows
-from outlier_core.models.table.spelling import Spelling
 from outlier_core.numerics.robust import is_placeholder
 from outlier_core.numerics.slips import slip_factor, unslipped
 from outlier_core.stages.assessment import REASONS

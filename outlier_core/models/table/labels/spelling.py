@@ -12,9 +12,9 @@ from rapidfuzz.process import cdist
 
 from outlier_core.columns.features import UNSEEN
 from outlier_core.columns.text import as_text
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
-from outlier_core.models.table.rows import Partition, Rows
 
 _LEAST_COMMON_ROWS = 8
 _RARITY = 8  # times as many rows must have the common spelling

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from outlier_core.models.table.numbers import NumberRelation
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.relation import Reading
-from outlier_core.models.table.rows import Rows
 from outlier_core.numerics.robust import median
 from outlier_core.stages.learners.levels import level_medians
 from outlier_core.stages.minorities.rules import LEAST_LABELLED

@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 
 from outlier_core.models.table.assessment import SUSPECT
-from outlier_core.models.table.mends import REASON_CODES
+from outlier_core.models.table.blame.mends import REASON_CODES
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.network import Network
-from outlier_core.models.table.rows import Rows
 
 _MOST_SUSPECTS = 4  # the most upset columns of a row, among which pairs are tried
 _FITS = 2.0  # the most evidence that a relation may keep after the swap

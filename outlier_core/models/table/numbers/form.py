@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.rows import Partition, Term
+from outlier_core.models.table.inputs.rows import Partition, Term
 from outlier_core.numerics.transform import Transform
 
 

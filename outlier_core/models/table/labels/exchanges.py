@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outlier_core.models.table.lookups import Label
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
-from outlier_core.models.table.rows import Rows
 
 _RARITY = 8  # times as large a share must each value have in the other column
 _MOST_SHARE = 0.02  # of the rows: any more is a level in its own right

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 from outlier_core.columns.features import UNSEEN
-from outlier_core.models.table.clocks import on_the_same_day
+from outlier_core.models.table.inputs.clocks import on_the_same_day
+from outlier_core.models.table.inputs.rows import Partition, Rows, Term
+from outlier_core.models.table.numbers.tails import SLIP_SHARE, Tails
 from outlier_core.models.table.relation import Reading, Relation
-from outlier_core.models.table.rows import Partition, Rows, Term
-from outlier_core.models.table.tails import SLIP_SHARE, Tails
 from outlier_core.numerics.slips import slip_factor
 from outlier_core.numerics.transform import Transform
 

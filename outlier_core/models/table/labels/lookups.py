@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.columns.features import UNSEEN
+from outlier_core.models.table.inputs.rows import Partition, Rows
 from outlier_core.models.table.relation import Reading, Relation
-from outlier_core.models.table.rows import Partition, Rows
 
 _TENDENCY = np.log(10)  # taken off the evidence of a key that is no rule: rare pairs are part of life
 NOVELTY_PER_LEVEL = 0.5  # a key that has several levels, as a city has stores, will get more

@@ -1,0 +1,1 @@
+"""The relations of a category: look-ups, classifiers and spellings."""
