@@ -22,6 +22,8 @@ _GAPS = r"(?i)^([\s\pZ\p{Pd}\x{2212}\p{Sc}.?%]*|n/?a|n\.a\.|nan|nat|null|none|ni
 
 def decoded(column: Column) -> Column:
     """Without dictionary encoding or string views, for which Arrow lacks many kernels."""
+    if pa.types.is_primitive(column.type):  # most are, and this is asked of every column of every batch
+        return column
     column = column.cast(plain_type(column.type))
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 

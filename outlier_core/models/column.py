@@ -61,7 +61,7 @@ class Model:
     def annotated(self, assessment: Assessment, features: Features) -> Assessment:
         with np.errstate(all="ignore"):
             score = np.minimum(self.safeguards.bounded(self.scorer, assessment), _LARGEST_SCORE)
-        suspects = np.flatnonzero(score > self.scorer.lowest_cutoff())
+        suspects = score > self.scorer.lowest_cutoff()
         return assessment._replace(score=score, far=self.explainer.far(features, suspects))
 
     def assessment_from(self, table: pa.Table) -> Assessment:

@@ -44,12 +44,11 @@ class Explainer:
     def _is_placeholder(self, y: np.ndarray) -> np.ndarray:
         return np.isin(y, self.placeholders) | is_placeholder(y)
 
-    def far(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        far = np.zeros(features.n_rows, bool)
+    def far(self, features: Features, suspects: np.ndarray) -> np.ndarray:
+        beyond = np.zeros(features.n_rows, bool)
         for key, (low, high) in self.fences.items():
-            values = features.numbers[key][rows]
-            far[rows[(values < low) | (values > high)]] = True
-        return far
+            beyond |= (features.numbers[key] < low) | (features.numbers[key] > high)
+        return beyond & suspects
 
     def reasons(
         self,

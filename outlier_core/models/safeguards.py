@@ -110,6 +110,6 @@ def _vague(own: OwnSpread, scorer: Scorer, found: Assessment, among: np.ndarray)
 
 def _excused(scorer: Scorer, found: Assessment) -> int:
     """How many rows pass far from their expected value, only because theirs is a common one, such as 0."""
-    passing = found.take(np.flatnonzero(found.score < _CLEARLY_OFF))
+    passing = found.take(np.flatnonzero(found.score == 0))  # a common value's score
     low, high = scorer.accepted(passing, _CLEARLY_OFF)
     return int(np.count_nonzero((passing.observed < low) | (passing.observed > high)))

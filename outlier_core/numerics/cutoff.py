@@ -25,7 +25,7 @@ _MANY = 40  # flags within two decades of the cut-off, from which their density 
 
 def tail(score: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray:
     """A histogram of the scores, as (m, 2) rows of [bin, count]. Its size is bounded."""
-    bins = np.minimum(np.nan_to_num(score * _DECADE, nan=-1), _LAST_BIN).astype(int)
+    bins = np.minimum(np.fmax(score * _DECADE, -1), _LAST_BIN).astype(int)  # -1 for NaN
     counts = np.bincount(bins + 1, repeats)[1:].astype(int)
     bins = np.flatnonzero(counts)
     return np.column_stack([bins, counts[bins]])
@@ -33,13 +33,15 @@ def tail(score: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray:
 
 def tail_with_copies(score: np.ndarray) -> np.ndarray:
     """`tail`, in which a bin with few different scores has a row for each, told apart by higher digits."""
-    listed = (score > LOWEST_CUTOFF) & (score < _LAST_BIN / _DECADE)
+    listed = np.flatnonzero((score > LOWEST_CUTOFF) & (score < _LAST_BIN / _DECADE))
+    unlisted = score.copy()
+    unlisted[listed] = np.nan
     places, bins = np.modf(score[listed] * _DECADE)
     keys, counts = np.unique(bins + (_LAST_BIN + 1) * (1 + places * _PLACES // 1), return_counts=True)
     rows = np.column_stack([keys, counts]).astype(int)
     bins = rows[:, 0] % (_LAST_BIN + 1)
     few = np.bincount(bins)[bins] <= _FEW_SCORES
-    return np.vstack([tail(score[~listed]), tail((bins[~few] + 0.5) / _DECADE, counts[~few]), rows[few]])
+    return np.vstack([tail(unlisted), tail((bins[~few] + 0.5) / _DECADE, counts[~few]), rows[few]])
 
 
 def _without_copies(tails: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from outlier_core.numerics.broken_line import segments
 from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, trimmed_scale
 
@@ -32,16 +33,10 @@ def fit_surface(x: np.ndarray, y: np.ndarray, xs: np.ndarray, ys: np.ndarray, z:
 
 def _corners(x: np.ndarray, y: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(4, n) the heights around each point, and their weights."""
-    (row, down), (column, right) = _cell(x, xs), _cell(y, ys)
+    (row, down), (column, right) = segments(x, xs), segments(y, ys)
     corners = row * len(ys) + column + np.array([[0], [1], [len(ys)], [len(ys) + 1]])
     both = down * right
     return corners, np.array([1 - down - right + both, right - both, down - both, both])
-
-
-def _cell(values: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    place = np.interp(values, grid, np.arange(len(grid)))
-    cell = np.fmin(place, len(grid) - 2).astype(np.intp)
-    return cell, place - cell
 
 
 def most_interacting(columns: np.ndarray, residuals: np.ndarray) -> tuple[tuple[int, int], float]:

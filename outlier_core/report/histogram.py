@@ -23,7 +23,9 @@ class ScoreCounts(NamedTuple):
 def tally(score: np.ndarray, flagged: np.ndarray) -> ScoreCounts:
     bins = score.clip(-_LARGEST, _LARGEST).astype(np.float32).view(np.uint32) >> 16
     bins[flagged] += _FLAGGED
-    return ScoreCounts(*np.unique(bins, return_counts=True))
+    counts = np.bincount(bins)
+    used = np.flatnonzero(counts)
+    return ScoreCounts(used.astype(np.uint32), counts[used])
 
 
 def add(tallies: list[ScoreCounts]) -> ScoreCounts:

@@ -9,7 +9,7 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.stages.assessment import Assessment
 
-_CELLS_AT_ONCE = 1_000_000  # keeps the working arrays in the processor's cache
+_CELLS_AT_ONCE = 500_000  # keeps the working arrays in the processor's cache
 
 
 class Scorer(ABC):

@@ -10,6 +10,7 @@ from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from outlier_core import OutlierDetector
 from outlier_core.numerics import ridge
 from outlier_core.numerics.bagging import LinearEnsemble
+from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.cutoff import cutoff, tail, tail_with_copies
 from outlier_core.numerics.least_squares import LeastSquares, with_intercept
 from outlier_core.numerics.mean_shift import lasso_on_gram
@@ -170,3 +171,11 @@ def test_the_copies_of_one_unlucky_row_are_no_excess_of_errors():
     assert cutoff(in_batches, 550, 0.05) == cutoff(tail_with_copies(scores), 550, 0.05) > scores.max()
     scores[400:] += np.linspace(0, 0.3, 150)
     assert cutoff(tail_with_copies(scores), 550, 0.05) < 2.2
+
+
+@pytest.mark.parametrize("n_knots", [1, 2, 17, 100, 300])
+def test_a_broken_line_is_numpys_interpolation(n_knots):
+    rng = np.random.default_rng(n_knots)
+    xs, ys = np.sort(rng.normal(size=n_knots)), rng.normal(size=n_knots)
+    values = np.r_[2 * rng.normal(size=500), xs, np.nan, np.inf, -np.inf]
+    np.testing.assert_allclose(broken_line(values, xs, ys), np.interp(values, xs, ys), atol=1e-9)

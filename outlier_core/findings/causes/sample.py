@@ -63,16 +63,17 @@ class Sample:
         """Of one batch of a table of `n_rows`. An incident's cells have their cause already."""
         cells = pa.table({name: decoded(cells[name]) for name in _CELL_COLUMNS})
         cells = cells.filter(pc.not_equal(cells["reason"], "incident"))
-        flagged = np.unique(cells["position"].to_numpy())
+        row_of_cell = cells["position"].to_numpy() - first_row
+        flagged = np.flatnonzero(np.bincount(row_of_cell))
         kept = drawn(first_row, table.num_rows, NORMAL_ROWS / max(n_rows, 1))
-        kept[flagged - first_row] = False
-        kept[flagged[thin(flagged, FLAGGED_ROWS)] - first_row] = True
+        kept[flagged] = False
+        kept[flagged[thin(first_row + flagged, FLAGGED_ROWS)]] = True
         position = first_row + np.flatnonzero(kept)
         rows = table.select(_candidates(table.schema)).take(position - first_row)
         return cls(
             pa.table([short(column) for column in rows.columns], rows.column_names),
             position,
-            _cells_of(cells, position),
+            _in_order(cells.filter(kept[row_of_cell])),
             table.num_rows,
             len(flagged),
             value_counts(cells["column"]),
@@ -82,14 +83,17 @@ class Sample:
     def merged(cls, parts: Sequence["Sample"]) -> Self:
         position = np.concatenate([part.position for part in parts])
         cells = pa.concat_tables(part.cells for part in parts)
-        flagged = np.unique(cells["position"].to_numpy())
-        dropped = np.delete(flagged, thin(flagged, FLAGGED_ROWS))
-        order = np.argsort(position)
-        kept = order[~np.isin(position[order], dropped)]
+        order = np.argsort(position, kind="stable")
+        row_of_cell = order[np.searchsorted(position[order], cells["position"].to_numpy())]
+        flagged = np.flatnonzero(np.bincount(row_of_cell))
+        kept = np.ones(len(position), bool)
+        kept[flagged] = False
+        kept[flagged[thin(position[flagged], FLAGGED_ROWS)]] = True
+        rows = order[kept[order]]
         return cls(
-            pa.concat_tables(part.table for part in parts).take(kept),
-            position[kept],
-            _cells_of(cells, position[kept]),
+            pa.concat_tables(part.table for part in parts).take(rows),
+            position[rows],
+            _in_order(cells.filter(kept[row_of_cell])),
             sum(part.n_rows for part in parts),
             sum(part.n_flagged_rows for part in parts),
             sum((part.n_cells for part in parts), Counter()),
@@ -121,9 +125,8 @@ class Sample:
         )
 
 
-def _cells_of(cells: pa.Table, position: np.ndarray) -> pa.Table:
-    kept = cells.filter(np.isin(cells["position"].to_numpy(), position))
-    return kept.sort_by([("position", "ascending"), ("column", "ascending")])
+def _in_order(cells: pa.Table) -> pa.Table:
+    return cells.sort_by([("position", "ascending"), ("column", "ascending")])
 
 
 def _candidates(schema: pa.Schema) -> list[str]:

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from outlier_core.columns.features import Features, Key
+from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.robust import median_and_scale, thinned
 from outlier_core.numerics.surfaces import surface
 
@@ -39,7 +40,7 @@ class Term:
             return surface(values, features.numbers[self.times], *map(np.array, self.curve))
         if self.times:
             return values * features.numbers[self.times]
-        return np.interp(values, self.curve[0], self.curve[1]) if self.curve else values
+        return broken_line(values, *self.curve) if self.curve else values
 
     def standardised(self, features: Features) -> "Term | None":
         """None if the term is constant."""

@@ -32,11 +32,12 @@ def feature_variance(uncertainties: Iterable[Uncertainty], features: Features) -
             variance[~(values > uncertainty.floor)] += uncertainty.if_missing
         if uncertainty.if_unseen:
             rows = np.flatnonzero((values < uncertainty.ends[0]) | (values > uncertainty.ends[1]))
+            outer, width = values[rows], uncertainty.ends[1] - uncertainty.ends[0]
             for (low, high), cost in (
                 (uncertainty.ends, uncertainty.if_beyond),
                 (uncertainty.extremes, uncertainty.if_unseen),
             ):
-                distance = np.maximum(low - values[rows], values[rows] - high) / np.ptp(uncertainty.ends)
+                distance = np.maximum(low - outer, outer - high) / width
                 variance[rows] += cost * np.clip(distance, 0, 10) ** 2
     return variance
 
