@@ -53,14 +53,16 @@ def grocer() -> list[pd.DataFrame]:
 
 
 def ledger() -> list[pd.DataFrame]:
-    """A bank's postings on working days. Salaries come on the 25th, and interest and fees at the month's end."""
+    """A bank's postings on working days. Salaries come on the 25th, and interest at the month's end."""
     rng, dates = np.random.default_rng(22), pd.bdate_range("2025-01-06", periods=120)
     is_end, is_payday = (dates + pd.offsets.BDay()).month != dates.month, dates.day == 25
     usual = np.outer(np.ones(120), [700.0, 300, 150, 5, 0, 4])
     usual[is_payday, 3], usual[is_end, 4:] = 600, (900, 500)
     day, kind = np.divmod(_days_of_rows(rng, usual.ravel()), 6)
     n, account = len(day), rng.integers(3000, size=len(day))
-    amount = rng.lognormal(np.array([3.2, 5, 4.2, 7.8, 0.5, 1.6])[kind], np.array([1, 1, 0.6, 0.3, 1, 0.2])[kind])
+    amount = rng.lognormal(
+        np.array([3.2, 5, 4.2, 7.8, 0.5, 1.6])[kind], np.array([1, 1, 0.6, 0.3, 1, 0.2])[kind]
+    )
     amount = (amount * np.array([-1, -1, -1, 1, 1, -1])[kind]).round(2)
     before = (rng.lognormal(8, 1, 3000)[account] * rng.lognormal(0, 0.2, n)).round(2)
     table = pd.DataFrame(
@@ -84,7 +86,9 @@ def freezers() -> list[pd.DataFrame]:
     day, logger, tick = (axis.ravel() for axis in np.indices((120, 10, 72)))
     n, is_open = len(day), rng.random(len(day)) < 0.06
     room = 19 + 3 * np.cos(day / 30) + rng.normal(0, 1, 120)[day] - 2 * np.cos(tick * np.pi / 36)
-    inside = np.where(logger < 6, -19, 4) + 0.8 * np.sin(tick + logger) + 2.5 * is_open + rng.normal(0, 0.3, n)
+    inside = (
+        np.where(logger < 6, -19, 4) + 0.8 * np.sin(tick + logger) + 2.5 * is_open + rng.normal(0, 0.3, n)
+    )
     table = pd.DataFrame(
         {
             "at": DAYS[day] + pd.to_timedelta(20 * tick, "min"),
@@ -213,7 +217,9 @@ def adverts() -> list[pd.DataFrame]:
             "country": _named("n", country),
             "impressions": shown,
             "clicks": clicks,
-            "spend": (clicks * np.array([0.9, 0.5, 1.4])[channel] * rng.lognormal(0, 0.12, len(day))).round(2),
+            "spend": (clicks * np.array([0.9, 0.5, 1.4])[channel] * rng.lognormal(0, 0.12, len(day))).round(
+                2
+            ),
             "orders": rng.binomial(clicks, 0.03),
         }
     )

@@ -11,8 +11,8 @@ from nights.depots import date_of, parcels, sound
 from outlier_core.columns.frames import as_table
 from outlier_core.errors import InputError
 from outlier_core.findings.nights import FlagTally, Incident, Night, NightPart
-from outlier_core.findings.nights.groups import Groups, moments_of, ordering
 from outlier_core.findings.nights.night import SAMPLE_ROWS
+from outlier_core.findings.nights.parts.groups import Groups, moments_of, ordering
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
 
 

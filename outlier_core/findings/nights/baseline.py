@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.values import as_numbers
-from outlier_core.findings.nights.diagnosis import Finding
+from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident
+from outlier_core.findings.nights.parts.stack import Stack
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
-from outlier_core.findings.nights.stack import Stack
 from outlier_core.settings import Settings
 
 _WIDE = 8  # columns

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from outlier_core.findings.nights import baseline
 from outlier_core.findings.nights.acceptance import acceptance_of, continued_by, is_return
-from outlier_core.findings.nights.diagnosis import Finding
+from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night
+from outlier_core.findings.nights.parts.stack import Stack, joined
 from outlier_core.findings.nights.search import search
 from outlier_core.findings.nights.series import Series
-from outlier_core.findings.nights.stack import Stack, joined
 from outlier_core.findings.nights.tally import FlagTally
 from outlier_core.findings.nights.window import LEAST_NIGHTS, Window
 from outlier_core.numerics.threads import one_blas_thread

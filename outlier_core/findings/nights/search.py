@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outlier_core.findings.nights.absences import gone_columns
-from outlier_core.findings.nights.blame import Fault, first_fault
-from outlier_core.findings.nights.diagnosis import Finding, diagnose
-from outlier_core.findings.nights.relations import Relations
-from outlier_core.findings.nights.residuals import residual_signals
+from outlier_core.findings.nights.expected.relations import Relations
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.faults.absences import gone_columns
+from outlier_core.findings.nights.faults.blame import Fault, first_fault
+from outlier_core.findings.nights.faults.diagnosis import Finding, diagnose
+from outlier_core.findings.nights.faults.volume import row_counts, volume_findings
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import Stack
 from outlier_core.findings.nights.series import Series, typical_values
-from outlier_core.findings.nights.shares import Shares
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.stack import Stack
-from outlier_core.findings.nights.views import View
-from outlier_core.findings.nights.volume import row_counts, volume_findings
+from outlier_core.findings.nights.signals.residuals import residual_signals
+from outlier_core.findings.nights.signals.shares import Shares
+from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
 

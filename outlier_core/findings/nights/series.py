@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outlier_core.findings.nights.figures import Figures
-from outlier_core.findings.nights.groups import Groups, ordering
-from outlier_core.findings.nights.signals import Scope
-from outlier_core.findings.nights.steps import Step
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.figures import Figures
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.groups import Groups, ordering
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.steps import Step
 from outlier_core.findings.nights.where import Where
 
 _BAND_Z = 3  # errors of the forecast

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.columns.times import DAY
-from outlier_core.findings.nights.stack import Levels, Stack
+from outlier_core.findings.nights.parts.stack import Levels, Stack
 from outlier_core.numerics.robust import thinned
 
 LEAST_ROWS = 8  # of a part of tonight: fewer wrong rows are single flags, not an incident

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import ordering
+from outlier_core.findings.nights.parts.groups import ordering
 from outlier_core.numerics.robust import thinned
 
 _POSITIVE_SHARE = 0.95

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.findings.nights.level_means import LEAST_GAIN, Fit, LevelMeans
-from outlier_core.findings.nights.signals import Scope
-from outlier_core.findings.nights.slopes import Slopes
-from outlier_core.findings.nights.views import View, is_positive, magnitudes
+from outlier_core.findings.nights.expected.level_means import LEAST_GAIN, Fit, LevelMeans
+from outlier_core.findings.nights.expected.slopes import Slopes
+from outlier_core.findings.nights.expected.views import View, is_positive, magnitudes
+from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.numerics.robust import median_and_scale, thinned
 
 _FIT_ROWS, _LEAST_FIT_ROWS = 3000, 20  # on which predictors are chosen and slopes fitted

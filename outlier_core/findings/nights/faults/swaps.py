@@ -4,10 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from outlier_core.findings.nights.figures import expected_tonight
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.stack import Levels
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.figures import expected_tonight
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import Levels
+from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import median
 
 _FITTING = 2.5  # usual residuals, within which values fit a column

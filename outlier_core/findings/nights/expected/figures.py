@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, moments_of
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, moments_of
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import thinned
 
 _SLICES_TO_SIGMA = 1.42  # a normal's high slice less its low one

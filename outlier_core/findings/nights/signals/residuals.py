@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.findings.nights.events import could_be_shared_fault, is_event, moves_together
-from outlier_core.findings.nights.figures import Figures, correlation_angles, fit_moments
-from outlier_core.findings.nights.groups import LEAST_ROWS
-from outlier_core.findings.nights.order import is_smooth, scrambled
-from outlier_core.findings.nights.signals import Figure, Scope, Signal
-from outlier_core.findings.nights.steps import Limits, Step
-from outlier_core.findings.nights.stretches import Ordering
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.figures import Figures, correlation_angles, fit_moments
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.steps import Limits, Step
+from outlier_core.findings.nights.parts.stretches import Ordering
+from outlier_core.findings.nights.signals.events import could_be_shared_fault, is_event, moves_together
+from outlier_core.findings.nights.signals.order import is_smooth, scrambled
+from outlier_core.findings.nights.signals.signal import Figure, Signal
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS
-from outlier_core.findings.nights.stack import Stack
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS
+from outlier_core.findings.nights.parts.stack import Stack
 from outlier_core.findings.nights.where import Where
 
 _BLOCKS = 36  # of a night, between whose edges a stretch is sought before its ends are set row by row

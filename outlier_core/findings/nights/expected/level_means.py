@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.columns.times import DAY
-from outlier_core.findings.nights.groups import Groups, ordering
-from outlier_core.findings.nights.stack import Stack
+from outlier_core.findings.nights.parts.groups import Groups, ordering
+from outlier_core.findings.nights.parts.stack import Stack
 from outlier_core.numerics.robust import cauchy_weights
 
 LEAST_GAIN = 0.06  # the share of what is left unexplained that one more predictor must explain

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import median, thinned
 
 _TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the middle ones in a fault

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outlier_core.findings.nights.extent import extent_of_marks, extent_of_residuals
-from outlier_core.findings.nights.figures import Figures, correlation_angles, fit_moments
-from outlier_core.findings.nights.groups import Groups, moments_of
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.steps import latest
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.figures import Figures, correlation_angles, fit_moments
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.faults.extent import extent_of_marks, extent_of_residuals
+from outlier_core.findings.nights.parts.groups import Groups, moments_of
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.steps import latest
+from outlier_core.findings.nights.signals.signal import Signal
 
 _DIRECT = ("null", "stuck", "sign")  # figures that no other column's values can upset
 _SAME_ROWS = 0.5  # of the smaller of two parts, when they are taken for one

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS, ordering
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.steps import Limits
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS, ordering
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.steps import Limits
+from outlier_core.findings.nights.signals.signal import Signal
 
 _SMOOTH = 0.75  # the correlation of each value in a series with the next
 _ROUGHER = Limits(z=3, least=np.log(2.5), sign=1)  # of its larger jumps, in logs

@@ -1,43 +1,22 @@
-"""A signal is one figure of one column that has stepped in one part of the night. One fault raises many."""
+"""The ways in which the nights are divided, and the search of each for steps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, level_counts, partitions
-from outlier_core.findings.nights.stack import Stack
-from outlier_core.findings.nights.steps import Limits, Step, latest, phases, steps
-from outlier_core.findings.nights.stretches import Ordering, orderings
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, level_counts, partitions
+from outlier_core.findings.nights.parts.stack import Stack
+from outlier_core.findings.nights.parts.steps import Limits, Step, latest, phases, steps
+from outlier_core.findings.nights.parts.stretches import Ordering, orderings
 from outlier_core.findings.nights.where import Where
 from outlier_core.findings.nights.window import LEAST_NIGHTS
 
-Figure = Literal["null", "stuck", "sign", "level", "fit", "order", "match"]
 _MOST_NEW = 0.4  # of tonight's rows: with more, the category itself is at fault
 _GROSS = 2  # times the least step that counts: an earlier night so unlike tonight teaches nothing
 
 
-@dataclass(frozen=True, eq=False)
-class Signal:
-    column: str
-    figure: Figure
-    where: Where
-    rows: np.ndarray  # the part's, in every night
-    step: Step
-    view: View | None = None
-    marked: np.ndarray | None = None  # the rows that show it, if the figure is a share
-    predictors: frozenset[str] = frozenset()  # the other columns whose faults would raise it too
-
-    def rests_on(self, name: str) -> bool:
-        return name in (self.column, self.where.column, *self.predictors)
-
-
 class Scope:
-    """The ways in which the nights are divided, and the search of each for steps."""
-
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
         self.nights = Groups.nights(stack)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median
 

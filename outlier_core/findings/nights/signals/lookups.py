@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.nights.stack import Levels, Stack
+from outlier_core.findings.nights.parts.stack import Levels, Stack
 from outlier_core.numerics.robust import thinned
 
 _NEW_NIGHTS = 7  # for which a level is new

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.findings.nights.diagnosis import Finding
-from outlier_core.findings.nights.groups import level_counts
+from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident, Kind
 from outlier_core.findings.nights.night import Night, free_of
+from outlier_core.findings.nights.parts.groups import level_counts
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.steps import WEEK, Limits, Step, latest, steps
 from outlier_core.findings.nights.series import Series, band
-from outlier_core.findings.nights.shares import angle, angle_noise, share_of
-from outlier_core.findings.nights.signals import Scope
-from outlier_core.findings.nights.steps import WEEK, Limits, Step, latest, steps
+from outlier_core.findings.nights.signals.shares import angle, angle_noise, share_of
 from outlier_core.findings.nights.where import Where
 
 _ABSENT = Limits(z=4.5, least=0.03, sign=-1)  # as an angle: one row in 1,000

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.nights.groups import LEAST_ROWS, Groups, ordering
-from outlier_core.findings.nights.lookups import mismatches, new_levels
-from outlier_core.findings.nights.signals import Figure, Scope, Signal
-from outlier_core.findings.nights.steps import Limits, Step
-from outlier_core.findings.nights.stretches import UNMARKED
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, ordering
+from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.steps import Limits, Step
+from outlier_core.findings.nights.parts.stretches import UNMARKED
+from outlier_core.findings.nights.signals.lookups import mismatches, new_levels
+from outlier_core.findings.nights.signals.signal import Figure, Signal
 
 _ALL = 0.97  # of the rows: short of a few strays
 _NEARLY_CONSTANT = 0.85  # a part whose commonest value usually holds more cannot be seen to stick

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outlier_core.findings.nights.blame import Fault
-from outlier_core.findings.nights.figures import correlation_angles, expected_tonight, fit_moments
-from outlier_core.findings.nights.groups import Groups
+from outlier_core.findings.nights.expected.figures import correlation_angles, expected_tonight, fit_moments
+from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.faults.blame import Fault
+from outlier_core.findings.nights.faults.swaps import swapped_with
 from outlier_core.findings.nights.incident import Incident
+from outlier_core.findings.nights.parts.groups import Groups
+from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.series import Series, band, typical_values
-from outlier_core.findings.nights.shares import angle, angle_noise, share_of
-from outlier_core.findings.nights.signals import Scope, Signal
-from outlier_core.findings.nights.swaps import swapped_with
-from outlier_core.findings.nights.views import View
+from outlier_core.findings.nights.signals.shares import angle, angle_noise, share_of
+from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.factors import round_factor
 from outlier_core.numerics.robust import MAD_TO_SIGMA, median
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.nights.level_means import LEAST_GAIN, Lookup, quartile_scale
-from outlier_core.findings.nights.views import is_positive, magnitudes
+from outlier_core.findings.nights.expected.level_means import LEAST_GAIN, Lookup, quartile_scale
+from outlier_core.findings.nights.expected.views import is_positive, magnitudes
 from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, median_and_scale
 

@@ -1,0 +1,1 @@
+"""What each numeric column should hold, by light models of the earlier nights."""

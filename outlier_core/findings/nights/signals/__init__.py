@@ -1,0 +1,1 @@
+"""The figures of a column that are watched for steps, and the honest events that are let pass."""
