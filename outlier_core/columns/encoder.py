@@ -40,7 +40,7 @@ class Number:
         return {(self.name, ""): values}
 
     def _parse(self, text: Column) -> np.ndarray:
-        values, strays, ambiguous, _ = parse_numbers(text, self.notation)
+        values, _, ambiguous, _, strays = parse_numbers(text, self.notation)
         n_read = np.count_nonzero(~np.isnan(values))
         if ambiguous > n_read:
             raise InputError(f"Column {self.name!r} holds {AMBIGUOUS_NUMBERS}. Write them all in one way.")
@@ -126,7 +126,8 @@ class Encoder:
 def _reads(column: Number | Moment | Category | None, kind: str) -> bool:
     """Whether a column that was text may now come in the type of its values. A target has no encoder."""
     if isinstance(column, Category):
-        are_words = parse_numbers(column.levels).strays > len(column.levels) / 2
+        parsed = parse_numbers(column.levels)
+        are_words = parsed.worded + parsed.strays > len(column.levels) / 2
         are_booleans = set(canonical(column.levels).to_pylist()) <= {"true", "false", None}
         return kind == "number" and (are_booleans or not are_words)
     return kind == ("time" if isinstance(column, Moment) else "number")

@@ -1,4 +1,4 @@
-"""Numbers written as text: 1,234.50, 1.234,50, 1 234, $(12), 12 %, and a dash for none.
+"""Numbers written as text: 1,234.50, 1.234,50, 1 234, $(12), 12 %, 5 kg, and a dash for none.
 
 Most cells show by themselves which mark is the decimal one. Only the likes of 1,234 and 1.234 do not,
 and are read as the rest of their column is written.
@@ -12,22 +12,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_text, distinct, is_gap, matches
+from outlier_core.columns.text import Column, as_text, count_words, distinct, matches, tidied
 from outlier_core.sources.text_types import COULD_BE_THOUSANDS
 
 AMBIGUOUS_NUMBERS = "numbers such as 1,234, in which the comma or point could mark decimals or thousands"
 
-_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|SGD|HKD|kr\\.?|zł|Kč"
+# Before a number, other letters make it a code, such as A12. After it, any short word is a unit.
+_CODES = (
+    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|ILS|AED|SAR|EGP|NGN|"
+    r"KES|ZAR|BRL|MXN|ARS|CLP|COP|SGD|HKD|TWD|KRW|THB|MYR|IDR|PHP|VND|PKR|RM|Rp|zł|Kč|(?:[kK]r|Rs|Fr|S/)\.?"
+)
 _CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES})"
-_SPACE = r"[\s\pZ]*"
 _SIGN = r"[-+\x{2212}\x{2013}]?"
-_DRESSED = _SPACE.join(
+_DRESSED = " ?".join(
     [
-        "^'?",  # with which a spreadsheet keeps a number as text
-        rf"(?P<before>\(?{_SPACE}{_SIGN}{_SPACE}{_CURRENCY}?{_SPACE}\(?{_SIGN})",
-        r"(?P<digits>[.,]?\d(?:[\d.,'\x{2019}\pZ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))",
-        rf"(?P<after>(?:%|{_CURRENCY})?{_SPACE}[-)]?{_SPACE}{_CURRENCY}?)",
-        "$",
+        rf"^(?P<before>\(? ?{_SIGN} ?(?:%|{_CURRENCY})? ?\(?{_SIGN})",
+        r"(?P<digits>[.,]?\d(?:[\d.,'\x{2019} ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))(?:[.,]\p{Pd}+)?",
+        rf"(?P<after>(?:%|{_CURRENCY})? ?[-+)]? ?{_CURRENCY}?)",
+        r"(?P<unit>[\pL°][\pL°/.]{0,7}[23]?)?$",
     ]
 )
 _NEGATIVE = r"[-(\x{2212}\x{2013}]"
@@ -38,7 +40,7 @@ _FRACTION_SHARE = 0.95  # of a column's values within -1..1, for 12% to mean 0.1
 
 
 def _written_with(decimal: str, thousands: str) -> str:
-    mark = rf"[{thousands}'\x{{2019}}\pZ]"
+    mark = rf"[{thousands}'\x{{2019}} ]"
     whole = rf"\d+|[1-9]\d{{0,2}}({mark}\d{{3}})+|[1-9]\d?({mark}\d\d)+{mark}\d{{3}}"  # the last is Indian
     return rf"(?i)^((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
 
@@ -70,9 +72,10 @@ PLAIN = Notation(decimal=".")  # as a program writes numbers
 
 class Parsed(NamedTuple):
     values: np.ndarray  # NaN for a gap, a stray or an ambiguous cell
-    strays: int  # cells that are neither a value nor a gap
-    ambiguous: int
     notation: Notation
+    ambiguous: int = 0
+    worded: int = 0  # cells with the column's own unit, or its own word for a gap, such as "unknown"
+    strays: int = 0  # cells with any other word
 
 
 def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
@@ -83,21 +86,31 @@ def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
         pointed = text.filter(pc.match_substring(text, "."))[:_PROBE_ROWS]
         if not len(pointed) or matches(pointed, COULD_BE_THOUSANDS).mean() < 1 - _MIXED_SHARE:
             notation = known or replace(Notation.of(values), decimal="." if len(pointed) else "")
-            return Parsed(values, 0, 0, notation)
+            return Parsed(values, notation)
     cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
-    parts = pc.extract_regex(pc.utf8_normalize(cells, "NFKC"), _DRESSED)
-    before, digits, after = (pc.struct_field(parts, name) for name in ("before", "digits", "after"))
+    parts = pc.extract_regex(tidied(cells), _DRESSED)
+    before, digits, after, unit = (pc.struct_field(parts, [place]) for place in range(4))
     values, is_number, decimal = _unsigned(digits, counts, known or Notation())
     values[matches(before, _NEGATIVE) | matches(after, "-")] *= -1
-    is_percent = matches(after, "%")
+    is_percent = matches(before, "%") | matches(after, "%")
     percent = (known or Notation.of(values[~is_percent])).percent
     values[is_percent] *= percent
-    strays = counts[~is_number][~is_gap(cells.filter(~is_number))].sum()
+    own_gaps, words = count_words(cells, counts, ~is_number)
+    own_unit, other_units = _count_units(unit.filter(is_number), counts[is_number])
     ambiguous = counts[is_number & np.isnan(values)].sum()
     values = values[places]
     notation = known or Notation(decimal, percent, Notation.of(values).typical)
-    return Parsed(values, int(strays), int(ambiguous), notation)
+    return Parsed(values, notation, int(ambiguous), own_gaps + own_unit, words + other_units)
+
+
+def _count_units(units: pa.Array, counts: np.ndarray) -> tuple[int, int]:
+    """How many cells have the unit that is usual, and how many have another. Having none may be usual."""
+    names, places = distinct(pc.utf8_lower(units))
+    totals = np.bincount(places, counts, len(names)).astype(int)
+    has_unit = matches(names, ".")
+    own = int(totals.max() * has_unit[totals.argmax()])
+    return own, int(totals[has_unit].sum()) - own
 
 
 def _unsigned(digits: pa.Array, counts: np.ndarray, known: Notation) -> tuple[np.ndarray, np.ndarray, str]:

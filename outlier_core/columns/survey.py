@@ -67,7 +67,7 @@ def column_of(name: str, sample: pa.Table, asked: bool = False) -> Encoding | st
         values = as_numbers(column)
         notation = Notation.of(values)
     elif holds_numbers(column):
-        values, _, ambiguous, notation = parse_numbers(column)
+        values, notation, ambiguous, *_ = parse_numbers(column)
         if ambiguous and not is_key:
             return _unreadable(name, AMBIGUOUS_NUMBERS, asked)
     elif holds_times(column):

@@ -79,6 +79,19 @@ def is_gap(text: pa.Array) -> np.ndarray:
     return _mask(pc.match_substring_regex(pc.utf8_trim_whitespace(text), _GAPS).fill_null(True))
 
 
+def tidied(text: pa.Array) -> pa.Array:
+    """With plain digits and spaces, and without invisible marks or those that keep a sheet's cell text."""
+    text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"""\p{Cf}|^\s*(?:'|=?")|"\s*$""", "")
+    return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"\s+", " "))
+
+
+def count_words(cells: pa.Array, counts: np.ndarray, unread: np.ndarray) -> tuple[int, int]:
+    """Of the `unread` cells that are not gaps, how many hold the commonest word, and how many another."""
+    words = counts[unread][~is_gap(cells.filter(unread))]
+    commonest = int(words.max(initial=0))
+    return commonest, int(words.sum()) - commonest
+
+
 def _mask(booleans: pa.Array) -> np.ndarray:
     return booleans.fill_null(False).to_numpy(zero_copy_only=False)
 

@@ -7,30 +7,38 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_text, distinct, is_gap, matches
+from outlier_core.columns.text import Column, as_text, count_words, distinct, matches, tidied
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 AMBIGUOUS_DATES = "dates that could be day first or month first"
 HOUR, DAY = 3600, 86_400
 
-_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTHS = pa.array([*_NAMES, *(name[:3] for name in _NAMES), *(name[:4] for name in _NAMES)])
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
-_CLOCK = (
-    r"(?:(?:t|,? (?:at )?)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?)?"
-    r" ?(?P<half>[ap]\.?m\.?)?)? ?(?P<utc>z|utc|gmt)?"
-    r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?(?: [a-z]{3,4}|\[[\w/+-]+\])?"
+# How each month's name starts in English, French, German, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = (
+    *("j[aä]n|ene|gen", "f[eé][bv]", "m[aä]a?r|mr[tz]", "a[pbv]r", "ma[iyg]|mei", "jui?n|giu"),
+    *("jui?l|lug", "aug|ago|aoû", "se[pt]", "o[cktu]t", "nov", "d[eéi][cz]"),
 )
-_EITHER_ORDER = rf"(?P<day>\d\d?)[-/](?P<month>\d\d?)[-/]{_YEAR}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |\pL+\.?, )?"
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"'?(?P<year>\d{4}|\d\d)"
+_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})\pL{{0,6}})\.?"
+_BREAK = r" ?(?:[-/._,年月]|de|of)? ?"
+_CLOCK = (
+    r"[.日]?(?:(?:[t:_-]|,? (?:at |- )?)(?P<hour>\d\d?)"
+    r"(?:[:.h-]?(?P<minute>\d\d)(?:[:.-]?(?P<second>\d\d(?:[.,]\d+)?))?)? ?(?P<half>[ap]\.?m\.?)?)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    r"(?: [a-z]{3,4}| ?[(\[].*[)\]])?"
+)
+_YEAR_AFTER_CLOCK = r"( \d\d:\d\d:\d\d(?: \S+)?)( \d{4})$"  # as C and Java write it
+_EITHER_ORDER = rf"(?P<day>\d\d?) ?[-/ ] ?(?P<month>\d\d?) ?[-/ ] ?{_YEAR}"
+_WITH_POINTS = r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})"
 _LAYOUTS = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<year>\d{4})[-/._:年] ?(?P<month>\d\d?)[-/._:月] ?(?P<day>\d\d?)",
     _EITHER_ORDER,
-    r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",  # with points, the day comes first everywhere
-    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
-    rf"{_DAY}\.?(?: of |[-/ ])?{_MONTH},?[-/ ]?{_YEAR}",
-    rf"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
-    rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
+    _WITH_POINTS,
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # with fewer digits, it is a version such as 1.2.10
+    f"{_DAY}{_BREAK}{_MONTH}{_BREAK}{_YEAR}",
+    f"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+    rf"(?P<year>\d{{4}}){_BREAK}{_MONTH}{_BREAK}{_DAY}",
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
 )
 _PROBE_ROWS = 64
@@ -42,7 +50,7 @@ _MIXED_SHARE = 0.1  # when this share of a column's telling dates disagree, it i
 class Times(NamedTuple):
     clock: np.ndarray  # seconds since 1970 by the clock as written; NaN for a gap, stray or ambiguous cell
     offset: np.ndarray  # the seconds by which that clock is ahead of UTC; NaN where the text does not say
-    strays: int  # cells that are neither a date nor a gap
+    strays: int  # cells that are neither a date, a gap nor the column's own word for one, such as "never"
     ambiguous: int
     order: str  # DAY_FIRST or MONTH_FIRST, if any date showed it or it was known
 
@@ -56,7 +64,7 @@ def parse_times(column: Column, order: str = "") -> Times:
         return Times(clock.to_numpy(zero_copy_only=False) / 1e6, np.full(len(text), np.nan), 0, 0, order)
     cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r"[\s\pZ]+", " ")))
+    text = pc.replace_substring_regex(pc.utf8_lower(tidied(cells)), _YEAR_AFTER_CLOCK, r"\2\1")
     clock, offset = np.full((2, len(cells)), np.nan)
     unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
     swapped = np.full(len(cells), np.nan)  # the month-first reading of those that stay ambiguous
@@ -75,14 +83,15 @@ def parse_times(column: Column, order: str = "") -> Times:
             month_first = _days(year, day, month)
             days, either[rows], order = _in_order(days, month_first, counts[rows], order)
             swapped[rows] = month_first * DAY + time
+        elif layout == _WITH_POINTS:  # the day comes first, unless the column shows otherwise
+            days = _in_order(days, _days(year, day, month), counts[rows], order or DAY_FIRST)[0]
         clock[rows], offset[rows] = days * DAY + time, _offset(parts)
     if either.any():
         order = _order_by_nearness(clock[either], swapped[either], clock[~either & ~np.isnan(clock)])
         clock[either] = {DAY_FIRST: clock[either], MONTH_FIRST: swapped[either], "": np.nan}[order]
         either &= not order
-    lost = np.isnan(clock) & ~either
-    strays = counts[lost][~is_gap(cells.filter(lost))].sum()
-    return Times(clock[places], offset[places], int(strays), int(counts[either].sum()), order)
+    _, strays = count_words(cells, counts, np.isnan(clock) & ~either)
+    return Times(clock[places], offset[places], strays, int(counts[either].sum()), order)
 
 
 def _in_order(
@@ -118,7 +127,9 @@ def _order_by_nearness(day_first: np.ndarray, month_first: np.ndarray, others: n
 
 def _number(parts: pa.StructArray, name: str) -> np.ndarray:
     """0 where the part is absent."""
-    return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
+    return (
+        pc.utf8_lpad(pc.replace_substring(parts.field(name), ",", "."), 1, "0").cast(pa.float64()).to_numpy()
+    )
 
 
 def _year(parts: pa.StructArray) -> np.ndarray:
@@ -130,9 +141,8 @@ def _year(parts: pa.StructArray) -> np.ndarray:
 def _month(parts: pa.StructArray) -> np.ndarray:
     if matches(parts.field("month")[:1], r"\d").all():
         return _number(parts, "month")
-    return (
-        pc.index_in(parts.field("month"), _MONTHS).cast(pa.float64()).to_numpy(zero_copy_only=False) % 12 + 1
-    )
+    names, places = distinct(parts.field("month"))
+    return 1.0 + np.argmax([matches(names, f"^(?:{start})") for start in _MONTHS], axis=0)[places]
 
 
 def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:

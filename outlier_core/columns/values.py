@@ -1,6 +1,7 @@
 """What kind of values a column holds, and those values as numbers."""
 
 import re
+from collections import Counter
 from functools import cache
 from typing import Literal
 
@@ -20,9 +21,10 @@ PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _STRAY_SHARE = 0.02  # of words that a column of numbers or dates may hold
 FEW_STRAYS, _VALUES_PER_STRAY = 2, 5  # a short one may hold a bad cell and a totals row too
 _PROBE_ROWS, _PROBE_STRAYS = 50, 10  # words give themselves away at once
+_MOST_LABELS = 20  # up to this many values with words among them, such as 1, 2, 3 and "more", are a category
 # Every number and every date has these, and they are far quicker to look for than a full reading.
-_NUMBER_START = re.compile(r"^[^A-Za-z]*(?:[A-Z]{3}|kr|zł|Kč|[A-Z]{1,2}(?=[^\w\s-]))?[^A-Za-z]*\d")
-_DATE_PARTS = re.compile(r"\d\D+\d+\D+\d|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d\d|^\s*\d{8}")
+_NUMBER_START = re.compile(r"^[^A-Za-z]*(?:[A-Z]{3}|[A-Zkz][^\W\d]|[A-Z](?=[^\w\s-]))?[^A-Za-z]*\d")
+_DATE_PARTS = re.compile(r"\d\D+\d+\D+\d|[^\W\d]{3}.*\d\d|^\W*\d{8}")
 
 
 @cache
@@ -44,9 +46,12 @@ def holds_numbers(text: Column) -> bool:
     """Whether a column of text is one of numbers. Leading zeros mark codes, such as 007, which are not."""
     if _are_words(probe := _probe(text), _NUMBER_START) or parse_numbers(probe).strays > _PROBE_STRAYS:
         return False
-    values, strays, ambiguous, _ = parse_numbers(text)
+    values, _, ambiguous, worded, strays = parse_numbers(text)
+    values = values[~np.isnan(values)]
+    if worded and len(np.unique(values)) <= _MOST_LABELS:
+        strays += worded
     is_code = pc.any(pc.match_substring_regex(as_text(text), r"^\s*0\d+\s*$")).as_py()
-    return not is_code and _are_few(strays, np.count_nonzero(~np.isnan(values)) + ambiguous)
+    return not is_code and _are_few(strays, len(values) + ambiguous)
 
 
 def holds_times(text: Column) -> bool:
@@ -62,8 +67,9 @@ def _probe(text: Column) -> Column:
 
 
 def _are_words(probe: Column, sign: re.Pattern[str]) -> bool:
-    """Whether too many cells are neither gaps nor show `sign`."""
-    cells = [cell for cell in probe.to_pylist() if cell and not sign.search(cell)]
+    """Whether too many cells show no `sign`, and are neither gaps nor one word that could stand for a gap."""
+    words = Counter(cell for cell in probe.to_pylist() if cell and not sign.search(cell))
+    cells = [word for word, count in words.most_common()[1:] for _ in range(count)]
     return len(cells) > _PROBE_STRAYS and bool(np.count_nonzero(~is_gap(pa.array(cells))) > _PROBE_STRAYS)
 
 
@@ -112,12 +118,12 @@ def target_values(table: pa.Table, name: str, notation: Notation | None = None) 
     column = aligned(table, [name])[name]
     if kind_of(column.type) != "text":
         return as_numbers(column)
-    values, strays, ambiguous, _ = parse_numbers(column, notation)
+    values, _, ambiguous, _, strays = parse_numbers(column, notation)
     if ambiguous:
         raise InputError(f"The target {name!r} holds {AMBIGUOUS_NUMBERS}. Write them all in one way.")
     if strays > max(FEW_STRAYS, _STRAY_SHARE * len(values)):
         raise InputError(
             f"The target {name!r} holds text that is not a number, in {strays:,} of {len(values):,} rows. "
-            "Numbers may have thousands separators and currency or percent signs, but no units or words."
+            "Numbers may have thousands separators, and signs for a currency, a percentage or one unit."
         )
     return values

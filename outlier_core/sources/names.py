@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -13,10 +14,12 @@ from outlier_core.settings import split_names
 if TYPE_CHECKING:  # the command line imports this module, and must start at once
     import pyarrow as pa
 
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")  # spaces and marks of no width
+
 
 def folded(text: str) -> str:
     """Without the differences that people do not see or mean: letter case, stray spaces, forms of accents."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).casefold().split())
 
 
 def spellings(names: Sequence[str], available: Sequence[str]) -> dict[str, str]:

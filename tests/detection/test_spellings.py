@@ -62,6 +62,11 @@ NUMBERS = {
     "true minus": lambda v: f"{v:.2f}".replace("-", "\N{MINUS SIGN}"),
     "percent": "{} %".format,
     "exponent": lambda v: f"{v:.14E}".replace(".", ","),
+    "unit": "{:,.2f} kg/m²".format,
+    "forint": lambda v: marks(v, " ", ",") + " Ft",
+    "rupees": "Rs. {:,.2f}".format,
+    "kept as text": '="{}"'.format,
+    "invisible marks": "\N{LEFT-TO-RIGHT MARK}{}\N{ZERO WIDTH SPACE}".format,
     "two writers": lambda v: marks(v, "", "," if int(v) % 2 else "."),
 }
 
@@ -88,7 +93,8 @@ def test_numbers(form):
         (["12,34,567.5"], [1234567.5]),
         (["\N{FULLWIDTH DIGIT ONE}2"], [12]),
         (["12%", "0.5"], [0.12, 0.5]),
-        (["1,23,4", "1.2.3", "A12", "5 kg"], [np.nan] * 4),
+        (["1,23,4", "1.2.3", "A12"], [np.nan] * 3),
+        (["1.200,-", "80,-"], [1200, 80]),
     ],
 )
 def test_a_cell_that_could_mean_two_numbers_follows_its_column(text, values):
@@ -119,10 +125,29 @@ def test_what_is_truly_ambiguous_is_named():
     with pytest.raises(InputError, match=r"'x'.*day first or month first"):
         encoded(learned(STAMPS), days)
     with pytest.raises(InputError, match=r"'x' held numbers"):
-        encoded(learned(AMOUNTS), ["one", "two", "three"])
+        encoded(learned(AMOUNTS), ["one", "two", "three", "four"])
 
 
-@pytest.mark.parametrize("codes", [["007", "12", "13"], ["A1", "B2"], ["1.2.3", "1.2.10"], ["1-5", "6-10"]])
+def test_a_column_may_have_its_own_word_for_a_gap():
+    for values, text in ((AMOUNTS, AMOUNTS.astype(str)), (STAMPS, STAMPS.strftime("%d/%m/%Y %X"))):
+        worded = [*text, *["unknown"] * 200]
+        expected = encoded(learned(values), [*values, *[None] * 200])
+        np.testing.assert_array_equal(encoded(learned(worded), worded), expected)
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        ["007", "12", "13"],
+        ["A1", "B2"],
+        ["1.2.3", "1.2.10"],
+        ["1-5", "6-10"],
+        ["1", "2", "3", "more"],
+        ["36 months", "60 months"],
+        [f"{n}{'kM'[n % 2]}" for n in range(50)],
+        [f"Store {n}" for n in range(50)],
+    ],
+)
 def test_codes_stay_categories(codes):
     assert isinstance(learned(codes * 20), Category)
 
@@ -138,6 +163,13 @@ def test_codes_stay_categories(codes):
         ("%A, %B %d, %Y", "D"),
         ("%d %B  %Y", "D"),
         ("%d%b%Y", "D"),
+        ("%m.%d.%Y", "D"),
+        ("%Y年%m月%d日", "D"),
+        ("%a %b %d %H:%M:%S %Y", "s"),
+        ("%d%b%Y:%H:%M:%S", "s"),
+        ("%d-%b-%y %I.%M.%S.000000 %p", "s"),
+        ("%Y%m%dT%H%M%S", "s"),
+        ("%Y-%m-%d %H:%M:%S,000", "s"),
         ("%Y/%m/%d %H:%M:%S", "s"),
         ("%Y-%m-%dT%H:%M:%S.000", "s"),
     ],
@@ -149,6 +181,11 @@ def test_dates(layout, unit):
     np.testing.assert_array_equal(encoded(learned(text), text), expected)
     np.testing.assert_array_equal(encoded(learned(stamps), text), expected)
     np.testing.assert_array_equal(encoded(learned(text), stamps), expected[:, :-3])
+
+
+def test_months_in_other_languages():
+    text = ["3 janv. 2026", "3. März 2026", "3 juin 2026", "3 juillet 2026", "jueves, 3 de diciembre de 2026"]
+    assert list(pd.to_datetime(parse_times(pa.array(text)).clock, unit="s").month) == [1, 3, 6, 7, 12]
 
 
 def test_one_ambiguous_date_is_read_in_the_order_of_the_fit():

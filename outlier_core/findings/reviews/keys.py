@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_levels, as_text
+from outlier_core.columns.text import Column, as_levels, as_text, tidied
 from outlier_core.columns.times import DAY_FIRST, MONTH_FIRST, parse_times
 from outlier_core.columns.values import kind_of
 
@@ -49,7 +49,7 @@ def _forms(keys: list[Key]) -> Iterator[tuple[Key, Key]]:
 
 def _loose(text: pa.Array, order: str) -> list[str | None]:
     """Without case, stray spaces, leading zeros or marks that keep a cell text; dates as instants."""
-    bare = as_levels(pc.replace_substring_regex(text, r"""^\s*(?:'(.*)|="(.*)")\s*$""", r"\1\2"))
+    bare = as_levels(tidied(text))
     bare = pc.replace_substring_regex(bare, r"^0+(\d+)$", r"\1")
     forms, times = bare.to_pylist(), parse_times(bare, order)
     instants = times.clock - np.nan_to_num(times.offset)
