@@ -66,7 +66,7 @@ class Moment:
     def read(self, column: Column) -> tuple[np.ndarray, pa.Array]:
         """Seconds since 1970, and timestamps whose calendar is the fit's."""
         column = decoded(column)
-        if kind_of(column.type) == "text":
+        if kind_of(column.type) in ("text", "number"):
             seconds, clock = self._parse(column)
             zone = None
         else:

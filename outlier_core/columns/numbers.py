@@ -32,6 +32,7 @@ _DRESSED = " ?".join(
         r"(?P<unit>[\pL°][\pL°/.]{0,7}[23]?)?$",
     ]
 )
+_MULTIPLIER = "^(k|m|mn|mio|b|bn)$"  # beside a bare 500, the k of 2k is no unit
 _NEGATIVE = r"[-(\x{2212}\x{2013}]"
 _MIXED_SHARE = 0.1  # when this share of a column's telling cells disagree, it is written in two ways
 _PROBE_ROWS = 1000
@@ -105,11 +106,12 @@ def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
 
 
 def _count_units(units: pa.Array, counts: np.ndarray) -> tuple[int, int]:
-    """How many cells have the unit that is usual, and how many have another. Having none may be usual."""
+    """How many cells have the column's own unit, and how many have another."""
     names, places = distinct(pc.utf8_lower(units))
     totals = np.bincount(places, counts, len(names)).astype(int)
     has_unit = matches(names, ".")
-    own = int(totals.max() * has_unit[totals.argmax()])
+    multiplies = matches(names, _MULTIPLIER) & totals[~has_unit].any()
+    own = int(totals[has_unit & ~multiplies].max(initial=0))
     return own, int(totals[has_unit].sum()) - own
 
 

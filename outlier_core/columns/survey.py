@@ -61,7 +61,9 @@ def column_of(name: str, sample: pa.Table, asked: bool = False) -> Encoding | st
     kind, is_key = kind_of(column.type), bool(_KEY_NAME.search(name.strip()))
     if column.null_count == len(column):
         return "empty"
-    if kind == "time":
+    if holds_times(column):
+        if kind == "text" and parse_times(column).ambiguous:
+            return _unreadable(name, AMBIGUOUS_DATES, asked)
         return _moment(name, column)
     if kind == "number":
         values = as_numbers(column)
@@ -70,10 +72,6 @@ def column_of(name: str, sample: pa.Table, asked: bool = False) -> Encoding | st
         values, notation, ambiguous, *_ = parse_numbers(column)
         if ambiguous and not is_key:
             return _unreadable(name, AMBIGUOUS_NUMBERS, asked)
-    elif holds_times(column):
-        if parse_times(column).ambiguous:
-            return _unreadable(name, AMBIGUOUS_DATES, asked)
-        return _moment(name, column)
     else:
         return _category(name, sample, asked)
     if is_key and (kind == "text" or not (values % 1 > 0).any()):

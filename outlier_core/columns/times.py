@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_text, count_words, distinct, matches, tidied
+from outlier_core.columns.text import Column, as_levels, as_text, count_words, distinct, matches, tidied
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 AMBIGUOUS_DATES = "dates that could be day first or month first"
@@ -28,6 +28,7 @@ _CLOCK = (
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
     r"(?: [a-z]{3,4}| ?[(\[].*[)\]])?"
 )
+_IN_ONE_RUN = r"^(\d{8})(\d{6})$"
 _YEAR_AFTER_CLOCK = r"( \d\d:\d\d:\d\d(?: \S+)?)( \d{4})$"  # as C and Java write it
 _EITHER_ORDER = rf"(?P<day>\d\d?) ?[-/ ] ?(?P<month>\d\d?) ?[-/ ] ?{_YEAR}"
 _WITH_POINTS = r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})"
@@ -39,7 +40,7 @@ _LAYOUTS = (
     f"{_DAY}{_BREAK}{_MONTH}{_BREAK}{_YEAR}",
     f"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
     rf"(?P<year>\d{{4}}){_BREAK}{_MONTH}{_BREAK}{_DAY}",
-    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    r"(?P<year>(?:19|20|99)\d\d)(?P<month>\d\d)(?P<day>\d\d)",  # with another start, it is a number
 )
 _PROBE_ROWS = 64
 _NEAR_DAYS = 8  # a week's gap; the two readings of a date are at least four weeks apart
@@ -57,7 +58,7 @@ class Times(NamedTuple):
 
 def parse_times(column: Column, order: str = "") -> Times:
     """The column's own dates decide between 01/02 and 02/01, and `order` does where they do not."""
-    text = as_text(column)
+    text = as_levels(column) if pa.types.is_floating(column.type) else as_text(column)
     with suppress(pa.ArrowInvalid):  # plain ISO 8601 is read twenty times as fast
         text[:_PROBE_ROWS].cast(pa.timestamp("us"))  # a cast that fails is slow
         clock = text.cast(pa.timestamp("us")).cast(pa.int64()).cast(pa.float64(), safe=False)
@@ -65,6 +66,7 @@ def parse_times(column: Column, order: str = "") -> Times:
     cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
     text = pc.replace_substring_regex(pc.utf8_lower(tidied(cells)), _YEAR_AFTER_CLOCK, r"\2\1")
+    text = pc.replace_substring_regex(text, _IN_ONE_RUN, r"\1 \2")
     clock, offset = np.full((2, len(cells)), np.nan)
     unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
     swapped = np.full(len(cells), np.nan)  # the month-first reading of those that stay ambiguous

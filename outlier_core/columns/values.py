@@ -25,6 +25,7 @@ _MOST_LABELS = 20  # up to this many values with words among them, such as 1, 2,
 # Every number and every date has these, and they are far quicker to look for than a full reading.
 _NUMBER_START = re.compile(r"^[^A-Za-z]*(?:[A-Z]{3}|[A-Zkz][^\W\d]|[A-Z](?=[^\w\s-]))?[^A-Za-z]*\d")
 _DATE_PARTS = re.compile(r"\d\D+\d+\D+\d|[^\W\d]{3}.*\d\d|^\W*\d{8}")
+_DATES_AS_NUMBERS = (1900e4, 2100e4), (1900e10, 2100e10)  # without the time of day, and with it
 
 
 @cache
@@ -54,10 +55,21 @@ def holds_numbers(text: Column) -> bool:
     return not is_code and _are_few(strays, len(values) + ambiguous)
 
 
-def holds_times(text: Column) -> bool:
-    if _are_words(probe := _probe(text), _DATE_PARTS) or parse_times(probe).strays > _PROBE_STRAYS:
+def holds_times(column: Column) -> bool:
+    """Whether it has dates: by its type, as text, or as whole numbers such as 20270131."""
+    kind = kind_of(column.type)
+    if kind not in ("text", "number"):
+        return kind == "time"
+    probe = _probe(column)
+    if kind == "number":
+        values = as_numbers(probe)
+        if not any(np.any((values > low) & (values < high)) for low, high in _DATES_AS_NUMBERS):
+            return False
+    elif _are_words(probe, _DATE_PARTS):
         return False
-    times = parse_times(text)
+    if parse_times(probe).strays > _PROBE_STRAYS:
+        return False
+    times = parse_times(column)
     return _are_few(times.strays, np.count_nonzero(~np.isnan(times.clock)) + times.ambiguous)
 
 

@@ -94,7 +94,7 @@ def test_numbers(form):
         (["\N{FULLWIDTH DIGIT ONE}2"], [12]),
         (["12%", "0.5"], [0.12, 0.5]),
         (["1,23,4", "1.2.3", "A12"], [np.nan] * 3),
-        (["1.200,-", "80,-"], [1200, 80]),
+        (["1.200,-", "800,-"], [1200, 800]),
     ],
 )
 def test_a_cell_that_could_mean_two_numbers_follows_its_column(text, values):
@@ -144,7 +144,8 @@ def test_a_column_may_have_its_own_word_for_a_gap():
         ["1-5", "6-10"],
         ["1", "2", "3", "more"],
         ["36 months", "60 months"],
-        [f"{n}{'kM'[n % 2]}" for n in range(50)],
+        [f"{n}{'k' * (n % 2)}" for n in range(50)],
+        [f"{n} {'k' * (n % 2)}g" for n in range(50)],
         [f"Store {n}" for n in range(50)],
     ],
 )
@@ -181,6 +182,16 @@ def test_dates(layout, unit):
     np.testing.assert_array_equal(encoded(learned(text), text), expected)
     np.testing.assert_array_equal(encoded(learned(stamps), text), expected)
     np.testing.assert_array_equal(encoded(learned(text), stamps), expected[:, :-3])
+
+
+@pytest.mark.parametrize(("layout", "unit"), [("%Y%m%d", "D"), ("%Y%m%d%H%M%S", "s")])
+@pytest.mark.parametrize("kind", [str, int, float])
+def test_dates_as_whole_numbers(layout, unit, kind):
+    stamps = STAMPS.floor(unit)
+    written = [*map(kind, stamps.strftime(layout)), kind(0)]
+    expected = encoded(learned(stamps), [*stamps, None])
+    np.testing.assert_array_equal(encoded(learned(written), written), expected)
+    assert isinstance(learned(range(20260001, 20263000)), Number)
 
 
 def test_months_in_other_languages():

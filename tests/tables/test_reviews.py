@@ -156,10 +156,13 @@ def test_stored_hashes_never_change_and_ignore_types_and_spellings():
         return hashes_of(pa.table(columns), [("a", "b", "c")])["a", "b", "c"].tolist()
 
     stored = hashes(a=[1, 2**60, 2**60 + 1], b=["York", None, None], c=[dt.date(2027, 1, 2), None, None])
-    assert stored == [b"c71ba684020bc620", b"d6ed5039176eb788", b"cd822db42fea460a"]
+    assert stored == [b"582debc55df103ec", b"7b74870f170f60be", b"b2159ec62d25f578"]
     assert (
         hashes(c=[dt.datetime(2027, 1, 2)], b=pa.array([" york"]).dictionary_encode(), a=[1.0]) == stored[:1]
     )
+    as_text = hashes(a=["12.50", "n/a"], b=["7", "007"], c=["0", "-3"])
+    assert as_text == hashes(a=[12.5, None], b=["7", "007"], c=[0, -3])
+    assert as_text[1] != hashes(a=[None], b=[7], c=[-3])[0]
 
 
 class TestStorage:

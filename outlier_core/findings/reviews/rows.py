@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import EXACT_INTEGERS, as_levels
+from outlier_core.columns.text import as_levels, is_gap, matches
 from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.repeats import row_hashes
 from outlier_core.findings.reviews.log import Review
@@ -17,6 +17,7 @@ from outlier_core.sources.plain import filter_rows
 
 ROW_HASH = "row_hash"  # a column of cells/
 ACCEPTED = "accepted"  # the reason of a row that would otherwise be flagged
+_PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"  # 007 is a code, and a float would round a longer key
 
 
 def hashed_columns(
@@ -82,14 +83,16 @@ def hashes_of(table: pa.Table, choices: Iterable[tuple[str, ...]]) -> dict[tuple
 
 
 def _comparable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    """The same for equal values of another type or spelling."""
+    """The same for equal values of another type or spelling. One "n/a" makes a CSV's numbers text."""
     kind = kind_of(column.type)
-    if kind == "text":
-        return as_levels(column)
-    numbers = as_numbers(column) + 0.0 if kind in ("number", "time") else np.full(len(column), np.nan)
-    if pa.types.is_integer(column.type) and (is_long := np.abs(numbers) >= EXACT_INTEGERS).any():
-        # A float would round these, so the digits' hash stands in for them.
-        numbers[is_long] = row_hashes(pa.table({"digits": as_levels(column)}))[is_long]
+    if kind not in ("number", "time", "text"):
+        return pa.nulls(len(column), pa.float64())
+    if kind != "text" and not pa.types.is_integer(column.type):
+        return pa.array(as_numbers(column) + 0.0, from_pandas=True)
+    levels = as_levels(column).combine_chunks()
+    numbers = np.where(is_gap(levels), np.nan, row_hashes(pa.table({"level": levels})))
+    is_plain = matches(levels, _PLAIN_NUMBER)
+    numbers[is_plain] = as_numbers(levels.filter(is_plain).cast(pa.float64())) + 0.0
     return pa.array(numbers, from_pandas=True)
 
 
