@@ -3,18 +3,17 @@
 import atexit
 import gc
 import os
-import shlex
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import fields
-from datetime import date
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from outlier_core import job, validation
-from outlier_core.errors import InputError, OutlierError, ValidationFailedError, printable
+from outlier_core.errors import InputError, OutlierError, printable
 from outlier_core.run.dates import filled, is_dated, today
 from outlier_core.run.request import build, build_request
 from outlier_core.run.reviews.request import Acceptance
@@ -51,6 +50,11 @@ def _tune_process() -> None:
     atexit.register(gc.freeze)  # spares a last collection over all of them
 
 
+def _hide_prefects_log() -> None:
+    """Before Prefect is imported. Its log still goes to its server; here it would only repeat the display."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
 def _run(no_prefect: bool = False, **options: Any) -> None:
     """detect and score."""
     if "settings" not in options:
@@ -64,8 +68,7 @@ def _run(no_prefect: bool = False, **options: Any) -> None:
         if no_prefect:
             display.result = job.run(request, display.step, display.progress)
         else:
-            # Prefect's log still goes to its server; here it would only repeat the display.
-            os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+            _hide_prefects_log()
             from prefect_outliers.flows.launch import run_flow
 
             run_flow(options, display)
@@ -113,23 +116,14 @@ def _compare(methods: Sequence[str] = METHODS, **options: Any) -> None:
 def _demo(out: str, no_prefect: bool = False) -> None:
     from prefect_outliers.flows import demo
 
-    demo.write_feed(Path(out, "deliveries"))
-    source, checked = str(Path(out, "deliveries", "{date}.parquet")), str(Path(out, "checked", "{date}"))
+    demo.write_feed(Path(out))
+    with ExitStack() as stack:
+        if not no_prefect:  # one server for both nights
+            _hide_prefects_log()
+            from prefect_outliers.flows import server
 
-    def check(day: date, story: str) -> None:
-        command = f"detect {shlex.quote(source)} --out {shlex.quote(checked)} --key {demo.KEY} --split"
-        print(f"\n{story}\n$ prefect-outliers {command} --date {day}\n", flush=True)
-        _run(no_prefect, source=source, out=checked, key=[demo.KEY], split=True, date=str(day))
-
-    check(
-        demo.GOOD_NIGHT, "A usual night of a parcel firm's feed, with a few wrong cells. No column is named."
-    )
-    print(demo.marks(Path(filled(checked, demo.GOOD_NIGHT)), demo.GOOD_NIGHT))
-    try:
-        check(demo.BAD_NIGHT, f"The next night, on which {demo.INCIDENT}.")
-    except ValidationFailedError as error:
-        print(explain(error)[0])
-    print(f"\nOpen {Path(filled(checked, demo.BAD_NIGHT), 'report.html')} to see it.")
+            stack.enter_context(server.reached(partial(print, file=sys.stderr)))
+        demo.show(Path(out), partial(_run, no_prefect))
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {

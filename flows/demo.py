@@ -1,5 +1,6 @@
 """Generated parcel deliveries with planted errors: a nightly feed for `demo`, a table for the examples."""
 
+import shlex
 from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
@@ -8,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from outlier_core.errors import InputError
+from outlier_core.errors import InputError, ValidationFailedError
+from prefect_outliers.tasks.failures import explain
 
 KEY = "parcel_id"
 FIRST_NIGHT, GOOD_NIGHT, BAD_NIGHT = date(2025, 3, 3), date(2025, 3, 24), date(2025, 3, 25)
-INCIDENT = "the Leeds depot sends weight_kg in grams"
+_SOURCE, _CHECKED = "deliveries/{date}.parquet", "checked/{date}"
 
 _SERVICES = {"economy": 1.0, "standard": 1.3, "express": 2.1}
 _COUNTRIES = {
@@ -82,11 +84,11 @@ def night(day: date) -> tuple[pa.Table, set[tuple[int, str]]]:
     return pa.table(columns), planted
 
 
-def write_feed(folder: Path) -> None:
+def write_feed(out: Path) -> None:
     """A file for each night, up to the bad one."""
     for days in range((BAD_NIGHT - FIRST_NIGHT).days + 1):
         day = FIRST_NIGHT + timedelta(days)
-        write_once(night(day)[0], folder / f"{day}.parquet")
+        write_once(night(day)[0], out / _SOURCE.format(date=day))
 
 
 def write_once(table: pa.Table, path: Path) -> None:
@@ -101,7 +103,25 @@ def write_once(table: pa.Table, path: Path) -> None:
         raise InputError(f"Cannot put the demo's table at {path}: {error}") from error
 
 
-def marks(out: Path, day: date) -> str:
+def show(out: Path, detect: Callable[..., None]) -> None:
+    """Check the good night and the bad one. `detect` is that command, which prints its own results."""
+    source, checked = str(out / _SOURCE), str(out / _CHECKED)
+    command = f"detect {shlex.quote(source)} --out {shlex.quote(checked)} --key {KEY} --split"
+
+    def check(day: date, story: str) -> None:
+        print(f"\n{story}\n$ prefect-outliers {command} --date {day}\n", flush=True)
+        detect(source=source, out=checked, key=[KEY], split=True, date=str(day))
+
+    check(GOOD_NIGHT, "A usual night of a parcel firm's feed, with a few wrong cells. No column is named.")
+    print(_marks(out / _CHECKED.format(date=GOOD_NIGHT), GOOD_NIGHT))
+    try:
+        check(BAD_NIGHT, "The next night, on which the Leeds depot sends weight_kg in grams.")
+    except ValidationFailedError as error:
+        print(explain(error)[0])
+    print(f"\nOpen {out / _CHECKED.format(date=BAD_NIGHT) / 'report.html'} to see it.", flush=True)
+
+
+def _marks(out: Path, day: date) -> str:
     """How the cells that a night's run flagged compare with those that were spoiled."""
     table, planted = night(day)
     cells = pq.read_table(out / "cells").to_pydict()

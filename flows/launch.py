@@ -1,7 +1,6 @@
 """Turn the command line's flat options into a flow run, now or on a schedule."""
 
 import hashlib
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, cast
 from zoneinfo import available_timezones
@@ -20,6 +19,7 @@ from prefect_outliers.flows.outliers import detect_outliers, score_outliers
 from prefect_outliers.flows.reviewing import accept_findings
 from prefect_outliers.flows.served_block import update_block
 from prefect_outliers.tasks.blocks import OutlierSettings
+from prefect_outliers.tasks.naming import table_name
 from prefect_outliers.tasks.watching import WATCHER
 from prefect_outliers.tasks.wording import slug
 
@@ -28,20 +28,14 @@ _PATHS = [name for name, declared in OPTIONS.items() if "path" in declared.metad
 
 def run_flow(options: dict[str, Any], display: Display) -> None:
     """Run the flow in this process. The result, or the error with its own message, is left on `display`."""
-    embedded = not server.is_configured()
-    if embedded and "settings" in options:
+    if "settings" in options and not server.is_configured():
         raise InputError("--settings names a block on a Prefect server, and none is configured.")
-    if embedded:
-        display.say("No Prefect server is configured: starting an embedded one. --no-prefect skips this.")
-    else:
-        server.require_server()
     WATCHER.set(display)
-    with server.embedded_server() if embedded else nullcontext():
+    with server.reached(display.say) as is_embedded:
         flow, parameters, settings = _split(options)
         state = flow(**parameters, settings=settings, return_state=True)
-        if embedded:
+        if is_embedded:
             server.await_history(state.state_details.flow_run_id, display.steps_begun)
-            display.say(f"To see the run in Prefect's UI: {server.how_to_open_ui()}")
     if not (state.is_completed() or display.error):
         state.result()  # Prefect itself ended the run
 
@@ -61,7 +55,9 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
         options["history"] = _absolute(archive)
     # The digest keeps two tables with the same target from taking over each other's deployment.
     digest = hashlib.sha256(options["out"].encode()).hexdigest()[:6]
-    subject = "score" if "model" in options else " ".join(options.get("target", ["table"]))
+    subject = (
+        "score" if "model" in options else " ".join(options.get("target", [table_name(options["source"])]))
+    )
     name = slug(name) or slug(f"{subject}-{digest}")
     flow, parameters, settings = _split(options)
     block = options.get("settings")

@@ -7,8 +7,9 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -35,6 +36,8 @@ Then point this terminal at it, and try again:
     prefect config set PREFECT_API_URL=http://127.0.0.1:4200/api"""
 _HOW_TO_LOG_IN = "Set PREFECT_API_AUTH_STRING to its user:password or, for Prefect Cloud, PREFECT_API_KEY."
 
+_is_embedded = ContextVar("is_embedded", default=False)
+
 
 def is_configured() -> bool:
     return bool(settings.get_current_settings().api.url)
@@ -57,7 +60,21 @@ def require_server() -> None:
             ) from None
 
 
-def embedded_home() -> Path:
+@contextmanager
+def reached(say: Callable[[str], None]) -> Iterator[bool]:
+    """Have a server for the block, and tell whether it is the embedded one. Nested blocks share it."""
+    if is_configured():
+        require_server()
+        yield _is_embedded.get()
+        return
+    say("No Prefect server is configured: starting an embedded one. --no-prefect skips this.")
+    with _embedded_server():
+        yield True
+    home, python = shlex.quote(str(_embedded_home())), shlex.quote(sys.executable)
+    say(f"To see the run in Prefect's UI: PREFECT_HOME={home} {python} -m prefect server start")
+
+
+def _embedded_home() -> Path:
     """Not the user's own: a server migrates its database, which an older Prefect then cannot open.
 
     For the same reason, each release of Prefect has a folder to itself.
@@ -65,17 +82,12 @@ def embedded_home() -> Path:
     return cache_home() / f"server-{prefect.__version__}"
 
 
-def how_to_open_ui() -> str:
-    home, python = shlex.quote(str(embedded_home())), shlex.quote(sys.executable)
-    return f"PREFECT_HOME={home} {python} -m prefect server start"
-
-
 @contextmanager
-def embedded_server() -> Iterator[None]:
-    """On 127.0.0.1, over the database in `embedded_home`."""
+def _embedded_server() -> Iterator[None]:
+    """On 127.0.0.1, over the database in `_embedded_home`."""
     from prefect.server.api.server import SubprocessASGIServer
 
-    home = embedded_home()
+    home = _embedded_home()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -93,9 +105,11 @@ def embedded_server() -> Iterator[None]:
     with FileLock(home / "start.lock"), settings.temporary_settings(own):  # one creates the database
         server.start(timeout=_START_SECONDS)
     with server, settings.temporary_settings({settings.PREFECT_API_URL: server.api_url}):
+        token = _is_embedded.set(True)
         try:
             yield
         finally:
+            _is_embedded.reset(token)
             APILogWorker.drain_all()
             EventsWorker.drain_all()
 

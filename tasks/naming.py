@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from outlier_core.job import Notes
 from outlier_core.run.dates import DATE
+from outlier_core.run.outputs.replacing import named_targets
 from prefect_outliers.tasks.wording import slug
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -19,15 +20,18 @@ def table_of(summary: Notes) -> str:
 
 def targets_of(summary: Notes) -> list[str]:
     """The columns that were asked for, which are none when every column is checked."""
-    named = summary["settings"].get("target", summary["model"].get("target")) or []
-    return [named] if isinstance(named, str) else sorted(named)
+    return sorted(named_targets(summary) or [])
+
+
+def table_name(source: str) -> str:
+    """The last step of the path that is the same on every night, such as "sales"."""
+    steps = [step for step in _DAY.sub(DATE, source).split("/") if step]
+    return next((step for step in reversed(steps) if not re.search(r"[{*]", step)), steps[-1])
 
 
 def title(summary: Notes) -> str:
     """Such as "price in sales"."""
-    steps = [step for step in table_of(summary).split("/") if step]
-    name = next((step for step in reversed(steps) if not re.search(r"[{*]", step)), steps[-1])
-    targets = ", ".join(targets_of(summary))
+    name, targets = table_name(summary["source"]), ", ".join(targets_of(summary))
     return f"{targets} in {name}" if targets else name
 
 

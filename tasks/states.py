@@ -1,5 +1,6 @@
 """How the outcome of a step or a flow becomes a Prefect state."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -9,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.states import Completed, Failed, State
 
-from outlier_core.errors import ValidationFailedError
+from outlier_core.errors import OutlierError, ValidationFailedError
 from prefect_outliers.tasks.failures import Fault, explain, without_values
 from prefect_outliers.tasks.watching import watcher
 
@@ -54,6 +55,20 @@ class StepTask(Task):
         changed = super().with_options(**options)
         changed.__class__ = type(self)  # Prefect makes a plain Task
         return changed
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect's engine repeats a failed state's message with a traceback, as if it were a bug."""
+    if not (record.exc_info and record.module in ("flow_engine", "task_engine")):
+        return True
+    error, context = record.exc_info[1], TaskRunContext.get()
+    if error is None:
+        return not (context and isinstance(context.task, StepTask))
+    return not isinstance(error, OutlierError)
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_is_news)
 
 
 def step_task(function: Callable[P, R]) -> Task[P, R]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from tables.feeds import FIRST, day, orders
 
-from prefect_flows.harness import eventually, finished, running, runs_into, task_states, write
+from prefect_flows.harness import eventually, finished, logs, running, runs_into, task_states, write
 from prefect_outliers.flows import detect_outliers
 
 
@@ -37,6 +37,7 @@ def test_a_schedule_checks_yesterday_against_the_nights_before(server, client, t
         (schedule,) = client.read_deployment_schedules(fired.deployment_id)
         client.update_deployment_schedule(fired.deployment_id, schedule.id, active=False)
         state = finished(fired.id).state
+        log = logs(fired.id)
         assert task_states(fired.id)["compare_nights"] == "Completed"
     client.delete_deployment(fired.deployment_id)
 
@@ -44,3 +45,4 @@ def test_a_schedule_checks_yesterday_against_the_nights_before(server, client, t
     summary = json.loads((tmp_path / "checked" / str(night) / "summary.json").read_text())
     assert fired.auto_scheduled and summary["history"]["from_source"] >= 8
     assert state.is_failed() and "price is 100 times" in state.message and "York" not in state.message
+    assert "Traceback" not in log + (tmp_path / "log").read_text() and "NoneType" not in log

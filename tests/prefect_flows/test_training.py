@@ -139,7 +139,8 @@ def test_an_imbalanced_learn_pipeline_cleans_each_training_fold_and_no_test_fold
 
 
 def test_the_example_prints_a_lower_error_with_cleaning(server, tmp_path):
-    done = run("python", ROOT / "deployments" / "train_with_cleaning.py", env=server.env, cwd=tmp_path)
+    env = server.env | {"OMP_NUM_THREADS": "1"}  # on busy cores, OpenMP's threads spin for minutes
+    done = run("python", ROOT / "deployments" / "train_with_cleaning.py", env=env, cwd=tmp_path)
 
     assert done.returncode == 0, done.stderr
     without, with_cleaning = map(float, re.findall(r"cleaning: +([\d.]+)", done.stdout + done.stderr))

@@ -23,7 +23,7 @@ def refuse_another_runs(
     """Refuse an `out` that holds the result for another source, targets or rows. None stands for any."""
     try:
         earlier = json.loads((out / SUMMARY).read())
-        their_source, their_targets = earlier["source"], _targets(earlier)
+        their_source, their_targets = earlier["source"], named_targets(earlier)
         their_fingerprint = earlier["input"]["fingerprint"]
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return
@@ -41,6 +41,7 @@ def refuse_another_runs(
     )
 
 
-def _targets(summary: dict[str, Any]) -> list[str] | None:
+def named_targets(summary: dict[str, Any]) -> list[str] | None:
+    """The columns that a run was asked to check: none for every column, and None if a saved model chose."""
     named = summary["settings"].get("target", summary["model"].get("target"))
     return [named] if isinstance(named, str) else named
