@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from outlier_core.numerics.robust import thinned
+
 # (input column, part). The part is "" but for the pieces of a timestamp, such as "hour".
 Key = tuple[str, str]
 
@@ -29,6 +31,9 @@ class Features:
             {key: values[rows] for key, values in self.codes.items()},
             self.n_levels,
         )
+
+    def thinned(self, most: int) -> "Features":
+        return self.take(thinned(np.arange(self.n_rows), most))
 
     def columns(self) -> set[str]:
         return {name for name, _ in (*self.numbers, *self.codes)}

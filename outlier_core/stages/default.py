@@ -7,7 +7,7 @@ import numpy as np
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages import policy
 from outlier_core.stages.assessment import Assessment
-from outlier_core.stages.derived import Corroborated, derived_columns
+from outlier_core.stages.derived import corroborated, derived_columns
 from outlier_core.stages.ensemble import repeat
 from outlier_core.stages.minorities.common_values import with_common_values, with_states
 from outlier_core.stages.minorities.rules import Rule
@@ -63,8 +63,7 @@ def refit_on_normal(state: FitState) -> FitState:
     if state.derived:
         others = state.features.only(state.features.columns() - state.derived)
         second, its_verdict = _fitted(replace(state, features=others))
-        scorer = Corroborated(scorer, second, tuple(sorted(state.derived)))
-        verdict = scorer.combined(verdict, its_verdict)
+        scorer, verdict = corroborated(scorer, verdict, second, its_verdict, state.derived)
     factors = unit_factors(scorer, state.features, state.y)
     return state.after(None).concluded(scorer, verdict, unit_factors=factors).restored()
 
@@ -95,7 +94,7 @@ def _regression(state: FitState) -> tuple[Scorer, Assessment]:
 
 def _with_late_segments(state: FitState, scorer: Scorer, verdict: Assessment) -> tuple[Scorer, Assessment]:
     """Minorities that only the finished model shows: beside a curve, or past a threshold."""
-    flagged = verdict.score > scorer.cutoff_of(verdict.score)
+    flagged = scorer.flagged(verdict)
     errors, design = np.abs(state.y - scorer.expected(verdict)), state.work.repeated.problem.design
     search = Search(state.features, state.y, flagged, errors, prediction_of(scorer), design, state)
     if not (rules := replace(search, final=True).rules()):

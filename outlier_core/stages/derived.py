@@ -18,6 +18,7 @@ _MOST_COLUMNS = 3  # such as the tax, the total, and the total in another curren
 # Shares of the target's spread that are left unexplained: with such a column, and without it. If the other
 # columns explain less, they cannot tell an error from a row that this column rightly accounts for.
 _MOST_WITH, _MOST_WITHOUT = 0.1, 0.3
+_MOST_DISOWNED = 0.1  # of the rows: errors that the other columns cannot see are never so many
 _LEAST_LOSS = 2.0  # the factor by which the noise must grow without them
 
 
@@ -39,6 +40,17 @@ def derived_columns(screened: Screened, y: np.ndarray, seed: int) -> set[str]:
         if unexplained > _LEAST_LOSS * closest:
             return dropped
     return set()
+
+
+def corroborated(
+    first: Scorer, verdict: Assessment, second: Scorer, its_verdict: Assessment, without: set[str]
+) -> tuple[Scorer, Assessment]:
+    """Both scorers; or the second alone, if those columns hold more than the target, such as a fee."""
+    only_first = first.flagged(verdict) & ~second.flagged(its_verdict)
+    if only_first.mean() > _MOST_DISOWNED:
+        return second, its_verdict
+    both = Corroborated(first, second, tuple(sorted(without)))
+    return both, both.combined(verdict, its_verdict)
 
 
 @dataclass(frozen=True)

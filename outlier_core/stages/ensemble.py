@@ -118,10 +118,7 @@ def _repeat_linear(
             prediction, leverage, coef = ensemble.held_out(z - residuals.offset, weights)
             leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
             uncertainties = linear_uncertainties(problem.design, variances, coef[1:])
-            if problem.design.gaps:
-                uncertainties = as_observed(
-                    uncertainties, problem.features, z - residuals.offset - prediction
-                )
+            uncertainties = as_observed(uncertainties, problem.features, z - residuals.offset - prediction)
             held_out = residuals.update(
                 prediction, A[:, :0], feature_variance(uncertainties, problem.features), leverage
             )

@@ -70,6 +70,9 @@ class Scorer(ABC):
     def cutoff_of(self, score: np.ndarray) -> float:
         return self.cutoff(self.tail(score), int(np.count_nonzero(~np.isnan(score))))
 
+    def flagged(self, assessment: Assessment) -> np.ndarray:
+        return assessment.score > self.cutoff_of(assessment.score)
+
     def expected(self, assessment: Assessment) -> np.ndarray:
         """In the target's units; NaN where there is none."""
         return assessment.center

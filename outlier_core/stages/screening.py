@@ -27,6 +27,7 @@ _ROWS_PER_COLUMN = 10
 _PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
 _MOST_PRODUCTS = 6
 _MOST_COMPLETE = 0.75  # of the rows: the robust fit sets aside a smaller share by itself
+_GAP_COST = 1.2  # times the others' noise. A gap that costs less has a meaning, as no discount has.
 _MOST_SEARCHED_CELLS = 300_000
 # Other levels get a shrunken mean, which costs far less than a column.
 _MOST_LEVEL_COLUMNS, _MOST_LEVEL_CELLS, _LEAST_LEVEL_SHARE = 300, 2e7, 0.01
@@ -43,7 +44,7 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
     most = max(_ROWS, _ROWS_PER_COLUMN * len(design.keys))
     rows = thinned(np.arange(len(y)), most)
     first, A, starts, trust = _first_trial(design, features.take(rows), targets[0], y[rows])
-    if (complete := _complete_rows(first, features)) is not None:
+    if (complete := _complete_rows(first, features, rows)) is not None:
         rows = thinned(complete, most)
         first, A, starts, trust = _first_trial(design, features.take(rows), targets[0], y[rows])
     some, trials = features.take(rows), [first]
@@ -108,14 +109,17 @@ def _first_trial(
     )
 
 
-def _complete_rows(trial: _Trial, features: Features) -> np.ndarray | None:
+def _complete_rows(trial: _Trial, features: Features, rows: np.ndarray) -> np.ndarray | None:
     """Those that have every feature that matters, if so many do not that they would blur the comparison."""
     complete, least = np.ones(features.n_rows, bool), trimmed_scale(trial.intercepts) / 2
     for term, slope in zip(trial.design.terms, trial.fit.coef[1:], strict=False):
         if abs(slope) > least and term.key in trial.design.gaps:
             complete &= ~np.isnan(features.numbers[term.key])
     enough = ROWS_PER_COLUMN * len(trial.design.keys) <= complete.sum() < _MOST_COMPLETE * len(complete)
-    return np.flatnonzero(complete) if enough else None
+    if not enough or complete[rows].all() or not complete[rows].any():
+        return None
+    with_all, without = (trimmed_scale(trial.intercepts[part]) for part in (complete[rows], ~complete[rows]))
+    return np.flatnonzero(complete) if without > _GAP_COST * with_all else None
 
 
 def _with_products(

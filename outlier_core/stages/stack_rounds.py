@@ -22,7 +22,7 @@ from outlier_core.stages.learners.uncertainty import (
 )
 from outlier_core.stages.policy import CLEARLY_OUT_Z, LEAST_NOISE, SUSPECT_Z, stack_rounds
 from outlier_core.stages.residuals import BACKFITS, Residuals
-from outlier_core.stages.work import HeldOut, Repeated
+from outlier_core.stages.work import HeldOut, Problem, Repeated
 
 _GROSS_Z = 5.0  # by the linear model, whose errors include the curve
 _LEAST_REGIME_SHARE = 0.03
@@ -52,11 +52,12 @@ def repeat_stack(
         scale, noise = replace(scale, trees=trees), noise * factor
     if min(Null.fit(errors / np.sqrt(noise**2 + residuals.extra), np.inf).degrees) < _HEAVY_DEGREES:
         # The surprises behind a heavy tail are no smaller where the noise is quiet.
-        scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * median(noise)))
+        scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * _usual_noise(problem, noise)))
     held_out = replace(held_out, variance=np.maximum(noise, scale.least) ** 2 + residuals.extra)
     surprises = None
     if trainer.trees:
         rows = np.flatnonzero(errors**2 > SUSPECT_Z**2 * held_out.variance)
+        trainer.trees.weigh_edges(learning.blend[-1])
         held_out.variance[rows] += trainer.trees.edge_variance(rows)
         surprises, extra = fit_surprises(
             trainer.trees.inputs, problem.features, errors, held_out.variance, trainer.folds, settings.seed
@@ -75,6 +76,12 @@ def repeat_stack(
     )
 
 
+def _usual_noise(problem: Problem, noise: np.ndarray) -> float:
+    """Of the rows that have a feature, if those that lack it are noisier."""
+    present = (~np.isnan(problem.features.numbers[key]) for key in problem.design.gaps)
+    return min([median(noise), *(median(noise[rows]) for rows in present)])
+
+
 class _Rounds:
     def __init__(
         self, linear: Repeated, names: list[str], groupings: list[Grouping], settings: Settings, regime: bool
@@ -83,6 +90,7 @@ class _Rounds:
         self.trainer = StackTrainer(names, self._problem.whole_design, self._problem.features, settings)
         self.residuals = Residuals(self._problem, groupings, LEAST_NOISE)
         self.uncertainties: tuple[Uncertainty, ...] = ()
+        self.blend = np.empty(0)
         self.gross = np.abs(linear.distance()) > _GROSS_Z
         self._linear_errors = np.abs(self._problem.z - linear.held_out.center)
         self._regime = regime and self.gross.mean() > _LEAST_REGIME_SHARE
@@ -97,7 +105,8 @@ class _Rounds:
         else:
             goal = z - residuals.offset
             learners = self.trainer.fit(goal, ~aside, np.sqrt(residuals.variance))
-            prediction = with_intercept(learners) @ _blend(learners[~aside], goal[~aside])
+            self.blend = _blend(learners[~aside], goal[~aside])
+            prediction = with_intercept(learners) @ self.blend
         errors = np.abs(goal - prediction)
         taken_back = self.gross & (errors < self._linear_errors / 2)
         if self._regime and taken_back.sum() > self.gross.sum() / 2:
@@ -118,14 +127,11 @@ class _Rounds:
         # Rows that only the trees account for must count too, or the trees would get no weight.
         errors = np.abs(goal - learners[:, -1])
         rows = ~aside | (errors < SUSPECT_Z * max(trimmed_scale(errors), self.trainer.least_scale))
-        blend, stack, features = (
-            _blend(learners[rows], goal[rows]),
-            self.trainer.stack(),
-            self._problem.features,
-        )
-        prediction = with_intercept(learners) @ blend
+        self.blend = _blend(learners[rows], goal[rows])
+        stack, features = self.trainer.stack(), self._problem.features
+        prediction = with_intercept(learners) @ self.blend
         uncertainties = nonlinear_uncertainties(
-            self.trainer.main_terms(), features, lambda some: stack.predict(some) @ blend[1:]
+            self.trainer.main_terms(), features, lambda some: stack.predict(some) @ self.blend[1:]
         )
         self.uncertainties = calibrated(uncertainties, features, goal - prediction)
         return learners, prediction

@@ -3,9 +3,9 @@
 import numpy as np
 
 from outlier_core.columns.features import Features
-from outlier_core.numerics.least_squares import LeastSquares, with_intercept
 from outlier_core.numerics.robust import median, thinned
 from outlier_core.stages.learners.design import Design, Term
+from outlier_core.stages.minorities.clusters import is_cluster
 from outlier_core.stages.policy import CLEARLY_OUT_Z
 
 _ROWS = 6000
@@ -110,17 +110,6 @@ class Structure:
             )
             excess.append(chi_squared - degrees - np.sqrt(2 * degrees * surprise) - surprise)
         return np.array(excess)
-
-
-def is_cluster(X: np.ndarray, others: np.ndarray) -> bool:
-    """Whether the rows of X lie far from the others, or close together in most columns, as faults do."""
-    if not X.size or not others.size:
-        return False
-    A = with_intercept(others)
-    fit = LeastSquares.fit(A, np.zeros(len(A)), np.ones(len(A)))
-    distant = median(fit.leverage(with_intercept(X))) > 1.5 * np.quantile(fit.leverage(A), 0.99)
-    spread, usual = (np.subtract(*np.quantile(rows, [0.85, 0.15], axis=0)) for rows in (X, others))
-    return bool(distant or (X.shape[1] > 1 and np.mean(spread < 0.5 * usual) > 0.75))
 
 
 def _counts(values: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """The stack's boosted trees, which go on growing from round to round."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -59,6 +60,10 @@ class TreeLearner:
                 if harm.mean() > 2 * harm.std() / np.sqrt(len(harm)):
                     needed.add(name)
         return needed
+
+    def weigh_edges(self, weight: float) -> None:
+        """A step moves the blend only by the trees' weight in it."""
+        self.inputs = replace(self.inputs, edge_z=TreeInputs.edge_z / np.clip(weight, 0.01, 1).item())
 
     def edge_variance(self, rows: np.ndarray) -> np.ndarray:
         return self.inputs.edge_variance(self._X[rows], partial(self.boosting.held_out_at, rows))

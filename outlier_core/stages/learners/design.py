@@ -32,6 +32,9 @@ class Term:
         """Whether the design has this term besides its feature's own."""
         return bool(self.times or self.curve)
 
+    def columns(self) -> set[str]:
+        return {self.key[0], (self.times or self.key)[0]}
+
     def values(self, features: Features) -> np.ndarray:
         values = features.numbers[self.key]
         if self.knot:
@@ -92,7 +95,7 @@ class Design:
         return [*(term.key for term in self.terms), *self.gaps, *(key for key, _ in self.levels)]
 
     def columns(self) -> set[str]:
-        return {name for name, _ in self.keys} | {term.times[0] for term in self.terms if term.times}
+        return {name for name, _ in self.keys}.union(*(term.columns() for term in self.terms))
 
     def only(self, keep: np.ndarray) -> "Design":
         """The design of the matrix columns where `keep` is True."""

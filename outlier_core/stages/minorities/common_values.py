@@ -78,7 +78,7 @@ def _regions(
 def with_states(scorer: Regression, verdict: Assessment) -> Regression:
     """Where the target takes a few values and the columns say little of which, each is a state of its own."""
     y, target = verdict.observed, scorer.target
-    normal = verdict.score <= scorer.cutoff_of(verdict.score)
+    normal = ~scorer.flagged(verdict)
     if normal.all() or np.std(verdict.center[normal]) > median(verdict.spread):
         return scorer
     values, counts = np.unique(y, return_counts=True)

@@ -10,13 +10,16 @@ from outlier_core.columns.features import Features, Key
 from outlier_core.columns.times import DAY
 from outlier_core.numerics.binomial import log_likelihood
 
-EXPECTED = ("(expected)", "")  # a minority's extra feature: what the majority's model predicts
+# A minority's extra features: what the majority's model predicts, and that times a rate such as a discount.
+EXPECTED, SCALED = ("(expected)", ""), ("(expected, scaled)", "")
 LEAST_LABELLED = 3  # marked rows, for a condition that names a level or a value
 LEAST_BEYOND = 8  # and for a threshold, which is free to fall wherever it suits
 _FEW_VALUES = 31  # a number with no more is a label as well: an hour, a day of the month, a rate
 _EVIDENCE = 7.0  # log-likelihood beyond the price of the search: chance gives that once in a thousand
 # A part of the calendar explains rows only if it comes round about twice. One stretch of time is a fault.
 _LEAST_DAYS = {"hour": 2, "weekday": 13, "day of month": 59, "day of year": 700}
+_MONTHS = {"month": 12, "month of quarter": 3}  # parts that only rules use, and the months in their cycles
+_DAYS_IN_MONTH = 30.44
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Condition:
     negated: bool = False
 
     def holds(self, features: Features) -> np.ndarray:
-        values = features.codes[self.key] if self.key in features.codes else features.numbers[self.key]
+        values = features.codes[self.key] if self.key in features.codes else _numbers_of(self.key, features)
         inside = np.isnan(values) if np.isnan(self.low) else (self.low <= values) & (values <= self.high)
         return inside != self.negated
 
@@ -39,6 +42,10 @@ class Condition:
     @property
     def is_negative(self) -> bool:
         return self.low == -np.inf and self.high == _BELOW_ZERO and not self.negated
+
+    @property
+    def is_fraction(self) -> bool:
+        return self.low == self.high and self.low % 1 > 0 and not self.negated
 
     @property
     def is_threshold(self) -> bool:
@@ -76,8 +83,8 @@ def best_condition(
     if not LEAST_LABELLED <= len(hits) < len(rows):
         return None
     found = [_levels(key, codes[rows], codes[hits]) for key, codes in features.codes.items()]
-    for key in explaining_keys(features):
-        values = features.numbers[key]
+    for key in (*explaining_keys(features), *_month_keys(features, earlier)):
+        values = _numbers_of(key, features)
         bounded = any(condition.key == key for condition in earlier)
         found += _numbers(key, np.sort(values[rows]), np.sort(values[hits]), thresholds, bounded)
     if not found:
@@ -103,8 +110,23 @@ def explaining_keys(features: Features) -> Iterator[Key]:
             instants = features.numbers[name, ""]
             if np.fmax.reduce(instants) - np.fmin.reduce(instants) >= _LEAST_DAYS[part] * DAY:
                 yield name, part
-        elif name not in dated and (name, part) != EXPECTED:
+        elif name not in dated and (name, part) not in (EXPECTED, SCALED):
             yield name, part
+
+
+def _month_keys(features: Features, earlier: Rule) -> list[Key]:
+    """Once a rule names a day of the month, it may say of which months: a holiday, or a quarter's end."""
+    names = {condition.key[0] for condition in earlier if condition.key[1] == "day of month"}
+    seasonal = (name for name, part in explaining_keys(features) if name in names and part == "day of year")
+    return [(name, part) for name in seasonal for part in _MONTHS]
+
+
+def _numbers_of(key: Key, features: Features) -> np.ndarray:
+    name, part = key
+    if part not in _MONTHS:
+        return features.numbers[key]
+    days_before = features.numbers[name, "day of year"] - features.numbers[name, "day of month"]
+    return np.round(days_before / _DAYS_IN_MONTH) % _MONTHS[part]
 
 
 def _levels(key: Key, codes: np.ndarray, hits: np.ndarray) -> _Candidates:
@@ -123,8 +145,13 @@ def _numbers(
         rows, marked = (part.searchsorted(high, "right") - part.searchsorted(low) for part in (values, hits))
         return _Candidates(key, low, high, rows, marked)
 
-    if np.isnan(hits[-1]):
-        yield between(np.nan, np.nan)
+    def opposite(of: _Candidates) -> _Candidates:
+        return of._replace(rows=n - of.rows, marked=n_hits - of.marked, negated=True)
+
+    if np.isnan(values[-1]):
+        yield (missing := between(np.nan, np.nan))
+        if missing.rows[0] > n / 2:  # as a discount is, in a table that has a null for none
+            yield opposite(missing)
         values, hits = values[~np.isnan(values)], hits[~np.isnan(hits)]
     if not len(hits):
         return
@@ -135,7 +162,7 @@ def _numbers(
     if few := n_values <= min(_FEW_VALUES, n / 2):
         yield between(np.unique(hits), np.unique(hits))
     if n_values < n / 2 and (usual := between(middle, middle)).rows[0] > n / 2:
-        yield usual._replace(rows=n - usual.rows, marked=n_hits - usual.marked, negated=True)
+        yield opposite(usual)
     if thresholds and len(hits) >= LEAST_BEYOND and (few or not bounded) and not (steps == 1).all():
         # Each threshold lies halfway between a marked value and the next one outside it.
         own = np.unique(hits)

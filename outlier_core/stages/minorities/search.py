@@ -1,6 +1,6 @@
 """Before rows are condemned together: does a column single them out, and can they be predicted?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,18 +8,12 @@ import numpy as np
 from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import median, median_and_scale, thinned, trimmed_scale
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
-from outlier_core.stages.minorities.rules import (
-    LEAST_LABELLED,
-    Condition,
-    Rule,
-    best_condition,
-    covered,
-)
+from outlier_core.stages.minorities.clusters import is_cluster, stands_apart
+from outlier_core.stages.minorities.rules import LEAST_BEYOND, LEAST_LABELLED, Rule, best_condition, covered
 from outlier_core.stages.minorities.segments import Predict, mirrored
 from outlier_core.stages.minorities.trial import TRIAL_ROWS, own_problem
 from outlier_core.stages.policy import CLEARLY_OUT_Z
 from outlier_core.stages.state import FitState
-from outlier_core.stages.structure import is_cluster
 from outlier_core.stages.work import Screened
 
 _MOST_TRIES = 8  # rules of each kind, found or refused
@@ -113,23 +107,15 @@ class Search:
         return bool(self.final and predicted and np.isfinite(own[rejected]).mean() >= _LEAST_ACCEPTED)
 
     def _is_cluster(self, rule: Rule, rows: np.ndarray, rest: np.ndarray) -> bool:
-        """Whether the rows are odd in their features too, beyond what the rule's labels account for."""
+        """Whether the rows are odd in their features too, beyond what the rule accounts for."""
         if any(condition.key in self.features.codes for condition in rule):
             return False
-        labels = {condition.key for condition in rule if self._is_label(condition, rest)}
-        terms = tuple(term for term in self.design.terms if not {term.key, term.times} & labels)
-        design = replace(self.design, terms=terms, gaps=(), levels=())
-        inside, outside = (
-            self.features.take(thinned(np.flatnonzero(part), TRIAL_ROWS))
-            for part in (rows & self.rejected, rest & ~self.rejected)
-        )
-        return is_cluster(design.matrix(mirrored(rule, inside)), design.matrix(outside))
-
-    def _is_label(self, condition: Condition, rest: np.ndarray) -> bool:
-        """A code just past the others, as Sunday is, names a kind of row. One far past them is an error."""
-        if condition.negated or np.isnan(condition.low) or condition.key[1]:
+        inside = mirrored(rule, self.features.take(rows & self.rejected))
+        outside = self.features.take(rest & ~self.rejected)
+        measured = {each.key for each in rule if each.low < each.high and not each.key[1]}
+        if any(stands_apart(inside.numbers[key], outside.numbers[key]) for key in measured):
             return True
-        values = self.features.numbers[condition.key][rest]
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        is_code = condition.low == condition.high and condition.low % 1 == 0
-        return bool(is_code and abs(condition.low - (low + high) / 2) <= high - low)
+        # A few equal readings, such as three of 3.49, are chance and no code.
+        named = {each.key[0] for each in rule if not each.is_fraction or inside.n_rows >= LEAST_BEYOND}
+        others = Design(tuple(term for term in self.design.terms if not term.columns() & named), (), ())
+        return is_cluster(*(others.matrix(part.thinned(TRIAL_ROWS)) for part in (inside, outside)))

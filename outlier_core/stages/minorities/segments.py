@@ -8,7 +8,7 @@ import numpy as np
 
 from outlier_core.columns.features import Features
 from outlier_core.stages.assessment import Assessment
-from outlier_core.stages.minorities.rules import EXPECTED, Rule, covered
+from outlier_core.stages.minorities.rules import EXPECTED, SCALED, Rule, covered
 from outlier_core.stages.routing import Routed
 from outlier_core.stages.scorer import Scorer
 
@@ -24,9 +24,14 @@ def mirrored(rule: Rule, features: Features) -> Features:
 def own_features(rule: Rule, features: Features, predict: Predict) -> Features:
     """A minority has few rows to learn from, so it may start from the majority's prediction."""
     features = mirrored(rule, features)
-    usual = {c.key: np.full(features.n_rows, c.low) for c in rule if c.negated}  # such as no discount
+    usual = {
+        c.key: np.full(features.n_rows, c.low) for c in rule if c.negated and not c.key[1]
+    }  # no discount
     expected = predict(replace(features, numbers=features.numbers | usual))
-    return replace(features, numbers=features.numbers | {EXPECTED: expected})
+    extra = {EXPECTED: expected}
+    if usual:
+        extra[SCALED] = expected * features.numbers[next(iter(usual))]
+    return replace(features, numbers=features.numbers | extra)
 
 
 def prediction_of(scorer: Scorer) -> Predict:
@@ -86,11 +91,11 @@ class Segmented(Routed):
         return result
 
     def columns(self) -> set[str]:
-        return super().columns() - {EXPECTED[0]}
+        return super().columns() - {EXPECTED[0], SCALED[0]}
 
     def selected(self) -> set[str]:
         in_rules = {condition.key[0] for rule in self.rules for condition in rule}
-        return (super().selected() | in_rules) - {EXPECTED[0]}
+        return (super().selected() | in_rules) - {EXPECTED[0], SCALED[0]}
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()

@@ -8,7 +8,7 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import thinned
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS
-from outlier_core.stages.minorities.rules import EXPECTED, Rule
+from outlier_core.stages.minorities.rules import EXPECTED, SCALED, Rule
 from outlier_core.stages.minorities.segments import Predict, own_features
 from outlier_core.stages.policy import USUAL_SHARE
 from outlier_core.stages.screening import screen
@@ -26,17 +26,25 @@ class OwnProblem(NamedTuple):
 
 def own_problem(rule: Rule, features: Features, y: np.ndarray, predict: Predict, seed: int) -> OwnProblem:
     own, sign = own_features(rule, features, predict), -1 if np.median(y) < 0 else 1
+    simplest = {EXPECTED[0], SCALED[0]}
+    varying = {condition.key[0] for condition in rule if condition.low < condition.high or condition.negated}
     if len(y) < _LEAST_SLOPE_ROWS:
         choices = [own.only(set())]
     elif len(y) < COMMON_ROWS:
-        choices = [own.only({EXPECTED[0]})]
+        choices = [own.only(simplest)]
     elif len(y) < _FEW_ROWS:
-        choices = [own.only({EXPECTED[0], *(condition.key[0] for condition in rule)}), own]
+        choices = [own.only(simplest), own.only(simplest | varying), own]
     else:
         choices = [own]
     rows = thinned(np.arange(len(y)), TRIAL_ROWS)
     tried = (OwnProblem(some, sign, _errors(some.take(rows), sign * y[rows], seed)) for some in choices)
-    return min(tried, key=lambda trial: np.sort(trial.errors)[len(rows) * 4 // 5])
+    return min(tried, key=_priced_error)
+
+
+def _priced_error(trial: OwnProblem) -> float:
+    """That of four rows in five. Among so few, some of many columns predict well by chance."""
+    n, width = len(trial.errors), len(trial.features.numbers) + len(trial.features.codes)
+    return float(np.sort(trial.errors)[n * 4 // 5] * n ** (width / n))
 
 
 def _errors(features: Features, y: np.ndarray, seed: int) -> np.ndarray:
