@@ -12,11 +12,11 @@ from prefect_outliers import tasks
 from prefect_outliers.flows.demo import deliveries, write_once
 
 
-# A study holds cell values: NO_CACHE keeps Prefect from hashing it.
+# A fitting holds cell values: NO_CACHE keeps Prefect from hashing it.
 @task(cache_policy=NO_CACHE)
-def require_feature(study, column: str) -> None:
+def require_feature(fitting, column: str) -> None:
     """Stop before anything is written if the price no longer follows a column that it should."""
-    used = study.fit.model.selected_features
+    used = fitting.fit.model.selected_features
     print(f"The price depends on {', '.join(used)}.")
     if column not in used:
         raise ValueError(f"The price does not depend on {column}.")
@@ -25,13 +25,13 @@ def require_feature(study, column: str) -> None:
 @flow(log_prints=True)
 def check_deliveries(source: str, out: str) -> dict:
     with tasks.plan(source, out, target="price", split=True) as run:
-        study = tasks.sample(run)
-        study = tasks.screen_candidates(study)
-        study = tasks.repeat_ensemble(study)
-        study = tasks.fit_penalized(study)
-        study = tasks.refit_on_normal(study)
-        require_feature(study, "weight_kg")
-        scores = tasks.score(study)
+        fitting = tasks.sample(run)
+        fitting = tasks.screen_candidates(fitting)
+        fitting = tasks.repeat_ensemble(fitting)
+        fitting = tasks.fit_penalized(fitting)
+        fitting = tasks.refit_on_normal(fitting)
+        require_feature(fitting, "weight_kg")
+        scores = tasks.score(fitting)
         draft = tasks.write(scores)
         draft = tasks.validate(draft)
         draft = tasks.report(draft)

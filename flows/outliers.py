@@ -95,12 +95,12 @@ def detect_outliers(
     with plan(**options) as run:
         if run.request.n_nights:
             run = compare_nights(run)
-        study = sample(run)
-        study = screen_candidates(study)
-        study = repeat_ensemble(study)
-        study = fit_penalized(study)
-        study = refit_on_normal(study)
-        scores = score(study)
+        fitting = sample(run)
+        fitting = screen_candidates(fitting)
+        fitting = repeat_ensemble(fitting)
+        fitting = fit_penalized(fitting)
+        fitting = refit_on_normal(fitting)
+        scores = score(fitting)
         draft = write(scores)
         draft = validate(draft)
         draft = report(draft)

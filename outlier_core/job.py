@@ -25,12 +25,12 @@ def run(request: Request, hook: StepHook | None = None, progress: Progress | Non
     with steps.plan(request, hook, progress) as plan:
         if request.n_nights:
             plan = steps.compare_nights(plan)
-        study = None
+        fitting = None
         if request.settings:
-            study = steps.sample(plan)
+            fitting = steps.sample(plan)
             for name in STAGES:
-                study = steps.stage(name, study)
-        scores = steps.score(study or plan)
+                fitting = steps.stage(name, fitting)
+        scores = steps.score(fitting or plan)
         draft = steps.write(scores)
         draft = steps.validate(draft)
         draft = steps.report(draft)

@@ -16,7 +16,7 @@ from outlier_core.columns.frames import as_table, flag_frame, keep_rows
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
 from outlier_core.models.protocol import outliers_of
-from outlier_core.run.steps import Study
+from outlier_core.run.steps import Fitting
 from outlier_core.settings import Settings
 from outlier_core.sources.names import aligned
 from outlier_core.sources.plain import plain_table
@@ -61,10 +61,10 @@ def repair_outliers(data: Table, target: Any = None, **settings: Any) -> Table:
 
 
 @_in_memory
-def flag_rows(study: Study, data: Table) -> Table:
-    """The flag columns of the table that the stages studied, in its own type and with its index."""
-    if not isinstance(study, Study) or study.fit is None:
-        raise InputError("flag_rows takes the study that refit_on_normal returns.")
+def flag_rows(study: Fitting, data: Table) -> Table:
+    """The flag columns of the table that the stages learned from, in its own type and with its index."""
+    if not isinstance(study, Fitting) or study.fit is None:
+        raise InputError("flag_rows takes what refit_on_normal returns.")
     fit: pipeline.AnyFit = study.fit
     with withholding_values():
         model, table = fit.model, as_table(data)

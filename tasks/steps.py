@@ -11,8 +11,8 @@ from outlier_core.columns.frames import as_table
 from outlier_core.errors import InputError
 from outlier_core.run import steps
 from outlier_core.run.request import Notes, build_request, failure_message
-from outlier_core.run.steps import Draft, Plan, Study
-from outlier_core.run.steps.learning import study_of
+from outlier_core.run.steps import Draft, Fitting, Plan
+from outlier_core.run.steps.learning import fitting_of
 from outlier_core.settings import Settings
 from prefect_outliers.tasks.artifacts import clear_earlier_attempts, publish_artifacts
 from prefect_outliers.tasks.blocks import OutlierSettings
@@ -45,34 +45,34 @@ sample = step_task(steps.sample)
 
 
 @step_task
-def screen_candidates(data: Any, target: Any = None, **settings: Any) -> Study:
+def screen_candidates(data: Any, target: Any = None, **settings: Any) -> Fitting:
     """Stage 1: set aside the rows that a high-breakdown fit finds suspect.
 
-    It takes the study that `sample` returns, or a table in memory with the arguments of drop_outliers.
+    It takes the fitting that `sample` returns, or a table in memory with the arguments of drop_outliers.
     """
-    if not isinstance(data, Study | Plan):
-        data = study_of(as_table(data), Settings(target, **settings))
+    if not isinstance(data, Fitting | Plan):
+        data = fitting_of(as_table(data), Settings(target, **settings))
     elif target is not None or settings:
-        raise InputError("screen_candidates takes no options with a study. Give them to plan.")
+        raise InputError("screen_candidates takes no options with a fitting. Give them to plan.")
     return steps.stage("screen_candidates", data)
 
 
 @step_task
-def repeat_ensemble(study: Study) -> Study:
+def repeat_ensemble(fitting: Fitting) -> Fitting:
     """Stage 2: score each row by sub-models that did not see it, until the normal rows are stable."""
-    return steps.stage("repeat_ensemble", study)
+    return steps.stage("repeat_ensemble", fitting)
 
 
 @step_task
-def fit_penalized(study: Study) -> Study:
+def fit_penalized(fitting: Fitting) -> Fitting:
     """Stage 3: choose the variables and the outliers together, in one penalized fit."""
-    return steps.stage("fit_penalized", study)
+    return steps.stage("fit_penalized", fitting)
 
 
 @step_task
-def refit_on_normal(study: Study) -> Study:
+def refit_on_normal(fitting: Fitting) -> Fitting:
     """Stage 4: re-estimate on the normal rows. The result's `fit.model` scores new rows."""
-    return steps.stage("refit_on_normal", study)
+    return steps.stage("refit_on_normal", fitting)
 
 
 score = step_task(steps.score)

@@ -105,9 +105,9 @@ def test_a_flow_of_ones_own_fails_with_its_validation_after_publishing(server, s
     @flow
     def mine():
         with tasks.plan(source, out, target="price", max_outlier_rate=0.001) as run:
-            study = tasks.screen_candidates.with_options(retries=1)(tasks.sample.submit(run))
-            study = tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(study)))
-            tasks.publish(tasks.validate(tasks.write(tasks.score(study))))
+            fitting = tasks.screen_candidates.with_options(retries=1)(tasks.sample.submit(run))
+            fitting = tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(fitting)))
+            tasks.publish(tasks.validate(tasks.write(tasks.score(fitting))))
 
     with pytest.raises(ValidationFailedError):
         mine()

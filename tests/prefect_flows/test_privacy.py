@@ -75,7 +75,7 @@ def test_a_marker_value_appears_nowhere_in_prefect(server, tmp_path, out, monkey
     assert "marked.parquet" in stored
     for marker in (WORD, str(NUMBER), f"{NUMBER:,}", "9.18273"):
         assert marker not in stored
-    # Only each flow's own error or None is persisted, never a table or a study.
+    # Only each flow's own error or None is persisted, never a table or a fitting.
     persisted = [base64.b64decode(path.read_bytes()) for path in storage.iterdir()]
     assert {type(pickle.loads(content)) for content in persisted} == {type(None), Fault}
     assert not any(WORD.encode() in content for content in persisted)

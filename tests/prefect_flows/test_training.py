@@ -50,11 +50,12 @@ def test_drop_outliers_keeps_an_arrow_tables_schema():
 def test_the_tasks_check_every_column_or_several(target):
     assert tasks.drop_outliers.fn(sales(), target).equals(sales().take(KEPT))
 
-    study = tasks.screen_candidates.fn(sales(), target)
-    study = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(study)))
-    assert np.flatnonzero(tasks.flag_rows.fn(study, sales())["outlier_column"].is_valid()).tolist() == PLANTED
+    fitting = tasks.screen_candidates.fn(sales(), target)
+    fitting = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(fitting)))
+    flags = tasks.flag_rows.fn(fitting, sales())
+    assert np.flatnonzero(flags["outlier_column"].is_valid()).tolist() == PLANTED
     with pytest.raises(InputError, match="not the table"):
-        tasks.flag_rows.fn(study, sales(seed=1))
+        tasks.flag_rows.fn(fitting, sales(seed=1))
 
 
 def test_repair_outliers_mends_a_slipped_decimal_and_empties_the_rest(server):
@@ -79,11 +80,11 @@ def test_the_stage_tasks_take_a_keys_means_from_every_row():
     price = rng.uniform(10, 500, 3000)[product] + rng.normal(size=30_000)
     table = pa.table({"sku": np.char.add("p", product.astype(str)), "price": price})
 
-    study = tasks.screen_candidates.fn(table, "price", learner="linear")
-    study = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(study)))
+    fitting = tasks.screen_candidates.fn(table, "price", learner="linear")
+    fitting = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(fitting)))
 
     expected = check_table(table, "price", learner="linear").flags["outlier_score"]
-    np.testing.assert_allclose(tasks.flag_rows.fn(study, table)["outlier_score"], expected)
+    np.testing.assert_allclose(tasks.flag_rows.fn(fitting, table)["outlier_score"], expected)
 
 
 def test_a_stage_out_of_order_is_bad_input_and_no_fault():
@@ -102,9 +103,9 @@ def test_the_four_tasks_compose_into_the_estimators_flags(server, method):
 
     @flow
     def mine():
-        study = tasks.screen_candidates.submit(frame, "price", method=method)
-        study = tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(study)))
-        return tasks.flag_rows(study, frame)
+        fitting = tasks.screen_candidates.submit(frame, "price", method=method)
+        fitting = tasks.refit_on_normal(tasks.fit_penalized(tasks.repeat_ensemble(fitting)))
+        return tasks.flag_rows(fitting, frame)
 
     state = mine(return_state=True)
 
@@ -113,16 +114,16 @@ def test_the_four_tasks_compose_into_the_estimators_flags(server, method):
     assert list(task_states(run_id(state), last="flag_rows")) == [*STAGES, "flag_rows"]
 
 
-def test_flag_rows_refuses_an_unfinished_study_and_another_table():
-    study = tasks.screen_candidates.fn(sales(), "price")
+def test_flag_rows_refuses_an_unfinished_fitting_and_another_table():
+    fitting = tasks.screen_candidates.fn(sales(), "price")
     with pytest.raises(InputError, match="refit_on_normal"):
-        tasks.flag_rows.fn(study, sales())
+        tasks.flag_rows.fn(fitting, sales())
 
-    study = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(study)))
-    assert np.flatnonzero(tasks.flag_rows.fn(study, sales())["is_outlier"]).tolist() == PLANTED
+    fitting = tasks.refit_on_normal.fn(tasks.fit_penalized.fn(tasks.repeat_ensemble.fn(fitting)))
+    assert np.flatnonzero(tasks.flag_rows.fn(fitting, sales())["is_outlier"]).tolist() == PLANTED
     for other in (sales(seed=1), sales().slice(0, 100)):
         with pytest.raises(InputError, match="not the table"):
-            tasks.flag_rows.fn(study, other)
+            tasks.flag_rows.fn(fitting, other)
 
 
 def test_an_imbalanced_learn_pipeline_cleans_each_training_fold_and_no_test_fold():

@@ -5,13 +5,13 @@ from outlier_core.run.steps.finishing import publish, report, validate
 from outlier_core.run.steps.flagging import score, write
 from outlier_core.run.steps.learning import sample, stage
 from outlier_core.run.steps.planning import plan
-from outlier_core.run.steps.references import Draft, Plan, Scores, Study
+from outlier_core.run.steps.references import Draft, Fitting, Plan, Scores
 
 __all__ = [
     "Draft",
+    "Fitting",
     "Plan",
     "Scores",
-    "Study",
     "compare_nights",
     "plan",
     "publish",

@@ -15,17 +15,17 @@ from outlier_core.run.outputs.parts import PartWriter
 from outlier_core.run.retries import StorageError
 from outlier_core.run.scoring import Scoring
 from outlier_core.run.steps.comparing import compared
-from outlier_core.run.steps.references import Draft, Plan, Scores, Study, step
+from outlier_core.run.steps.references import Draft, Fitting, Plan, Scores, step
 from outlier_core.run.writing import Writing, Written
 from outlier_core.settings import STAGES
 from outlier_core.validation.sight import sight_checks
 
 
 @step(STAGES[-1], "plan")
-def score(given: Study | Plan) -> Scores:
-    """Score every row, by the study's model or the plan's saved one, and set the cut-off."""
-    study = given if isinstance(given, Study) else None
-    plan, fit = given.plan, study.fit if study else None
+def score(given: Fitting | Plan) -> Scores:
+    """Score every row, by the fitting's model or the plan's saved one, and set the cut-off."""
+    fitting = given if isinstance(given, Fitting) else None
+    plan, fit = given.plan, fitting.fit if fitting else None
     assert plan
     plan = compared(plan)
     model = fit.model if fit else plan.saved
@@ -40,8 +40,8 @@ def score(given: Study | Plan) -> Scores:
     summary = {
         "cutoff": cutoff,
         "model": model.describe(),
-        "stages": study.notes if study else {},
-        "resumed": study.resumed if study else [],
+        "stages": fitting.notes if fitting else {},
+        "resumed": fitting.resumed if fitting else [],
     }
     checks = sight_checks([piece.tally for piece in scored], model.usual_gaps, n_scored)
     return Scores(plan, model, cutoff, summary, checks)

@@ -13,50 +13,50 @@ from outlier_core.models import pipeline
 from outlier_core.models.level_means import LevelMeans
 from outlier_core.run.scoring import LevelPass
 from outlier_core.run.steps.comparing import compared
-from outlier_core.run.steps.references import Plan, Study, require, step
+from outlier_core.run.steps.references import Fitting, Plan, require, step
 from outlier_core.settings import STAGES, Settings
 
 _ORDER = ("sample", *STAGES)
 
 
 @step("plan")
-def sample(plan: Plan) -> Study:
+def sample(plan: Plan) -> Fitting:
     """Draw the rows that the stages learn from."""
     plan = compared(plan)
     if not (plan.draw and plan.cache):
         raise InputError("A run with a saved model learns nothing: pass its plan to score.")
     finished, state = plan.cache.load()
     if state:
-        return Study(state, "sample", plan, tuple(finished), "resumed")
+        return Fitting(state, "sample", plan, tuple(finished), "resumed")
     draw = replace(plan.draw, columns=plan.reading(*plan.draw.columns))
     table = draw.read(plan.source, plan.session.workers, plan.counter("sample"))
     sound = blanked(table, plan.incidents, draw.rows).select(plan.draw.columns)
     earlier = plan.tonight.comparison.normal_history if plan.tonight else None
-    return _saved(Study(draw.begin(sound, plan.source.schema, earlier), "sample", plan))
+    return _saved(Fitting(draw.begin(sound, plan.source.schema, earlier), "sample", plan))
 
 
-def study_of(table: pa.Table, settings: Settings) -> Study:
+def fitting_of(table: pa.Table, settings: Settings) -> Fitting:
     """What `sample` gives, for a table in memory."""
-    return Study(pipeline.begin_table(table, settings), table=table)
+    return Fitting(pipeline.begin_table(table, settings), table=table)
 
 
-def stage(name: str, study: Study) -> Study:
-    """One of STAGES. A method that has no work for it passes the study on: one flow serves all."""
-    require(name, study, _ORDER[_ORDER.index(name) - 1])
-    work = partial(_learn, name, study)
-    return study.plan.session.do(name, work) if study.plan else work()
+def stage(name: str, fitting: Fitting) -> Fitting:
+    """One of STAGES. A method that has no work for it passes the fitting on: one flow serves all."""
+    require(name, fitting, _ORDER[_ORDER.index(name) - 1])
+    work = partial(_learn, name, fitting)
+    return fitting.plan.session.do(name, work) if fitting.plan else work()
 
 
-def _learn(name: str, study: Study) -> Study:
-    if name not in pipeline.stages_of(study.state.settings):
-        return evolve(study, step=name, spared="skipped")
-    if name in study.resumed:
-        return evolve(study, step=name, spared="resumed")
-    if study.plan:
-        state = _stage_of_run(name, study.state, study.plan)
+def _learn(name: str, fitting: Fitting) -> Fitting:
+    if name not in pipeline.stages_of(fitting.state.settings):
+        return evolve(fitting, step=name, spared="skipped")
+    if name in fitting.resumed:
+        return evolve(fitting, step=name, spared="resumed")
+    if fitting.plan:
+        state = _stage_of_run(name, fitting.state, fitting.plan)
     else:
-        state = pipeline.with_level_means_of(pipeline.run_stage(name, study.state), study.table)
-    return _saved(evolve(study, step=name, spared="", state=state))
+        state = pipeline.with_level_means_of(pipeline.run_stage(name, fitting.state), fitting.table)
+    return _saved(evolve(fitting, step=name, spared="", state=state))
 
 
 def _stage_of_run(name: str, state: pipeline.AnyState, plan: Plan) -> pipeline.AnyState:
@@ -73,8 +73,8 @@ def _stage_of_run(name: str, state: pipeline.AnyState, plan: Plan) -> pipeline.A
     return plan.retrying(name, lambda: pipeline.with_level_means(state, plan.source.n_rows, residuals))
 
 
-def _saved(study: Study) -> Study:
-    if study.plan and study.plan.cache:
-        own = ("sample", *pipeline.stages_of(study.state.settings))
-        study.plan.cache.save(list(own[: own.index(study.step) + 1]), study.state)
-    return study
+def _saved(fitting: Fitting) -> Fitting:
+    if fitting.plan and fitting.plan.cache:
+        own = ("sample", *pipeline.stages_of(fitting.state.settings))
+        fitting.plan.cache.save(list(own[: own.index(fitting.step) + 1]), fitting.state)
+    return fitting

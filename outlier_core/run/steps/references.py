@@ -83,7 +83,7 @@ class Plan:
 
 
 @frozen(repr=False, eq=False)
-class Study:
+class Fitting:
     """The sampled rows, and what the stages so far made of them."""
 
     state: AnyState
@@ -137,7 +137,7 @@ class Draft:
 
 def require(name: str, given: Any, *after: str) -> None:
     """Refuse to do step `name` out of order."""
-    made_by = given.step if isinstance(given, Plan | Study | Scores | Draft) else ""
+    made_by = given.step if isinstance(given, Plan | Fitting | Scores | Draft) else ""
     if made_by not in after:
         instead = f"that of {made_by}" if made_by else f"a {type(given).__name__}"
         raise InputError(f"{name} takes the result of {' or '.join(after)}, and was given {instead}.")
@@ -156,7 +156,9 @@ def step(*after: str) -> Callable[[Callable[[Given], Made]], Callable[[Given], M
         def checked(given: Any) -> Made:
             require(name, given, *after)
             if given.plan is None:
-                raise InputError(f"{name} takes a run's study. For a table in memory, call flag_rows.")
+                raise InputError(
+                    f"{name} takes the steps of a planned run. For a table in memory, call flag_rows."
+                )
             return given.plan.session.do(name, partial(given.plan.retrying, name, partial(function, given)))
 
         return checked
