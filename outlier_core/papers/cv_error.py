@@ -8,7 +8,7 @@ from outlier_core.papers.residuals import ResidualScorer, residual_scale
 from outlier_core.papers.submodels import fit_on_normal, learner_name, submodel_problem
 from outlier_core.stages.state import FitState
 
-LIMIT = 3.0
+LIMIT = 3.0  # scaled MADs
 FOLDS = 5
 
 

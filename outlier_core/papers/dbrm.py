@@ -13,8 +13,10 @@ from outlier_core.papers.residuals import ResidualScorer
 from outlier_core.stages.state import FitState
 
 _L1_RATIOS = {"dbrm-lasso": 1.0, "dbrm-enet": 0.5}
-_FOLDS = 10
-_PATIENCE = 3
+_FOLDS = 10  # as in glmnet
+_PATIENCE = 3  # penalties tried past the best one
+_DECISIVE_LEVERAGE = 1e8  # h / (1 - h) of a row without which a coefficient is undecided
+_JUST_ABOVE = 1.001  # so that rounding cannot put a score of 1 over the limit
 _PENALTIES = np.geomspace(1, 1e-3, 31)  # as shares of the least penalty that selects nothing
 
 
@@ -36,12 +38,12 @@ def dbrm_intercepts(X: Any, y: Any) -> np.ndarray:
         raise InputError(f"dbrm_intercepts needs two more rows than columns, and X is {X.shape}.")
     A, y, weights = with_intercept(_standardised(X)[0]), y - y.mean(), np.ones(len(y))
     residuals, leverage = LeastSquares.fit(A, y, weights).deleted(A, y, weights)
-    return np.where(leverage < 1e8, -residuals, np.nan)
+    return np.where(leverage < _DECISIVE_LEVERAGE, -residuals, np.nan)
 
 
 def candidates_of(intercepts: np.ndarray, share: float) -> np.ndarray:
     """Step 2: True for that share of the rows, rounded down, whose intercepts are largest."""
-    count = max(1, int(share * len(intercepts) + 1e-9))
+    count = max(1, int(share * len(intercepts) + 1e-9))  # 0.3 * 10 may fall just short of 3
     candidates = np.zeros(len(intercepts), bool)
     candidates[np.argsort(-np.abs(intercepts), kind="stable")[:count]] = True
     return candidates
@@ -102,7 +104,8 @@ def screen_candidates(state: FitState) -> FitState:
     problem = least_squares_problem(state)
     intercepts = np.nan_to_num(dbrm_intercepts(problem.X, problem.z))
     candidates = candidates_of(intercepts, state.settings.candidate_share)
-    return state.after((candidates, np.abs(intercepts[candidates]).min()), candidates=int(candidates.sum()))
+    least_intercept = np.abs(intercepts[candidates]).min()
+    return state.after((candidates, least_intercept), candidates=int(candidates.sum()))
 
 
 def fit_penalized(state: FitState) -> FitState:
@@ -120,7 +123,7 @@ def fit_penalized(state: FitState) -> FitState:
     reach = max(threshold, least_intercept)
     scorer = ResidualScorer.linear(problem, np.r_[fit.intercept, fit.coef], reach, 1.0)
     # A fitted row that is no candidate passes, whatever its residual.
-    own_reach = np.where(candidates, threshold, np.maximum(reach, 1.001 * np.abs(y - predicted)))
+    own_reach = np.where(candidates, threshold, np.maximum(reach, _JUST_ABOVE * np.abs(y - predicted)))
     alpha = l1 * unit + l2
     verdict = scorer.against(predicted, state.y, own_reach / reach)
     return state.concluded(scorer, verdict, learner="linear", penalty=alpha, l1_ratio=l1 * unit / alpha)

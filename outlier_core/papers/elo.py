@@ -6,14 +6,19 @@ from outlier_core.numerics.repetition import repeat_until_stable
 from outlier_core.numerics.robust import median
 from outlier_core.papers.problem import plain_problem, refuse
 from outlier_core.papers.residuals import ResidualScorer, residual_scale
-from outlier_core.papers.submodels import fit_on_normal, fit_submodels, learner_name, submodel_problem
+from outlier_core.papers.submodels import (
+    LEAST_NORMAL_ROWS,
+    fit_on_normal,
+    fit_submodels,
+    learner_name,
+    submodel_problem,
+)
 from outlier_core.settings import Settings
 from outlier_core.stages.state import FitState
 from outlier_core.stages.work import Problem
 
-LIMIT = 3.0
+LIMIT = 3.0  # spreads, as in the paper
 MAX_SVR_ROWS = 2_000  # a round fits a kernel model for every sub-model
-_LEAST_NORMAL_ROWS = 4  # two for each fold
 
 
 def bootstrap(normal: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -62,7 +67,7 @@ def repeat_ensemble(state: FitState) -> FitState:
 
     def checked_round(aside: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, float]]:
         flags, ensemble = one_round(problem, aside, settings)
-        if np.count_nonzero(~flags) < _LEAST_NORMAL_ROWS:
+        if np.count_nonzero(~flags) < LEAST_NORMAL_ROWS:
             refuse(
                 state,
                 f"flags nearly every row: the features hardly predict {settings.only_target!r}",

@@ -11,6 +11,8 @@ from outlier_core.stages.state import FitState
 
 _THRESHOLDS = np.geomspace(20, 0.6, 40)  # in scaled MADs of the start's residuals
 _MAX_STEPS = 200
+_LEAST_ROOM = 1e-6  # for a row that alone decides a coefficient, and so has a leverage of 1
+_TOLERANCE = 1e-6  # the last step's change in the fitted values, in thresholds
 _SEARCH_TOLERANCE = 0.03  # the BIC then errs by far less than one shift costs
 
 
@@ -21,19 +23,18 @@ class Ipod:
         least_squares = LeastSquares.fit(A, y, np.ones(len(y)))
         self.A, self.y, self.hard = np.asfortranarray(A), y, hard
         self.inverse = least_squares.root @ least_squares.root.T
-        self.room = np.sqrt(
-            np.maximum(1 - least_squares.leverage(A), 1e-6)
-        )  # row i's threshold is t * room_i
+        # Row i's threshold is t * room_i.
+        self.room = np.sqrt(np.maximum(1 - least_squares.leverage(A), _LEAST_ROOM))
 
     def unshifted(self, coef: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
         """What the shifts leave of the residuals, and which rows have one."""
         residuals, reach = self.y - self.A @ coef, threshold * self.room
         shifted = np.abs(residuals) > reach
-        return residuals * ~shifted if self.hard else np.minimum(
-            np.maximum(residuals, -reach), reach
-        ), shifted
+        if self.hard:
+            return residuals * ~shifted, shifted
+        return np.minimum(np.maximum(residuals, -reach), reach), shifted
 
-    def fit(self, start: np.ndarray, threshold: float, tolerance: float = 1e-6) -> np.ndarray:
+    def fit(self, start: np.ndarray, threshold: float, tolerance: float = _TOLERANCE) -> np.ndarray:
         """Alternate between thresholding the residuals and least squares on y less the shifts."""
         coef = start.copy()
         for _ in range(_MAX_STEPS):

@@ -7,9 +7,10 @@ from outlier_core.papers.problem import least_squares_problem
 from outlier_core.papers.residuals import ResidualScorer, residual_scale
 from outlier_core.stages.state import FitState
 
-LIMIT = 2.5
+LIMIT = 2.5  # residual scales, as for least trimmed squares
 
-_GAP = 1e-10
+_GAP = 1e-10  # the duality gap at which to stop, as a share of the first objective
+_INSIDE = 0.9995  # of the way to the boundary, as Portnoy and Koenker go
 _MAX_STEPS = 100
 _ZERO = 1e-5  # of the unpenalized slope: what the interior point leaves of an exact zero
 
@@ -63,7 +64,7 @@ def _newton(
 
 def _stride(values: np.ndarray, step: np.ndarray) -> float:
     """The longest stride, up to 1, that keeps the values positive."""
-    return 0.9995 / max(0.9995, float(np.max(-step / values)))
+    return _INSIDE / max(_INSIDE, float(np.max(-step / values)))
 
 
 def lad_lasso(A: np.ndarray, y: np.ndarray, penalty: float) -> tuple[np.ndarray, float]:
@@ -92,9 +93,8 @@ def fit_penalized(state: FitState) -> FitState:
     problem, n = least_squares_problem(state), len(state.y)
     penalty = state.settings.penalty or float(np.log(n) / n)  # the authors' BIC-like choice
     coef, spread = lad_lasso(with_intercept(problem.X), problem.z, penalty)
-    return ResidualScorer.linear(problem, coef, spread, LIMIT).concludes(
-        state, learner="linear", penalty=penalty
-    )
+    scorer = ResidualScorer.linear(problem, coef, spread, LIMIT)
+    return scorer.concludes(state, learner="linear", penalty=penalty)
 
 
 STAGES = {"fit_penalized": fit_penalized}

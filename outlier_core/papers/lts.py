@@ -8,27 +8,29 @@ from outlier_core.papers.problem import least_squares_problem, plain_problem
 from outlier_core.papers.residuals import ResidualScorer, residual_scale
 from outlier_core.stages.state import FitState
 
-LIMIT = 2.5
+LIMIT = 2.5  # residual scales, as in Rousseeuw and Leroy
 
+# FAST-LTS takes a few steps from many starts on some of the rows, and then many from the best.
+_FIRST_STEPS, _LAST_STEPS = 3, 30
 _STARTS = 500
 _START_WORK = 1e9  # rows x columns^2, over all starts: wide tables get fewer
-_SEARCH_ROWS = 1500
+_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN = 1500, 5
 _FINALISTS = 10
 
 
 def least_trimmed_squares(A: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     """Coefficients that minimise the (n + p + 1) // 2 smallest squared residuals, by a random search."""
     rng, (n, p) = np.random.default_rng(seed), A.shape
-    rows = rng.permutation(n)[: max(_SEARCH_ROWS, 5 * p)]
+    rows = rng.permutation(n)[: max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COLUMN * p)]
     part, target, h = A[rows], y[rows], (len(rows) + p + 1) // 2
     starts = int(np.clip(_START_WORK / (len(rows) * p**2), _FINALISTS, _STARTS))
     subsets = smallest(rng.random((starts, len(rows))), p)
-    for steps, survivors in ((3, _FINALISTS), (30, 1)):
+    for steps, survivors in ((_FIRST_STEPS, _FINALISTS), (_LAST_STEPS, 1)):
         coef, residuals = concentrate(part, target, subsets, h, steps)
         best = np.argsort(trimmed_squares(residuals, h))[:survivors]
         subsets = smallest(np.abs(residuals[best]), h)
     h = (n + p + 1) // 2
-    return concentrate(A, y, smallest(np.abs(y - coef[best] @ A.T), h), h, 30)[0][0]
+    return concentrate(A, y, smallest(np.abs(y - coef[best] @ A.T), h), h, _LAST_STEPS)[0][0]
 
 
 def screen_candidates(state: FitState) -> FitState:

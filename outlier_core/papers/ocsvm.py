@@ -14,7 +14,7 @@ from outlier_core.stages.scorer import Scorer
 from outlier_core.stages.state import FitState
 
 NU = 0.05  # at most this share of the fitted rows lies outside the boundary
-MAX_ROWS = 20_000
+MAX_ROWS = 20_000  # the solver's time grows with the square of the rows
 LIMIT = 1 + 1e-4  # the solver leaves support vectors on either side of the boundary, by a hair
 
 _NARROW = 50  # with more columns libsvm's own kernel is slow, and the whole matrix is built for it

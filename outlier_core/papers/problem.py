@@ -9,8 +9,8 @@ from outlier_core.stages.state import FitState
 from outlier_core.stages.work import Problem
 
 MAX_LEAST_SQUARES_COLUMNS = 500  # these methods solve thousands of p x p systems
-_LEVEL_CELLS = 6_000_000
-_ROWS_PER_LEVEL = 3
+_MOST_LEVELS, _LEVEL_CELLS = 300, 6_000_000  # each level is a dense column, so both are bounded
+_ROWS_PER_LEVEL = 3  # with fewer, a level's own column would fit its errors
 
 
 def plain_problem(state: FitState) -> Problem:
@@ -20,7 +20,7 @@ def plain_problem(state: FitState) -> Problem:
 
 
 def _design(state: FitState) -> Design:
-    design = Design.learn(state.features, _ROWS_PER_LEVEL, min(300, _LEVEL_CELLS // len(state.y)))
+    design = Design.learn(state.features, _ROWS_PER_LEVEL, min(_MOST_LEVELS, _LEVEL_CELLS // len(state.y)))
     if not design.keys:
         refuse(state, "needs a usable feature column, and the table has none", "hampel")
     return design

@@ -19,7 +19,17 @@ from outlier_core.stages.learners.stack import Predictor
 from outlier_core.stages.state import FitState
 from outlier_core.stages.work import Problem
 
-_TREES = 60
+LEAST_NORMAL_ROWS = 4  # two for each fold
+# Small and on one thread, since a round fits a hundred of them side by side.
+_TREES, _BINS = 60, 64
+_BOOSTING = {
+    "nthread": 1,
+    "verbosity": 0,
+    "eta": 0.15,
+    "max_depth": 5,
+    "min_child_weight": 10,
+    "max_bin": _BINS,
+}
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,9 @@ def fit_submodels(problem: Problem, samples: np.ndarray, settings: Settings) -> 
 
 def fit_on_normal(problem: Problem, aside: np.ndarray, settings: Settings) -> Predictor:
     """The final model of Kaneko's comparison. If too few rows are left to learn from, all are used."""
-    normal = np.flatnonzero(~aside) if np.count_nonzero(~aside) >= 4 else np.arange(len(aside))
+    normal = np.flatnonzero(~aside)
+    if len(normal) < LEAST_NORMAL_ROWS:
+        normal = np.arange(len(aside))
     shuffled = np.random.default_rng(settings.seed).permutation(normal)  # the folds are its two halves
     return next(fit_submodels(problem, shuffled[None], settings))
 
@@ -130,13 +142,5 @@ def _svr_submodels(X: np.ndarray, y: np.ndarray, samples: np.ndarray, seed: int)
 def _trees(X: np.ndarray, y: np.ndarray) -> Forest:
     import xgboost
 
-    parameters = {
-        "nthread": 1,
-        "verbosity": 0,
-        "eta": 0.15,
-        "max_depth": 5,
-        "min_child_weight": 10,
-        "max_bin": 64,
-    }
-    booster = xgboost.train(parameters, xgboost.QuantileDMatrix(X, y, nthread=1, max_bin=64), _TREES)
+    booster = xgboost.train(_BOOSTING, xgboost.QuantileDMatrix(X, y, nthread=1, max_bin=_BINS), _TREES)
     return Forest((np.frombuffer(booster.save_raw("ubj"), np.uint8),))

@@ -10,7 +10,8 @@ from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.scorer import Scorer
 from outlier_core.stages.state import FitState
 
-LIMIT = 3.0
+LIMIT = 3.0  # standard deviations, or scaled MADs
+_ROUNDING = 1e-15  # of a float: the spread of a column that is nearly all one value
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def _band(values: np.ndarray, method: str) -> tuple[float, float]:
         unit = np.abs(values - center).max()  # in this unit no square overflows
         scaled = (values - center) / unit
         center, spread = center + unit * scaled.mean(), unit * scaled.std(ddof=1)
-    return float(center), float(spread) or 1e-15 * (abs(center) or 1.0)
+    least_spread = _ROUNDING * (abs(center) or 1.0)
+    return float(center), float(spread) or least_spread
 
 
 def screen_candidates(state: FitState) -> FitState:
