@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -14,12 +13,13 @@ from outlier_core.settings import split_names
 if TYPE_CHECKING:  # the command line imports this module, and must start at once
     import pyarrow as pa
 
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")  # spaces and marks of no width
+# Spaces and marks of no width, and the quotes that a spreadsheet curls as one types.
+_UNSEEN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "\u00ad\u200b\u200e\u200f\u2060\ufeff")
 
 
 def folded(text: str) -> str:
     """Without the differences that people do not see or mean: letter case, stray spaces, forms of accents."""
-    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(_UNSEEN).casefold().split())
 
 
 def spellings(names: Sequence[str], available: Sequence[str]) -> dict[str, str]:

@@ -238,7 +238,7 @@ def test_levels():
     spellings = ["São  Paulo ", "SA\N{COMBINING TILDE}O\N{NO-BREAK SPACE}PAULO", "São Paulo", "São Paulo"]
     fitted = learned([*spellings, "NA", "na", "NA", " ", None])
     assert fitted.levels.to_pylist() == ["NA", "São Paulo", None]
-    assert encoded(fitted, ["são paulo", "Na ", "", "Rio"]).tolist() == [[1, 0, 2, -1]]
+    assert encoded(fitted, ["\ufeffsão paulo", "Na ", "", "Rio"]).tolist() == [[1, 0, 2, -1]]
 
 
 @pytest.mark.parametrize("first", [4006381333001, 2**60 + 1])

@@ -149,6 +149,7 @@ def test_a_key_means_itself_before_any_that_looks_alike():
     given = [("aB", "2027-03-04"), ("ab", "2027-03-04"), ("7", "03/04/2027"), ("09", "3/4/27"), ("8", None)]
     assert meanings(given, known) == [{known[0]}, {*known[:2]}, {*known[2:4]}, {known[4]}, set()]
     assert meanings([("110",)], [("00000110",)]) == [{("00000110",)}]  # which is no date
+    assert meanings([("1,050", "Jo\u2019s")], [("1050", "Jo's")]) == [{("1050", "Jo's")}]
 
 
 def test_stored_hashes_never_change_and_ignore_types_and_spellings():

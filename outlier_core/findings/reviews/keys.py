@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_levels, as_text, tidied
+from outlier_core.columns.text import Column, as_levels, as_text, matches, tidied
 from outlier_core.columns.times import DAY_FIRST, MONTH_FIRST, parse_times
 from outlier_core.columns.values import kind_of
 
@@ -48,9 +48,11 @@ def _forms(keys: list[Key]) -> Iterator[tuple[Key, Key]]:
 
 
 def _loose(text: pa.Array, order: str) -> list[str | None]:
-    """Without case, stray spaces, leading zeros or marks that keep a cell text; dates as instants."""
-    bare = as_levels(tidied(text))
+    """Without case, stray spaces, leading zeros, separators or marks that keep text; dates as instants."""
+    bare = as_levels(tidied(text)).combine_chunks()
     bare = pc.replace_substring_regex(bare, r"^0+(\d+)$", r"\1")
+    ungrouped = pc.replace_substring_regex(bare, r"\D", "")
+    bare = pc.if_else(matches(bare, r"^\d{1,3}([,.' ]\d{3})+$"), ungrouped, bare)
     forms, times = bare.to_pylist(), parse_times(bare, order)
     instants = times.clock - np.nan_to_num(times.offset)
     for place in np.flatnonzero(~np.isnan(instants)):
