@@ -11,6 +11,7 @@ from outlier_core.numerics.null import Null
 
 _MOST_WIDENING = 2.5  # beyond this the rows are not drifting, but wrong
 SHOULDER = (1.5, 3.5)  # scores at which drift shows, and most errors do not
+SHOULDER_SIGMAS = 2.15  # where the shoulder starts, in normal noise
 _POINTS = 20_000
 # The net share of rows on one side's shoulder or beyond, after a shift of 1.25 sigmas. Weather and trade move
 # a whole night by up to about one.

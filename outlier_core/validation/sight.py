@@ -12,10 +12,11 @@ from outlier_core.validation.suite import Check
 MOST_LOST_SHARE = 0.25
 _UNKNOWN_USUAL = 0.9  # a format-1 model does not say how usual a gap was: only a total loss is certain
 _ALL_BUT_LOST = 0.99  # so that a sparse column can fail too
+_MOST_NAMED = 3
 _LEAST_ROWS = 3  # one or two rows fail no table, however small
 
 _GAPS = {
-    "missing": "is missing or unreadable",
+    "missing": "is missing, unreadable or a placeholder",
     "unseen": "holds a value that the model never saw",
     "far": "lies far outside the fitted range, as if in another unit,",
     "excused": "holds one common value, where the other columns predict another,",
@@ -29,13 +30,15 @@ def sight_checks(
     total = Tally()
     for tally in tallies:
         total.update(tally)  # unlike +, this keeps negative counts
+    counts = sorted(item for item in total.items() if abs(item[1]) >= _LEAST_ROWS)
     checks = [
         _gap(column, what, rows, scored, usual.get((column, what), _UNKNOWN_USUAL))
+        for (column, what), rows in counts
         if what in _GAPS
-        else _shift(column, rows, scored)
-        for (column, what), rows in sorted(total.items())
-        if abs(rows) >= _LEAST_ROWS
     ]
+    leans = {column: rows for (column, what), rows in counts if what not in _GAPS}
+    if shifted := {name: lean for name, lean in leans.items() if abs(lean) > scored * most_leaning(scored)}:
+        checks.append(_shift(shifted, scored))
     return tuple(check for check in checks if not check.passed)
 
 
@@ -49,11 +52,16 @@ def _gap(column: str, gap: str, rows: int, scored: int, usual: float) -> Check:
     return Check(f"{gap}:{column}", rows / scored, None, limit if usual < _ALL_BUT_LOST else None, message)
 
 
-def _shift(column: str, lean: int, scored: int) -> Check:
+def _shift(leans: dict[str, int], scored: int) -> Check:
+    """One check for them all, since a shifted column moves the expected values of those that it explains."""
+    column, *others = sorted(leans, key=lambda name: -abs(leans[name]))
+    lean = leans[column]
     side, other = ("above", "below") if lean > 0 else ("below", "above")
     limit = most_leaning(scored)
     message = (
         f"Column {column!r} has shifted: {abs(lean):,} more of the {scored:,} rows lie well {side} their "
         f"expected value than well {other} it ({abs(lean) / scored:.0%}); the limit is {limit:.0%}."
     )
+    if others:
+        message += f" The fault may lie in {' or '.join(map(repr, others[:_MOST_NAMED]))} instead."
     return Check(f"shift:{column}", abs(lean) / scored, None, limit, message)

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from outlier_core import OutlierDetector
+from outlier_core import OutlierDetector, check_table
 from outlier_core.validation.sight import sight_checks
 
 
@@ -55,6 +55,15 @@ def test_a_night_off_by_two_sigmas_fails_and_gets_no_allowance(fitted, sign):
     detector, X, y = fitted
     assert failures(detector, X, y + sign * 0.45) == ["shift:price"]
     assert detector.flag(X, y + sign * 0.45)["is_outlier"].mean() > 0.05
+
+
+@pytest.mark.parametrize("shift", [0, 0.45, -0.45, -30])
+def test_a_model_of_every_column_names_the_one_that_shifted(shift):
+    (X, y), (new_X, new_y) = parcels(0), parcels(1, 400)
+    model, table = check_table(X.assign(price=y)).model, pa.table(new_X.assign(price=new_y + shift))
+    checks = sight_checks([model.tally(table, model.assess(table))], model.usual_gaps, len(table))
+    named = ["'price'" in check.message for check in checks if check.name.startswith("shift")]
+    assert named == ([True] if shift else [])
 
 
 @pytest.mark.parametrize("kg", [np.nan, 3e3, -1e9, 1e100])

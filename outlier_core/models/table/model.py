@@ -90,8 +90,11 @@ class TableModel:
 
     def tally(self, table: pa.Table, assessment: TableAssessment) -> Tally:
         """What tells whether the model could see these new rows: see `validation.sight`."""
+        rows = Rows(table, self.encoder)
         with np.errstate(all="ignore"):
-            return sight.tally(Rows(table, self.encoder), ~np.isnan(assessment.score))
+            tally = sight.tally(rows, ~np.isnan(assessment.score))
+            tally.update(sight.leaning(self.network, self.targets, rows, assessment.suspects))
+        return tally
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
         flips = [each.flips for each in self.network.relations if isinstance(each, Classifier)]
