@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote
 
 from outlier_core.job import Notes
-from outlier_core.run.dates import DATE
+from outlier_core.run.dates import DATE, PLACEHOLDER
 from outlier_core.run.outputs.replacing import named_targets
 from prefect_outliers.tasks.wording import slug
 
@@ -15,7 +15,7 @@ _LONGEST_SLUG = 40
 
 def table_of(summary: Notes) -> str:
     """The source with {date} for its date, and so the same on every night."""
-    return _DAY.sub(DATE, summary["source"])
+    return _DAY.sub(DATE, summary.get("feed") or summary["source"])
 
 
 def targets_of(summary: Notes) -> list[str]:
@@ -25,13 +25,13 @@ def targets_of(summary: Notes) -> list[str]:
 
 def table_name(source: str) -> str:
     """The last step of the path that is the same on every night, such as "sales"."""
-    steps = [step for step in _DAY.sub(DATE, source).split("/") if step]
+    steps = [step for step in PLACEHOLDER.sub(DATE, source).split("/") if step]
     return next((step for step in reversed(steps) if not re.search(r"[{*]", step)), steps[-1])
 
 
 def title(summary: Notes) -> str:
     """Such as "price in sales"."""
-    name, targets = table_name(summary["source"]), ", ".join(targets_of(summary))
+    name, targets = table_name(table_of(summary)), ", ".join(targets_of(summary))
     return f"{targets} in {name}" if targets else name
 
 

@@ -10,10 +10,12 @@ from outlier_core import validation
 from outlier_core.columns.frames import as_table
 from outlier_core.errors import InputError
 from outlier_core.run import steps
+from outlier_core.run.dates import DATE, PLACEHOLDER, is_dated
 from outlier_core.run.request import Notes, build_request, failure_message
 from outlier_core.run.steps import Draft, Fitting, Plan
 from outlier_core.run.steps.learning import fitting_of
 from outlier_core.settings import Settings
+from outlier_core.sources.location import in_full
 from prefect_outliers.tasks.artifacts import clear_earlier_attempts, publish_artifacts
 from prefect_outliers.tasks.blocks import OutlierSettings
 from prefect_outliers.tasks.dates import scheduled_date
@@ -99,7 +101,8 @@ def publish(draft: Draft) -> Notes:
     result = watcher().result = steps.publish(draft)
     draft.plan.session.callback(result.raise_if_failed)
     request = draft.plan.request
-    shown = shown_summary(result, request.show_values)
+    feed = in_full(PLACEHOLDER.sub(DATE, request.source))  # the same on every night
+    shown = shown_summary(result, request.show_values) | ({"feed": feed} if is_dated(request.source) else {})
     emit_counts(shown, request.base_url)
     publish_artifacts(shown, request.base_url)
     return result.summary

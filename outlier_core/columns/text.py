@@ -30,6 +30,8 @@ def decoded(column: Column) -> Column:
 
 def as_text(column: Column) -> Column:
     """The values as they are written, to show to people."""
+    if column.type == pa.uuid():
+        return pa.chunked_array([[each and str(each) for each in column.to_pylist()]], pa.large_string())
     return decoded(column).cast(pa.large_string())
 
 

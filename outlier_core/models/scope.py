@@ -69,7 +69,8 @@ def _check_roles(settings: Settings, schema: pa.Schema) -> None:
         if name in (*settings.target, *settings.features):
             raise InputError(f"The key {name!r} cannot also be a target or a feature.")
     for name in (*settings.features, *settings.group_by, *settings.key):
-        if kind_of(schema.field(name).type) == "other":
+        is_uuid_key = name in settings.key and schema.field(name).type == pa.uuid()
+        if kind_of(schema.field(name).type) == "other" and not is_uuid_key:
             raise InputError(
                 f"Column {name!r} cannot be a feature, a group or a key: it is {schema.field(name).type}."
             )

@@ -119,6 +119,8 @@ class Request:
         for name in ("source", "out"):
             if not getattr(self, name):
                 raise InputError(f"{name} must be a path or a URL, and is empty.")
+        if re.search("[\ud800-\udfff]", self.out):  # how Python holds such bytes; Arrow cannot write there
+            raise InputError("The name of out is not UTF-8. Give it another.")
 
     def _check_history(self) -> None:
         dates.run_date(self.date, dates.today())

@@ -1,6 +1,6 @@
 """Folders that hold more than a table's current rows. Read file by file, they would give some rows twice."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
 from outlier_core.errors import InputError
@@ -44,6 +44,17 @@ def delta_tables(base: Location, seen: Collection[str], files: Collection[str]) 
                 "deleted or never committed. Export its current rows to Parquet or Delta."
             )
     return tables
+
+
+def refuse_links_into_tables(base: Location, links: Mapping[str, str], tables: list[Location]) -> None:
+    """`links` are files and their real paths. Reached past its log, a table would give its old rows too."""
+    by_folder = {real.rpartition("/")[0]: name for name, real in links.items()}
+    for name in by_folder.values():
+        if all((base / name).below(table) is None for table in tables):
+            for table in delta_tables(base.at(links[name]), [], []):
+                raise InputError(
+                    f"{base / name} is reached by a link into the Delta table {table}. Give that."
+                )
 
 
 def _ends_of_folders(name: str) -> list[int]:

@@ -11,14 +11,14 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from outlier_core.errors import InputError, MissingDataError
-from outlier_core.sources.layouts import delta_tables
+from outlier_core.sources.layouts import delta_tables, refuse_links_into_tables
 from outlier_core.sources.location import Location
 from outlier_core.sources.walking import Entry, Stamp, entry_of, is_side_file, walk
 
 # What editors, uploaders and careful people call a copy, or a file that is not yet complete.
-_WORD = r"\.(?:bak|backup|old|orig|tmp|temp|swp|part|partial|inprogress|crdownload|_copying_)"
-_LEFTOVER = re.compile(rf"(?i)({_WORD}|~)$")
-_COPY = re.compile(rf"(?i){_WORD}(?=\.\w+$)")  # a.old.parquet is one only beside a.parquet
+_WORD = r"(?:bak|backup|old|orig|tmp|temp|swp|(?:file)?part|partial|inprogress|(?:cr)?download|_copying_)"
+_LEFTOVER = re.compile(rf"(?i)(\.{_WORD}|~)$|\.parquet[._-]{_WORD}|^~\$")
+_COPY = re.compile(rf"(?i)\.{_WORD}(?=\.\w+$)")  # a.old.parquet is one only beside a.parquet
 _NO_DATA = {".md", ".txt", ".json", ".log", ".html", ".yaml", ".yml", ".crc"}
 
 
@@ -80,6 +80,8 @@ class Pattern:
         except PermissionError as error:
             raise InputError(f"Cannot list {self}: {error}") from error
         tables = delta_tables(self.base, seen, found)
+        links = {name: entry.real for name, entry in found.items() if entry.real != (self.base / name).path}
+        refuse_links_into_tables(self.base, links, tables)
         leftovers = {name for name in found if self._is_leftover(name, found)}
         names = sorted(found.keys() - leftovers, key=natural_order)
         for name in names:
@@ -89,7 +91,7 @@ class Pattern:
                 )
         # A file that links lead to is read once: under its own name if that is in the source.
         by_place = {found[name].real: name for name in reversed(names)}
-        by_place |= {found[name].real: name for name in names if found[name].real == (self.base / name).path}
+        by_place |= {found[name].real: name for name in names if name not in links}
         once = (name for name in names if by_place[found[name].real] == name)
         return Listing(
             {name: stamp for name in once if (stamp := found[name].stamp)}, sorted(leftovers), tables

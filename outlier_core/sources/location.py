@@ -37,7 +37,7 @@ def unless_denied() -> Iterator[None]:
             raise
 
 
-def _shown(text: str) -> str:
+def in_full(text: str) -> str:
     """A path in full, or a URL without its password and options."""
     url = _URL.fullmatch(text)
     if url is None or url["scheme"] == "file":
@@ -57,7 +57,7 @@ class Location:
     def parse(cls, text: str | os.PathLike[str]) -> Location:
         """A URL's path is taken as typed, as the stores' own tools take it."""
         text = os.fspath(text)
-        url, name = _URL.fullmatch(text), _shown(text)
+        url, name = _URL.fullmatch(text), in_full(text)
         if url is None or url["scheme"] == "file":
             return cls(fs.LocalFileSystem(), Path(os.path.realpath(name)).as_posix(), name)
         scheme, inside = url["scheme"].lower(), url["path"].rstrip("/")

@@ -13,6 +13,7 @@ from tables.support import flagged, read, with_column, write
 from outlier_core import job
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.run import steps
+from outlier_core.run.dates import filled
 from outlier_core.run.history import archives
 from outlier_core.run.request import build_request
 from outlier_core.run.workers import Threads
@@ -44,6 +45,24 @@ def compared(number, **options):
     """Only as far as the comparison."""
     with steps.plan(build_request(OPTIONS | {"date": day(number)} | options)) as plan:
         return steps.compare_nights(plan).tonight
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "in/shop7_{date:%Y%m%d}.parquet",
+        "in/*_{date-1:%d.%m.%Y}.parquet",
+        "in/{date:year=%Y/month=%m/day=%d}/a.parquet",
+        "in/{date:%Y}/{date:%m}/{date}.parquet",
+    ],
+)
+def test_a_source_may_write_its_dates_in_another_layout(source, tmp_path):
+    for number in (0, 1, 2, 40, 41, 42, 43):
+        write(orders(number), tmp_path / filled(source, day(number)).replace("*", "7"))
+    lag = int("-1" in source)
+    assert list(nights_of(compared(42, source=source))) == [number - lag for number in (0, 1, 2, 40, 41)]
+    with pytest.raises(InputError, match="year, month and day"):
+        compared(42, source="in/{date:%Y-%m}.parquet")
 
 
 def nights_of(tonight):

@@ -154,6 +154,17 @@ class TestLinksAndBackups:
         (tmp_path / "day=2" / "loop").symlink_to("..")
         assert rows_of(tmp_path / glob) == with_column(table, "day", ["2"] * 300)
 
+    def test_a_link_may_lead_to_a_delta_table_but_not_past_its_log(self, table, tmp_path):
+        for _ in range(2):
+            write_deltalake(tmp_path / "delta", table, partition_by=["kind"], mode="overwrite")
+        (tmp_path / "in").mkdir()
+        (tmp_path / "in" / "whole").symlink_to(tmp_path / "delta")
+        assert rows_of(tmp_path / "in").num_rows == 300
+        (tmp_path / "in" / "whole").unlink()
+        (tmp_path / "in" / "part").symlink_to(next((tmp_path / "delta").glob("kind=*")))
+        with pytest.raises(InputError, match="link into the Delta table"):
+            rows_of(tmp_path / "in")
+
     def test_backups_are_passed_over_and_named(self, table, tmp_path, out):
         copies = [
             "a.bak.parquet",
@@ -161,7 +172,10 @@ class TestLinksAndBackups:
             "a.parquet.bak",
             "a.parquet~",
             "b.parquet.tmp",
+            "b.parquet.tmp.4711",
+            "b.parquet_old",
             "x.old/a.parquet",
+            "~$a.parquet",
         ]
         for name in ("a.parquet", *copies):
             write(table, tmp_path / "in" / name)
@@ -186,6 +200,8 @@ def test_names_that_are_not_utf8_or_hold_control_characters(table, tmp_path, out
         pq.write_table(table, file)
     for source in (tmp_path / "in", next(folder.iterdir())):
         assert detect(source, out)["outliers"] == len(PLANTED)
+    with pytest.raises(InputError, match="UTF-8"):
+        detect(tmp_path / "in", tmp_path / os.fsdecode(b"sorti\xe9"))
     (folder / "\x1b[2J.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"city=S\\xe3o/\\x1b\[2J.parquet is truncated"):
         rows_of(folder)

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import shutil
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -136,6 +137,15 @@ class TestRows:
             accept(checked, **options)
         assert "00008" not in str(refusal.value)
         assert not (checked / "_reviews").exists()
+
+
+def test_a_uuid_is_a_key(tmp_path, out):
+    ids = [uuid.UUID(int=row * 7**40) for row in range(300)]
+    source = write(with_column(make_table(), "id", pa.array(ids, pa.uuid())), tmp_path / "in.parquet")
+    detect(source, out, key="id")
+    assert str(ids[PLANTED[1]]) in (out / "report.html").read_text()
+    accept(out, keys=[str(ids[PLANTED[1]]).upper()])
+    assert detect(source, out, key="id")["outliers"] == len(PLANTED) - 1
 
 
 def test_a_key_means_itself_before_any_that_looks_alike():

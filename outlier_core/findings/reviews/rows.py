@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import as_levels, is_gap, matches
+from outlier_core.columns.text import as_levels, as_text, is_gap, matches
 from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.repeats import row_hashes
 from outlier_core.findings.reviews.log import Review
@@ -84,6 +84,7 @@ def hashes_of(table: pa.Table, choices: Iterable[tuple[str, ...]]) -> dict[tuple
 
 def _comparable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     """The same for equal values of another type or spelling. One "n/a" makes a CSV's numbers text."""
+    column = as_text(column) if column.type == pa.uuid() else column
     kind = kind_of(column.type)
     if kind not in ("number", "time", "text"):
         return pa.nulls(len(column), pa.float64())

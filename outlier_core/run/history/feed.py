@@ -5,15 +5,16 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
 from outlier_core.errors import MissingDataError
-from outlier_core.run.dates import PLACEHOLDER, dates_in, filled, offset_of
+from outlier_core.run.dates import DIGITS, PLACEHOLDER, filled, names_a_day, offset_of, with_layouts
 from outlier_core.run.request import Request
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location, unless_denied
 
-_ANY_DATE = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
+_ANY_DIGITS = {part: "[0-9]" * digits for part, digits in DIGITS.items()}
+_MARKS = dict(zip(DIGITS, "\ue000\ue001\ue002", strict=True))  # private letters, which no pattern escapes
 
 
 @dataclass(frozen=True)
@@ -27,34 +28,46 @@ class Template:
         return filled(self.text, night - self.lag)
 
     def nights(self) -> set[dt.date]:
-        """Those that seem to be there. One listing finds them, so the feed may be weekly, or have gaps."""
+        """Those that seem to be there. Listings find them, so the feed may be weekly, or have gaps."""
         found = PLACEHOLDER.search(self.text)
         if not found:
             return set()
         head, slash, start = self.text[: found.start()].rpartition("/")
-        step, query = re.split(r"(?=\?\w+=)|$", start + self.text[found.start() :], maxsplit=1)
-        step = step.partition("/")[0]
-        shift = self.lag - offset_of(step)
+        rest, query = re.split(r"(?=\?\w+=)|$", start + self.text[found.start() :], maxsplit=1)
+        ends = (end.start() for end in re.finditer("/|$", rest))
+        steps = next(rest[:end] for end in ends if names_a_day(rest[:end]))  # often only one
+        shift = self.lag - offset_of(steps)
         return {
             day + shift
-            for name in _names(head + slash or "./", step, query)
-            for day in dates_in(name)
-            if _fits(name, filled(step, day - offset_of(step)))
+            for name in _names(head + slash or "./", with_layouts(steps, _ANY_DIGITS), query)
+            if (day := _day_in(name, steps))
         }
 
 
-def _fits(name: str, step: str) -> bool:
-    return name == step or fnmatchcase(name, step)
+def _day_in(name: str, steps: str) -> dt.date | None:
+    """The date with which `steps` give `name`, as they are or as a glob."""
+    marked = with_layouts(steps, _MARKS)
+    parts = [mark for mark in marked if mark in _MARKS.values()]
+    for pattern in (re.escape(marked), translate(marked)):
+        for part, mark in _MARKS.items():
+            pattern = pattern.replace(mark, rf"(\d{{{DIGITS[part]}}})")
+        if found := re.fullmatch(pattern, name):
+            written = dict(reversed(list(zip(parts, map(int, found.groups()), strict=True))))
+            with suppress(ValueError):
+                return dt.date(*(written[mark] for mark in _MARKS.values()))
+    return None
 
 
-def _names(folder: str, step: str, query: str) -> list[str]:
+def _names(folder: str, glob: str, query: str) -> list[str]:
+    """Paths of as many steps as the glob has."""
     if folder.endswith("://"):  # a bucket for each night
         return []
     with unless_denied(), suppress(MissingDataError):
-        if (place := Location.parse(folder + query)).is_folder():
+        if "/" not in glob and (place := Location.parse(folder + query)).is_folder():
             return os.listdir(place.path) if place.is_local else list(place.entries())  # noqa: PTH208
-        pattern = Pattern.parse(folder + PLACEHOLDER.sub(_ANY_DATE, step) + query)  # the folder may be a glob
-        return [name for path in pattern.listing().files for name in path.split("/")]
+        pattern, depth = Pattern.parse(folder + glob + query), glob.count("/") + 1  # the folder may be a glob
+        paths = [f"{pattern.base.path}/{name}".split("/") for name in pattern.listing().files]
+        return list({"/".join(path[at : at + depth]) for path in paths for at in range(len(path))})
     return []
 
 
