@@ -150,7 +150,9 @@ def _cell_frame(cells: pa.Table, table: pa.Table) -> pd.DataFrame:
 
 def _as_kind(texts: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:
     dtype = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
-    if pa.types.is_boolean(dtype):
+    if pa.types.is_timestamp(dtype):
+        return texts.cast(pa.timestamp("us", dtype.tz))
+    if pa.types.is_boolean(dtype) or pa.types.is_date(dtype):
         return texts.cast(dtype)
     if pa.types.is_integer(dtype):
         return texts.cast(pa.decimal128(38)).cast(

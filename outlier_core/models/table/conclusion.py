@@ -11,6 +11,7 @@ from outlier_core.errors import InputError
 from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.assessment import TableAssessment
+from outlier_core.models.table.dates import fit_spans
 from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.labels.classifier_fit import fit_classifier, is_separable
 from outlier_core.models.table.labels.exchanges import Exchange
@@ -35,7 +36,7 @@ _WEIGHING_ROWS = 30_000
 
 
 def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableState:
-    names = list(dict.fromkeys([*(draft.target for draft in state.drafts), *state.keys]))
+    names = list(dict.fromkeys([*(draft.target for draft in state.drafts), *state.keys, *state.dates]))
     drafts: dict[str, list[Draft]] = {name: [] for name in sorted(names)}
     for draft in state.drafts:
         drafts[draft.target].append(draft)
@@ -65,9 +66,7 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
     labels = {name: state.labels[name] for name in checked if name in state.labels}
     network = Network(checked, np.full(len(checked), 1 / len(checked)), tuple(relations), labels)
     network = replace(network, weights=_weights(network, targets, state, readings))
-    # The sample's order is that of its values. The rows to be judged come last in its table.
-    tonight = np.argsort(state.sample.positions())[state.sample.n - len(state.rows) :]
-    verdict = _verdict(network, targets, state.sample, readings, tonight)
+    verdict = _verdict(network, targets, state.sample, readings, state.places)
 
     reader = state.reader.only({name for relation in relations for name in relation.columns()})
     gaps = {key: share for key, share in sight.usual_gaps(state.sample).items() if key[0] in reader.kinds}
@@ -88,8 +87,16 @@ def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tu
     """A column's relations, each with what it says of every sampled row by the other rows."""
     assert state.candidates is not None
     sample, candidates = state.sample, state.candidates.near(name)
+    vouched: set[float] = set()
     for draft in drafts:
-        yield draft.finish(sample, candidates, state.settings.seed)
+        relation, reading = draft.finish(sample, candidates, state.settings.seed, vouched)
+        values = sample.values((name, ""))
+        vouched |= {
+            v for v in relation.scale.point_masses if np.mean(reading.evidence[values == v] > 1) < 0.5
+        }
+        yield relation, reading
+    if name in state.dates:
+        yield from ((span, span.read(sample)) for span in fit_spans(name, state.dates, sample))
     if name not in state.keys:
         return
     label = state.labels[name]

@@ -81,7 +81,7 @@ class TableModel:
             if relation.target == column and isinstance(relation, NumberRelation):
                 with np.errstate(all="ignore"):
                     reading = relation.read(rows, quick=True)
-                    values = relation.expected(reading.center)
+                    values = relation.expected(reading.center) * relation.sign(rows)
                 expected = values if expected is None else np.where(reading.blind, expected, values)
         return expected
 
@@ -120,7 +120,7 @@ class TableModel:
             relations = [network.relations[j] for j in own]
             used = [relation for relation in relations if not relation.backup]
             columns[name] = {
-                "kind": "label" if name in network.labels else "number",
+                "kind": network.kinds[name],
                 "checked_by": list(dict.fromkeys(relation.describe() for relation in used))
                 or ["other columns' models"],
                 "predictors": sorted({other for relation in used for other in relation.predictors()}),

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from outlier_core.models.table.dates import Span
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import Reading, Relation
 
@@ -29,6 +30,16 @@ class Network:
     def involved(self) -> list[list[int]]:
         """For each column, the relations that predict it or that it predicts."""
         return self._by_column({relation.target, *relation.predictors()} for relation in self.relations)
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Of each checked column: "label", "date" or "number"."""
+        dates = {relation.target for relation in self.relations if isinstance(relation, Span)}
+        return (
+            dict.fromkeys(self.checked, "number")
+            | dict.fromkeys(dates, "date")
+            | dict.fromkeys(self.labels, "label")
+        )
 
     @cached_property
     def log_weights(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.columns.encoder import Category
+from outlier_core.columns.times import DAY
 from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.table.assessment import TableAssessment
 from outlier_core.models.table.blame.mends import REASON_CODES
@@ -26,6 +27,9 @@ def _ranges(network: Network, cells: np.ndarray, cutoff: float) -> np.ndarray:
         evidence = np.fmin(evidence, cells["evidence"][some] - 0.5)
         with np.errstate(all="ignore"):
             ranges[:, some] = relation.expected(center), *relation.limits(center, spread, evidence)
+        if relation.signs:
+            negative = some[cells["suggested"][some] < 0]
+            ranges[:, negative] = -ranges[:, negative][[0, 2, 1]]
     return ranges
 
 
@@ -53,6 +57,17 @@ def flag_table(network: Network, assessment: TableAssessment, cutoff: float) -> 
     return pa.Table.from_arrays(arrays, names=list(ALL_FLAG_COLUMNS))
 
 
+def _date_texts(seconds: np.ndarray, kind: pa.DataType) -> pa.Array:
+    """As a column of this type writes them, or in ISO 8601 for one of text."""
+    stamps = pa.array(
+        np.nan_to_num(seconds).astype(np.int64),
+        pa.timestamp("s", getattr(kind, "tz", None)),
+        mask=np.isnan(seconds),
+    )
+    is_of_days = pa.types.is_date(kind) or not (pa.types.is_timestamp(kind) or (seconds % DAY > 0).any())
+    return (stamps.cast(pa.date32()) if is_of_days else stamps).cast(pa.string())
+
+
 def cell_table(network: Network, rows: Rows, cells: np.ndarray, cutoff: float) -> pa.Table:
     by_column = np.argsort(cells["column"], kind="stable")
     encoders = {column.name: column for column in rows.encoder.columns}
@@ -63,6 +78,8 @@ def cell_table(network: Network, rows: Rows, cells: np.ndarray, cutoff: float) -
         if isinstance(category := encoders[name], Category):
             codes = pa.array(np.nan_to_num(values).astype(int), mask=np.isnan(values))
             suggested.append(category.levels.take(codes).cast(pa.string()))
+        elif network.kinds[name] == "date":
+            suggested.append(_date_texts(values, rows.table[name].type))
         else:
             suggested.append(number_texts(values, rows.table[name].type))
     back = np.argsort(by_column)

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from outlier_core.columns.encoder import Number
+from outlier_core.columns.moments import Moment
 from outlier_core.models.table.conclusion import conclude
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.labels.lookup_fit import Key, find_keys
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.numbers.fit import LEAST_ROWS, Draft
-from outlier_core.models.table.numbers.form import Form
-from outlier_core.models.table.numbers.forms import TIGHT_GAIN, all_forms, best_form, inverses
+from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form
+from outlier_core.models.table.numbers.forms import all_forms, best_form, inverses, spans
 from outlier_core.models.table.state import TableState
 from outlier_core.settings import STAGES
 from outlier_core.stages.default import DEFAULT_STAGES
@@ -40,30 +41,28 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
     """For the targets, and for the columns that explain them: a wrong cell there must not pass for theirs."""
     everything, settings = Candidates.of(state.sample), state.settings
     labels = _labels(state, everything)
-    numbers = {column.name for column in state.reader.encoder.columns if isinstance(column, Number)}
-    unchecked = {
-        c.name: "a date"
-        for c in state.reader.encoder.columns
-        if c.name not in numbers and c.name not in labels
-    }
-    names = [column.name for column in state.reader.encoder.columns if column.name not in unchecked]
-    queue, keys = list(settings.target or names), {}
+    dates = [column.name for column in state.reader.encoder.columns if isinstance(column, Moment)]
+    queue = list(settings.target or (column.name for column in state.reader.encoder.columns))
+    keys, unchecked = {}, {}
     forms: dict[str, Form] = {}
 
     for done, name in enumerate(queue, 1):
         found: list[Key] | list[Form] = []
-        if name in labels:
+        if name in dates:
+            pass  # its relations need no search
+        elif name in labels:
             found = keys[name] = find_keys(labels[name], everything.near(name))
         elif form := best_form(name, everything.near(name)):
             found, forms[name] = [form], form
         else:
             unchecked[name] = f"fewer than {LEAST_ROWS} values"
         if name in settings.target:
-            others = {other for each in found for other in each.columns()} - {*queue, *unchecked}
+            others = set(dates) if name in dates else {other for each in found for other in each.columns()}
+            others -= set(queue)
             # Some other number would make any label right, so a label's errors are not put down to numbers.
             queue += sorted(others & labels.keys() if name in labels else others)
         tell(name, done, len(queue))
-    hints = inverses(forms, everything)
+    hints = inverses(forms, everything) | spans(forms, everything)
     drafts = [
         Draft.of(name, form, backup, everything, settings)
         for name, best in forms.items()
@@ -76,6 +75,7 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
         drafts=tuple(drafts),
         labels=labels,
         keys=keys,
+        dates=[name for name in dates if name in queue],
         essential=frozenset(name for d in drafts if d.form.gain > TIGHT_GAIN for name in d.form.essential),
         unchecked=unchecked,
         notes=notes,

@@ -87,7 +87,12 @@ def _suspects(
 ) -> np.ndarray:
     """(columns, rows): the cells to try. Of many numbers, those that their own relations most object to."""
     suspects = np.array([alarms[involved].any(axis=0) for involved in network.involved]) & ~blamed
-    numbers = [column for column, name in enumerate(network.checked) if name not in network.labels]
+    kinds = np.array(list(network.kinds.values()))
+    for date in np.flatnonzero(
+        kinds == "date"
+    ):  # some other date would suit any number that follows the calendar
+        suspects[date] &= alarms[network.own[date]].any(axis=0)
+    numbers = np.flatnonzero(kinds == "number")
     if len(numbers) > _MOST_TRIED:
         own = np.array([np.fmax.reduce([readings[j].evidence for j in network.own[c]]) for c in numbers])
         own = np.where(suspects[numbers] & (own == own), own + network.log_weights[numbers, None], -np.inf)

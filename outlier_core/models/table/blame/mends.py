@@ -20,6 +20,8 @@ _SLIP_CHANCE = np.log(0.25)  # that an error is a moved decimal point
 _SLIP_SPREADS = 3.5  # within which the value must fit once the point is moved back
 _SLIP_WINDOW = 0.5  # decades: in a wider range, some power of ten would fit by chance
 _LEAST_CHANCE = -5.0  # of any other error, so that a tight relation does not speak against its own column
+_LATE_CHANCE = -0.5  # of two dates that are out of order, the one that should be later takes a close call
+_USUAL_SPREADS = 1.5  # a date that is further from its column's median is the likelier to be wrong
 _SURE = 0.05  # the chance of another level, under which a look-up is certain
 
 
@@ -44,6 +46,8 @@ def mends(network: Network, column: int, rows: Rows, readings: list[Reading]) ->
     if name in network.labels:
         return _other_levels(network, column, network.labels[name], rows, readings)
     y = rows.observed(name)
+    if network.kinds[name] == "date":
+        return _other_date(rows.values((name, "")), y, readings)
     pieces: list[Mend] = []
     within, unseen = [], np.ones(rows.n, bool)
     for place, j in enumerate(network.own[column]):
@@ -52,7 +56,9 @@ def mends(network: Network, column: int, rows: Rows, readings: list[Reading]) ->
         some, unseen = np.flatnonzero(offers & ~np.isnan(y)), unseen & readings[place].blind
         assert isinstance(relation, NumberRelation)
         if len(some) or not pieces:
-            pieces.append(_expected_number(relation, j, y[some], readings[place].take(some)))
+            sign = relation.sign(rows.take(some))
+            mend = _expected_number(relation, j, y[some] * sign, readings[place].take(some))
+            pieces.append(_with_sign(mend, sign))
             within.append(some)
     return Mend(*map(np.concatenate, zip(*pieces, strict=True))), np.concatenate(within)
 
@@ -75,7 +81,8 @@ def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, readin
         REASON_CODES["too_low"],
     )
     chance = np.where(slipped | is_placeholder(y), np.maximum(by_chance + 1, _SLIP_CHANCE), by_chance)
-    is_exact = relation.exact & ~reading.blind
+    # A date that is off by a few days upsets nothing but the rules that read it.
+    is_exact = (relation.exact and not any(term.held for term in relation.terms)) & ~reading.blind
     restores = slipped & ~is_exact
     return Mend(
         expected,
@@ -88,6 +95,33 @@ def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, readin
         reason,
         is_exact | restores,
     )
+
+
+def _other_date(dates: np.ndarray, written: np.ndarray, readings: list[Reading]) -> tuple[Mend, np.ndarray]:
+    """As the row's nearest other date has it. The last reading, of the own range, suggests none."""
+    suggested = np.full(len(dates), np.nan)
+    for reading in readings[-2::-1]:
+        suggested = np.where(reading.blind, suggested, reading.center)
+    value, nothing = (
+        np.where(np.isnan(suggested), readings[-1].center, suggested),
+        np.full(len(dates), np.nan),
+    )
+    is_early = written < value
+    reason = np.where(is_early, REASON_CODES["too_low"], REASON_CODES["too_high"])
+    reason[np.isnan(dates)] = REASON_CODES["placeholder"]
+    oddity = np.abs(written - readings[-1].center) / readings[-1].spread
+    chance = np.where(is_early, 0, _LATE_CHANCE) + np.clip(oddity - _USUAL_SPREADS, 0, -_LEAST_CHANCE)
+    no = np.zeros(len(dates), bool)
+    return Mend(value, chance, suggested, no - 1, nothing, nothing, nothing, reason, no), np.arange(
+        len(dates)
+    )
+
+
+def _with_sign(mend: Mend, sign: np.ndarray) -> Mend:
+    reasons, high, low = mend.reason.copy(), REASON_CODES["too_high"], REASON_CODES["too_low"]
+    reasons[(sign < 0) & (mend.reason == high)] = low
+    reasons[(sign < 0) & (mend.reason == low)] = high
+    return mend._replace(value=mend.value * sign, suggested=mend.suggested * sign, reason=reasons)
 
 
 def _other_levels(

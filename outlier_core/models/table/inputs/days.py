@@ -1,4 +1,6 @@
-"""Days as the table's other columns count them, which may not be those of its timestamps' zone."""
+"""The dates that a column keeps to, and its days as the table's other columns count them."""
+
+import math
 
 import numpy as np
 
@@ -6,8 +8,27 @@ from outlier_core.columns.moments import Moment
 from outlier_core.columns.times import DAY, HOUR
 from outlier_core.models.table.inputs.rows import Partition, Rows
 
+DATE_GAP = 3, 10 * 365 * DAY  # as `without_strays` takes them. A saved model stays in use for years
+_MOST_STRAYS = 0.05  # of the rows, on one side: more are an era of their own
 _MOST_VALUES = 32  # of a column that may be a part of the date
 _LEAST_ROWS_A_DAY = 4
+
+
+def without_strays(ordered: np.ndarray, reaches: float, least_gap: float) -> tuple[float, float]:
+    """The ends of sorted values, but for the few beyond a wide gap: one of over `least_gap`, and of over
+    `reaches` times the distance from the median to where it opens."""
+    ends, middle = [], len(ordered) // 2
+    for side in (ordered[middle::-1], ordered[middle:]):
+        distance = np.abs(side - side[0])
+        is_gap = np.diff(distance) > np.maximum(reaches * distance[:-1], least_gap)
+        is_gap[: max(len(side) - 1 - math.ceil(_MOST_STRAYS * len(ordered)), 0)] = False
+        ends.append(float(side[is_gap.argmax() if is_gap.any() else -1]))
+    return ends[0], ends[1]
+
+
+def usual_dates(ordered: np.ndarray) -> tuple[float, float]:
+    """The first and the last, but for such strays as 1970 and 2062."""
+    return without_strays(ordered, *DATE_GAP)
 
 
 def local_days(rows: Rows, sample: Rows, partitions: list[Partition]) -> list[Partition]:

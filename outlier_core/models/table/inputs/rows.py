@@ -38,7 +38,7 @@ class Rows:
 
     def values(self, key: Key) -> np.ndarray:
         """A category's codes, or numbers with NaN for sentinels."""
-        if key[0] in self._tried:
+        if key[0] in self._tried and not key[1]:  # a date that is tried keeps its calendar
             return self._tried[key[0]]
         if key not in self._known:
             if self._parent is None:
@@ -50,22 +50,25 @@ class Rows:
     def observed(self, name: str) -> np.ndarray:
         """`values`, with sentinels and infinities as they came."""
         column = self._columns[name]
-        if name in self._tried or not isinstance(column, Number):
+        if name in self._tried or isinstance(column, Category):
             return self.values((name, ""))
         if name not in self._known:
             if self._parent is None:
-                as_it_came = replace(column, low=-np.inf, high=np.inf)
-                self._known[name] = as_it_came.encode(self.table[name])[name, ""]
+                values = self.values((name, ""))
+                if np.isnan(values).any():
+                    values = replace(column, low=-np.inf, high=np.inf).encode(self.table[name])[name, ""]
+                self._known[name] = values
             else:
                 self._known[name] = self._parent.observed(name)[self._within]
         return self._known[name]
 
     def exchanged(self, first: str, second: str) -> dict[str, np.ndarray]:
-        """Two columns with each other's values, to be tried; nothing if only one is a category."""
+        """Two columns with each other's values, to be tried, if both are numbers or both categories."""
         pair = self._columns[first], self._columns[second]
-        n_categories = sum(isinstance(column, Category) for column in pair)
-        if n_categories < 2:
-            return {} if n_categories else {first: self.observed(second), second: self.observed(first)}
+        if all(isinstance(column, Number) for column in pair):
+            return {first: self.observed(second), second: self.observed(first)}
+        if not all(isinstance(column, Category) for column in pair):
+            return {}
         texts = self.table.select([first, second]).take(self.positions())
         return {one.name: one.encode(texts[other.name])[one.name, ""] for one, other in (pair, pair[::-1])}
 
@@ -106,6 +109,13 @@ class Partition:
     @property
     def column(self) -> str:
         return self.key[0]
+
+    @property
+    def is_of_masses(self) -> bool:
+        """Whether it sets a number's common values apart, each in a bin that holds nothing else."""
+        if not self.binned or self.points is None:
+            return False
+        return len(self.points) > 3 and bool(self.points[2] == np.nextafter(self.points[1], np.inf))
 
     @property
     def gap(self) -> int:

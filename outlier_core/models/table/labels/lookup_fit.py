@@ -45,7 +45,11 @@ def find_keys(label: Label, candidates: Candidates) -> list[Key]:
         together, alike = _repeats(codes * len(kinds) + levels), _repeats(codes)
         return float(1 + np.log((together - 1 + share / 2) / (alike - 0.5)).mean() / entropy)
 
-    usable = [j for j, other in enumerate(candidates.partitions) if other.column != label.partition.column]
+    usable = [
+        j
+        for j, other in enumerate(candidates.partitions)
+        if other.column != label.partition.column and not other.is_of_masses
+    ]
     singles = sorted(((explained(candidates.codes[j, rows]), j) for j in usable), key=lambda pair: -pair[0])
     keys = [Key((candidates.partitions[j],), share) for share, j in singles]
     if singles and _LEAST_EXPLAINED / 2 < singles[0][0] < 1 - _PAIR_GAIN:

@@ -7,9 +7,10 @@ import numpy as np
 
 from outlier_core.numerics.least_squares import solve
 
-# The scale is the root mean square, held at this quantile. By the median, a rule that is exact for six rows
-# in ten would pass for the whole truth, and the search would never find what the other four need.
-_HELD_AT = 0.93
+# The scale is the root mean square, held at a quantile. By the median, a rule that is exact for six rows in
+# ten passes for the whole truth, and the search never finds what the other four need. So the median serves
+# only to find very many wrong rows.
+NEARLY_ALL, MAJORITY = 0.93, 0.5
 _WEIGHT_WIDTH = 2.0  # in scales: where a row's Cauchy weight is a half
 _SHRINKAGE = (1e-7, 50.0)  # the least and the most, in rows
 
@@ -36,9 +37,9 @@ class Additive(NamedTuple):
     loss: float  # the mean of minus a Cauchy log-likelihood, but for a constant
 
 
-def held_scale(residuals: np.ndarray) -> float:
+def held_scale(residuals: np.ndarray, held_at: float = NEARLY_ALL) -> float:
     squares = residuals**2
-    place = int(_HELD_AT * (len(squares) - 1))
+    place = int(held_at * (len(squares) - 1))
     return float(np.sqrt(np.minimum(squares, np.partition(squares, place)[place]).mean()))
 
 
@@ -57,6 +58,7 @@ def fit_additive(
     start: Sequence[Effects] = (),
     rounds: int = 2,
     most_scale: float = np.inf,
+    held_at: float = NEARLY_ALL,
 ) -> Additive:
     """X is (p, n) with the intercept first. Only `complete` rows teach. `start` is for the first `codes`."""
     effects = [
@@ -86,7 +88,9 @@ def fit_additive(
             held_out = held_out + residuals * fitted / (
                 np.maximum(effect.mass[c] - fitted, 0) + effect.shrinkage
             )
-        scale = float(np.hypot(held_scale(held_out if everyone else held_out[complete]), least_scale))
+        scale = float(
+            np.hypot(held_scale(held_out if everyone else held_out[complete], held_at), least_scale)
+        )
         weights = cauchy(residuals, min(scale, most_scale))
         done = effects
         if codes:

@@ -11,7 +11,8 @@ from outlier_core.models.table.inputs.clocks import on_the_same_day, period_of
 from outlier_core.models.table.inputs.rows import Rows, Term
 from outlier_core.models.table.numbers.additive import held_scale
 from outlier_core.models.table.numbers.effects import group_effects
-from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.numbers.exceptions import accepted_values, fit_signs, stuck_rows
+from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form
 from outlier_core.models.table.numbers.misses import (
     EXACT_SLACK,
     far_cluster,
@@ -21,7 +22,7 @@ from outlier_core.models.table.numbers.misses import (
     modest_miss,
 )
 from outlier_core.models.table.numbers.noise import fit_noise
-from outlier_core.models.table.numbers.relation import NumberRelation, sum_of_terms
+from outlier_core.models.table.numbers.relation import LOST, NumberRelation, sum_of_terms
 from outlier_core.models.table.numbers.tails import Tails
 from outlier_core.models.table.relation import Reading
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
@@ -32,7 +33,7 @@ from outlier_core.stages.state import FitState
 
 LEAST_ROWS = 10
 _STAGE_ROWS = 2000  # a handful of slopes needs no more
-_NOISE_ROWS, _SLIP_ROWS = 30_000, 500
+_SLIP_ROWS = 500
 _CLEARLY_WORSE = 0.01  # in log-likelihood for each row
 _BEYOND_A_CAP = 0.03  # of the rows
 _PART_GAIN = 1.5  # a small whole number that a date gives this well is a part of it
@@ -60,8 +61,8 @@ class Draft:
     def of(cls, name: str, form: Form, backup: bool, candidates: Candidates, settings: Settings) -> "Draft":
         if not form.terms:
             return cls(name, form, backup, None)
-        y = candidates.rows.values((name, ""))
-        rows = candidates.rows.take(np.flatnonzero(teaching(y, form.scale)))
+        assert form.taught is not None
+        rows = candidates.rows.take(np.flatnonzero(form.taught))
         goal = form.scale.modelled(rows.values((name, ""))) - form.offsets
         X = np.array([term.values(rows) for term in form.terms])
         some = thinned(np.flatnonzero(_complete(form, rows)), _STAGE_ROWS)
@@ -94,7 +95,9 @@ class Draft:
         loss = np.log((scale**2 + ours**2) / (scale**2 + searched**2)).mean() / 2
         return self.form.slopes if loss > _CLEARLY_WORSE else slopes
 
-    def finish(self, sample: Rows, candidates: Candidates, seed: int) -> tuple[NumberRelation, Reading]:
+    def finish(
+        self, sample: Rows, candidates: Candidates, seed: int, vouched: set[float]
+    ) -> tuple[NumberRelation, Reading]:
         """The relation, and what it says of each sampled row when that row is left out of its groups."""
         slopes = self.slopes()
         form = replace(
@@ -105,15 +108,22 @@ class Draft:
         z, taught = scale.modelled(y), usable & _complete(form, sample)
         width = max(held_scale(z[usable] - median(z[usable])), 0.1)
 
-        center, _ = sum_of_terms(form.terms, coef, sample, exact=False)
-        coef[0], groups, offset, unsure = group_effects(form, sample, z - center, taught)
-        if (faulty := faulty_stretches(sample, groups, candidates)).any():
-            taught &= ~faulty
-            coef[0], groups, offset, unsure = group_effects(form, sample, z - center, taught)
+        by_terms, _ = sum_of_terms(form.terms, coef, sample, exact=False)
         period = period_of(scale, form.terms, coef[1:])
-        center = on_the_same_day(center + coef[0] + offset, z, period)
-        if form.columns() and not scale.coarse:
-            taught &= ~far_cluster(self.target, z - center, taught, width, candidates)
+        for is_last in (False, True):
+            coef[0], groups, offset, unsure = group_effects(form, sample, z - by_terms, taught)
+            center = on_the_same_day(by_terms + coef[0] + offset, z, period)
+            faulty = faulty_stretches(sample, groups, candidates) | stuck_rows(form, y, z - center, taught)
+            if form.gain > TIGHT_GAIN and not scale.coarse:
+                least = max(
+                    width * LEAST_NOISE, median((scale.step * np.exp(scale.log_slope(y)))[taught]) / 3
+                )
+                faulty |= far_cluster(
+                    self.target, scale, z, center, taught & ~faulty, least, candidates, candidates.within
+                )
+            taught &= ~faulty
+            if is_last or not faulty.any():
+                break
         modest = modest_miss(scale, width)
         missed = np.abs(scale.nearest(y, center) - center)
         exact = is_exact(
@@ -129,9 +139,12 @@ class Draft:
         least = width * (EXACT_SLACK if exact else LEAST_NOISE)
         shown = scale.nearest(y, center) if exact else scale.modelled(scale.unrounded(y, rng))
         residuals = shown - center + least * rng.standard_normal(sample.n)
-        noise = fit_noise(self.target, form, sample, candidates, center, residuals, unknown, taught, least)
-        rows = thinned(np.flatnonzero(taught), 4 * _NOISE_ROWS)
-        spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)[rows]
+        noise = fit_noise(
+            self.target, form, sample, candidates, center, residuals, unknown, taught, least, width
+        )
+        spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)
+        rows = np.flatnonzero(taught & (spread <= max(LOST * width, median(spread[taught]))))
+        spread = spread[rows]
         some = thinned(np.arange(len(rows)), _SLIP_ROWS)
         slipped = (scale.modelled(y[rows[some]] * np.array([[10], [0.1]])) - center[rows[some]]) / spread[
             some
@@ -139,7 +152,8 @@ class Draft:
         alone = not form.terms and not groups
         tails = Tails.fit(residuals[rows] / spread, slipped.ravel(), median(spread) / width, alone, exact)
 
-        bounds = (0.0 if np.mean(y[usable] < 0) < 0.001 else -np.inf, np.inf)
+        signs = fit_signs(self.target, form, sample, candidates)
+        bounds = (0.0 if signs or np.mean(y[usable] < 0) < 0.001 else -np.inf, np.inf)
         relation = NumberRelation(
             self.target,
             self.backup,
@@ -151,16 +165,16 @@ class Draft:
             groups,
             noise,
             tails,
-            (),
+            {},
             bounds,
             period,
             _horizon(form, y[usable], candidates),
             0.0 if exact else leeway(missed[taught], least + median(np.abs(residuals[taught])), modest),
+            signs,
         )
         reading = relation.verdict(sample, center, unknown, quick=True)
-        if accepted := _unexplained_masses(scale, y, reading):
-            relation = replace(relation, accepted=accepted)
-            reading.evidence[np.isin(y, accepted)] = 0
+        relation = replace(relation, accepted=accepted_values(relation, reading, sample, candidates, vouched))
+        relation.overruled(sample, reading.evidence)
         return relation, reading
 
 
@@ -181,8 +195,3 @@ def _complete(form: Form, rows: Rows) -> np.ndarray:
         where, excess = factor.unusual(rows)
         complete[where[np.isnan(excess)]] = False
     return complete
-
-
-def _unexplained_masses(scale: Transform, y: np.ndarray, reading: Reading) -> tuple[float, ...]:
-    """The point masses whose rows the relation does not account for."""
-    return tuple(value for value in scale.point_masses if np.mean(reading.evidence[y == value] > 1) > 0.02)

@@ -8,6 +8,8 @@ import numpy as np
 from outlier_core.models.table.inputs.rows import Partition, Term
 from outlier_core.numerics.transform import Transform
 
+TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -24,6 +26,7 @@ class Form:
     slopes: np.ndarray = field(default_factory=lambda: np.empty(0))
     noise: float = 1.0  # the residuals' scale
     weights: np.ndarray | float = 1.0  # of the candidates' rows: low where they do not fit
+    taught: np.ndarray | None = None  # marks the rows that it learned from, if it has any predictors
 
     def columns(self) -> set[str]:
         in_terms = {key[0] for term in self.terms for key in term.keys}

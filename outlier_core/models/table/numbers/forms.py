@@ -2,17 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.numbers.additive import MAJORITY
 from outlier_core.models.table.numbers.fit import LEAST_ROWS, teaching
-from outlier_core.models.table.numbers.form import Form, Start
+from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form, Start
 from outlier_core.models.table.numbers.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
-TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
 _NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
+_MOST_DATES, _STRAYS, _FOLLOWS = 8, 0.01, 0.8  # that are paired; a share of their spans; a correlation
 _MOST_STEPS = 30
 _LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
 
@@ -64,6 +66,7 @@ def find_form(
         step.fit.coef[1:],
         step.fit.scale,
         search.in_all_rows(step.fit.weights),
+        usable,
     )
 
 
@@ -71,12 +74,33 @@ def _usable(name: str, candidates: Candidates) -> np.ndarray:
     return teaching(candidates.rows.values((name, "")), candidates.scales[name, ""][0])
 
 
+def _far_rows(name: str, candidates: Candidates, usable: np.ndarray) -> np.ndarray:
+    """The rows that lie far from a simple relation which the majority follows closely."""
+    raced = []
+    for scale in candidates.scales[name, ""]:
+        search = Search(name, scale, candidates, usable, {name}, by_measurements=False, held_at=MAJORITY)
+        raced.append((search, search.advance(search.start, RACE_STEPS, curved=False)))
+    search, step = min(raced, key=lambda pair: pair[0].cost(pair[1]))
+    if search.start.fit.loss - step.fit.loss < ESSENTIAL_GAIN:
+        return np.zeros(len(usable), bool)
+    return search.far_rows(name, step)
+
+
 def best_form(name: str, candidates: Candidates) -> Form | None:
-    if (name, "") not in candidates.scales or np.count_nonzero(
-        usable := _usable(name, candidates)
-    ) < LEAST_ROWS:
+    """None if the column has too few values."""
+    if (name, "") not in candidates.scales:
+        return None
+    usable = _usable(name, candidates)
+    if np.count_nonzero(usable) < LEAST_ROWS:
         return None
     form = find_form(name, candidates, usable, by_measurements=True)
+    if (
+        form.gain < _EXACT_GAIN
+        and not form.scale.coarse
+        and (far := _far_rows(name, candidates, usable)).any()
+    ):
+        usable = usable & ~far
+        form = find_form(name, candidates, usable, by_measurements=True)
     if not any(partition.is_of_measurements for partition in form.partitions):
         return form
     # Two products may share a total by chance, so a look-up by a measurement has to be clearly better.
@@ -102,6 +126,21 @@ def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Invers
     return found
 
 
+def spans(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
+    """For the columns that follow the time between two dates, such as a stay's nights: where to start."""
+    found, dates = {}, candidates.dates[:_MOST_DATES]
+    places = [j for j, term in enumerate(candidates.terms) if term.key[0] in forms and term.scale.power == 1]
+    for first, second in combinations(dates, 2):
+        span = candidates.rows.values(second.key) - candidates.rows.values(first.key)
+        if np.count_nonzero(known := ~np.isnan(span)) < LEAST_ROWS:
+            continue
+        span = np.clip(span[known], *np.quantile(span[known], [_STRAYS, 1 - _STRAYS]))
+        for j in places:
+            if abs(np.corrcoef(span, candidates.matrix[j, known])[0, 1]) > _FOLLOWS:
+                found[candidates.terms[j].key[0]] = Inverse(0.0, Start([first, second], 1.0))
+    return found
+
+
 def all_forms(
     name: str, best: Form, inverse: Inverse | None, everything: Candidates
 ) -> list[tuple[Form, bool]]:
@@ -109,7 +148,7 @@ def all_forms(
     if not best.columns() and not inverse:
         return [(best, False)]
     candidates = everything.near(name)
-    usable = _usable(name, candidates)
+    usable = _usable(name, candidates) if best.taught is None else best.taught
     second = None
     if inverse:
         other = find_form(name, candidates, usable, start=inverse.start)

@@ -6,9 +6,10 @@ import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.numbers.additive import held_scale
 from outlier_core.models.table.numbers.form import Form
 from outlier_core.models.table.numbers.relation import GroupEffects
-from outlier_core.numerics.robust import median
+from outlier_core.numerics.robust import median, median_and_scale, trimmed_scale
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.policy import LEAST_NOISE
 
@@ -19,6 +20,8 @@ _MOST_SMALL_MISSES = 0.03  # of the rows: any more, such as discounts, are part 
 _MODEST_RATIO = 1.5  # so far off is a modest miss, however little the column varies
 _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise is read from
 CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
+_FAR, _VALLEY = 7, 0.25  # sigmas of the majority; and the rows over half as far, for each one beyond
+_ONE_SIDED, _ALIKE = 0.8, 0.25  # a share of the misses; and their spread, by their size
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
@@ -70,23 +73,40 @@ def faulty_stretches(sample: Rows, groups: Iterable[GroupEffects], candidates: C
 
 
 def far_cluster(
-    target: str, residuals: np.ndarray, taught: np.ndarray, width: float, candidates: Candidates
+    target: str,
+    scale: Transform,
+    z: np.ndarray,
+    center: np.ndarray,
+    taught: np.ndarray,
+    least: float,
+    candidates: Candidates,
+    within: np.ndarray | slice,
 ) -> np.ndarray:
-    """Wrong rows so many that they would pass for noise: they lie well clear of the rest, and in no group."""
-    size = np.abs(residuals)
-    core = median(size[taught])
-    is_far = size > max(CLEAR_CORES * core, CLEAR_WIDTH * width)
-    share, between = (
-        is_far[taught].mean(),
-        np.mean(size[taught] > max(CLEAR_CORES * core, CLEAR_WIDTH * width) / 2),
-    )
-    if share < _MANY_ERRORS or between > 1.25 * share:
-        return np.zeros(len(size), bool)
-    explained = candidates.explained_by_groups(
-        is_far[candidates.within] * 1.0, taught[candidates.within] * 1.0
-    )
+    """Wrong rows so many that they would pass for noise: they lie well clear of the rest, and in no group.
+
+    `least` is the noise that rounding makes, and `within` picks out the candidates' rows.
+    """
+    residuals, nothing = z - center, np.zeros(len(z), bool)
+    size = np.abs(residuals) / max(trimmed_scale(residuals[taught]), least)
+    is_far = taught & (size > _FAR)
+    n_far, n_between = np.count_nonzero(is_far), np.count_nonzero(taught & (size > _FAR / 2) & ~is_far)
+    if n_far < max(_MANY_ERRORS * np.count_nonzero(taught), _LEAST_VARIANTS) or n_between > _VALLEY * n_far:
+        return nothing
+    width = held_scale(center[taught] - median(center[taught]))
+    if median(np.abs(residuals[is_far])) < CLEAR_WIDTH * width or _are_variants(
+        scale, z[is_far], center[is_far]
+    ):
+        return nothing
     # A stretch of time is how a fault looks.
-    is_other = [
-        each.column != target and not candidates.is_of_stretches(each) for each in candidates.partitions
-    ]
-    return is_far & (explained[is_other].max(initial=0) < _A_SEGMENT)
+    _, explained = candidates.best_partition(is_far[within], taught[within], target, in_time=False)
+    return is_far if explained < _A_SEGMENT else nothing
+
+
+def _are_variants(scale: Transform, z: np.ndarray, center: np.ndarray) -> bool:
+    """Misses to one side by varying amounts, as those of part payments. A fault moves every value alike, by
+    an offset or a factor, or else to both sides."""
+    y, expected = scale.inverse(z), scale.inverse(center)
+    if max(np.mean(y > expected), np.mean(y < expected)) < _ONE_SIDED:
+        return False
+    moves = (y - expected, np.nan_to_num(np.log(y / expected)))
+    return all(spread >= _ALIKE * abs(typical) for typical, spread in map(median_and_scale, moves))

@@ -60,14 +60,14 @@ class Terms:
         share = float(shares[j] / max(weighted[-1] @ residuals, 1e-300))
         return [Offer(share, self.terms[j], self.matrix[j], self.gaps[j])]
 
-    def bent(self) -> "Terms":
-        """The hinges and products of the first few."""
+    def nonlinear(self, hinges: bool) -> "Terms":
+        """The products of the first few, and their hinges."""
         plain = [j for j, term in enumerate(self.terms) if term.is_plain][:_CURVED_TERMS]
         terms, values, gaps = [], [], []
         for place, j in enumerate(plain):
             term, x = self.terms[j], self.matrix[j]
             some = np.sort(x[:: len(x) // 200 + 1])
-            for knot in sorted(set(some[(_KNOTS * len(some)).astype(int)].tolist())):
+            for knot in sorted(set(some[(_KNOTS * len(some)).astype(int)].tolist())) if hinges else ():
                 terms.append(replace(term, knot=knot))
                 values.append(np.maximum(x - knot, 0))
                 gaps.append(self.gaps[j])

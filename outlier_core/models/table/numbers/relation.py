@@ -10,15 +10,17 @@ from outlier_core.columns.features import UNSEEN
 from outlier_core.models.table.inputs.clocks import on_the_same_day
 from outlier_core.models.table.inputs.rows import Partition, Rows, Term
 from outlier_core.models.table.numbers.tails import SLIP_SHARE, Tails
-from outlier_core.models.table.relation import Reading, Relation
+from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
 from outlier_core.numerics.slips import slip_factor
 from outlier_core.numerics.transform import Transform
 
 NARROWEST = 0.4  # factor: the surprises behind a heavy tail are hardly smaller where the noise is quiet
+LOST = 1e6  # times the column's spread: the noise in a group of rows that the relation knows nothing of
 _GAP_SIZE = 1.5  # in its own spreads, how far the median that fills a gap may be from the truth
 _EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may be wrong
 _BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
 _BLIND_WIDTH = 0.2  # unless that is still less than this share of the column's spread
+_LEEWAY_FAR_OUT = 0.05  # of the prediction's distance from the column's median
 _ROUNDING_STEPS = 2.5
 _PLAINLY_FINE = 2.5  # spreads
 
@@ -28,6 +30,20 @@ class GroupEffects:
     partition: Partition
     effect: np.ndarray  # (groups + 1,); the last entry, at index UNSEEN, is for groups that were never seen
     variance: np.ndarray
+
+
+@dataclass(frozen=True)
+class ByGroup:
+    """A value for each group of a partition, or one for every row."""
+
+    partition: Partition | None
+    values: np.ndarray  # (groups + 1,), or (1,)
+
+    def of(self, rows: Rows) -> np.ndarray:
+        return self.values[self.partition.codes(rows) if self.partition else np.zeros(rows.n, np.intp)]
+
+    def columns(self) -> set[str]:
+        return {self.partition.column} if self.partition else set()
 
 
 @dataclass(frozen=True)
@@ -65,19 +81,24 @@ class NumberRelation(Relation):
     groups: tuple[GroupEffects, ...]
     noise: Noise
     tails: Tails
-    accepted: tuple[float, ...]  # common values that follow no rule, such as the zeros of an area
+    accepted: dict[float, ByGroup]  # common values that follow no rule, as an area's zeros; and where
     bounds: tuple[float, float]  # what the column can be: zero and up, if no fitted row was below
     period: float  # of a day on that scale, where times of day come round; else 0
     horizon: Term | None  # for a part of a date, that date: past the fitted ones, months and clocks change
-    leeway: float = 0.0  # on that scale: misses up to this are too common to be errors
+    leeway: float  # on that scale: misses up to this are too common to be errors
+    signs: ByGroup | None  # if the scale is one of sizes: 1, -1, or 0 for either
 
     def predictors(self) -> set[str]:
         in_terms = {key[0] for term in self.terms for key in term.keys}
-        return in_terms | {group.partition.column for group in self.groups}
+        in_groups = {group.partition.column for group in self.groups}
+        return in_terms | in_groups | (self.signs.columns() if self.signs else set())
 
     def columns(self) -> set[str]:
         dates = {self.horizon.key[0]} if self.horizon else set()
-        return super().columns() | dates | {partition.column for partition in self.noise.partitions}
+        in_noise = {partition.column for partition in self.noise.partitions}
+        return (
+            super().columns().union(dates, in_noise, *(where.columns() for where in self.accepted.values()))
+        )
 
     def describe(self) -> str:
         if not self.predictors():
@@ -105,35 +126,60 @@ class NumberRelation(Relation):
             _BLIND_VARIANCE * noise, (_BLIND_WIDTH * self.width) ** 2
         )
         spread[unsure] = np.sqrt(noise + unknown[unsure])
+        if self.noise.partitions:
+            blind |= spread > LOST * self.width
         if quick:
             modelled = rows.kept((self.target, self.scale.power), lambda _: self.scale.modelled(y))
             far = np.flatnonzero(np.abs(modelled - center) > _PLAINLY_FINE * spread)
             evidence = modelled * 0
-            evidence[far] = self.evidence(y[far], center[far], spread[far])
+            evidence[far] = self._evidence(y[far], center[far], spread[far])
         else:
-            evidence = self.evidence(y, center, spread)
-        return Reading(evidence, blind, center, spread)
+            evidence = self._evidence(y, center, spread)
+        return Reading(self.overruled(rows, evidence), blind, center, spread)
 
     def completed(self, rows: Rows, quick: Reading) -> Reading:
-        return quick._replace(evidence=self.evidence(rows.observed(self.target), quick.center, quick.spread))
+        evidence = self._evidence(rows.observed(self.target), quick.center, quick.spread)
+        return quick._replace(evidence=self.overruled(rows, evidence))
 
-    def evidence(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    def overruled(self, rows: Rows, evidence: np.ndarray) -> np.ndarray:
+        """The evidence, changed in place where the sign is wrong or the value is an accepted one."""
+        y = rows.observed(self.target)
+        if self.signs:
+            evidence[y * self.signs.of(rows) < 0] = PLAIN_EVIDENCE
+        for value, where in self.accepted.items():
+            evidence[(y == value) & where.of(rows)] = 0
+        return evidence
+
+    def sign(self, rows: Rows) -> np.ndarray:
+        """What each row's prediction is to be multiplied by."""
+        if not self.signs:
+            return np.ones(rows.n)
+        signs = self.signs.of(rows)
+        return np.where(signs != 0, signs, np.where(rows.observed(self.target) < 0, -1, 1))
+
+    def _evidence(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        y = np.abs(y) if self.signs else y
         z = (self.scale.nearest(y, center) - center) / spread
         wrong = self.tails.log_wrong(z, spread / self.width)
         if len(far := np.flatnonzero(np.abs(z) > _PLAINLY_FINE)):
             wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], center[far], spread[far]))
         evidence = wrong - self.tails.log_good(z)
         if self.leeway:
-            is_usual = np.abs(z) * spread <= self.leeway
+            is_usual = np.abs(z) * spread <= self._leeway(center)
             evidence[is_usual] = np.minimum(evidence[is_usual], 0)
         if self._tolerance:
             is_near = np.abs(y - self.scale.inverse(center)) <= self._tolerance
             evidence[is_near] = np.minimum(evidence[is_near], 0)
+        evidence[spread > LOST * self.width] = 0
         evidence[np.isinf(y)] = np.inf
-        for value in self.accepted:
-            evidence[y == value] = 0
         evidence[np.isnan(y)] = np.nan
         return evidence
+
+    def _leeway(self, center: np.ndarray) -> np.ndarray | float:
+        """A line's misses grow with the amounts, far out in a long tail."""
+        if self.scale.power != 1 or not self.leeway:
+            return self.leeway
+        return np.maximum(self.leeway, _LEEWAY_FAR_OUT * np.abs(center))
 
     @property
     def _tolerance(self) -> float:
@@ -158,7 +204,7 @@ class NumberRelation(Relation):
         limits = []
         for side in (-1, 1):
             reach = np.abs(spread * self.tails.reach(evidence, spread / self.width, side))
-            limit = self.scale.inverse(center + side * np.maximum(reach, self.leeway))
+            limit = self.scale.inverse(center + side * np.maximum(reach, self._leeway(center)))
             limits.append(
                 np.clip(limit + side * np.maximum(self.scale.slack(limit), self._tolerance), *self.bounds)
             )

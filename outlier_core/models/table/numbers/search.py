@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.special import entr
 
 from outlier_core.columns.features import Key
 from outlier_core.models.table.inputs.candidates import Candidates
+from outlier_core.models.table.inputs.magnitudes import Magnitude
 from outlier_core.models.table.inputs.rows import Term
-from outlier_core.models.table.numbers.additive import Additive, cauchy, fit_additive, held_scale
-from outlier_core.models.table.numbers.form import Start
+from outlier_core.models.table.numbers.additive import NEARLY_ALL, Additive, cauchy, fit_additive, held_scale
+from outlier_core.models.table.numbers.form import TIGHT_GAIN, Start
+from outlier_core.models.table.numbers.misses import far_cluster
 from outlier_core.models.table.numbers.offers import Leftover, Terms
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
@@ -25,6 +29,7 @@ _LEAST_COMPLETE = 0.3  # of the rows must have every term
 _LINE_PREFERENCE = 0.7  # a term that does this well, beside the means of groups, is tried first
 _ROUNDING_NOISE = 0.15  # of a step: no fit is credited for coming closer than that
 _LEAST_SCALE = 1e-6
+_SHRINKING = 0.5  # a fit that narrows its scale by so much has further to go
 ESSENTIAL_GAIN = 0.3  # a predictor without which the residuals grow by a third
 
 
@@ -47,11 +52,16 @@ class Search:
         usable: np.ndarray,
         barred: set[str],
         by_measurements: bool,
+        held_at: float = NEARLY_ALL,
     ) -> None:
+        self._held_at = held_at
         self.scale, self._candidates, self._usable = scale, candidates, usable
         self._rows = slice(None) if usable.all() else np.flatnonzero(usable)
         y = candidates.rows.values((name, ""))[self._rows]
         self._y, self._jacobian = scale.modelled(y), float(scale.log_slope(y).mean())
+        self._sign_cost = 0.0
+        if isinstance(scale, Magnitude):
+            self._sign_cost, y = float(entr(np.mean(y < 0)) + entr(np.mean(y >= 0))), np.abs(y)
         middle = np.array([median(y)])
         self._least = max(
             _ROUNDING_NOISE * scale.step * float(np.exp(scale.log_slope(middle))[0]), _LEAST_SCALE
@@ -69,6 +79,10 @@ class Search:
             ],
             bool,
         )
+        dates = {term.key[0] for term in candidates.dates}
+        self._is_of_levels = np.array(
+            [p.column in dates or not (p.binned or p.is_of_measurements) for p in candidates.partitions], bool
+        )
         self._segments = [
             (partition, codes[self._rows])
             for partition, codes, is_open in zip(
@@ -78,15 +92,17 @@ class Search:
         ]
         n, choices = len(y), len(allowed) + len(self._open) + 1
         self._least_gain = max(_LEAST_GAIN, (np.log(choices) + 4) / n)
-        ones, weights = np.ones((1, n)), cauchy(self._y, held_scale(self._y) + self._least)
-        fit = fit_additive(self._y, ones, [], np.ones(n, bool), weights, self._least)
+        ones, weights = np.ones((1, n)), cauchy(self._y, held_scale(self._y, held_at) + self._least)
+        fit = fit_additive(self._y, ones, [], np.ones(n, bool), weights, self._least, held_at=held_at)
         self.start = _Step((), ones, np.zeros((0, n), bool), (), fit)
 
     def cost(self, step: _Step) -> float:
         """Minus the log-likelihood of a row in the column's own units, so that scales can be compared."""
-        return (
+        cost = (
             step.fit.loss - self._jacobian + self._least_gain * (len(step.terms) + len(step.partitions)) / 2
         )
+        is_tight = self.start.fit.loss - step.fit.loss > TIGHT_GAIN
+        return cost if is_tight else cost + self._sign_cost  # the columns that give a size give its sign too
 
     def with_terms(self, start: Start | None) -> _Step:
         if start is None:
@@ -101,6 +117,12 @@ class Search:
         everywhere = np.zeros(len(self._usable))
         everywhere[self._rows] = values
         return everywhere
+
+    def far_rows(self, name: str, step: _Step) -> np.ndarray:
+        """The candidates' rows that are wrong in such numbers as to have bent an ordinary search."""
+        taught = self.in_all_rows(step.gaps.sum(axis=0) == 0) > 0
+        z, center = self.in_all_rows(self._y), self.in_all_rows(self._y - step.fit.held_out)
+        return far_cluster(name, self.scale, z, center, taught, self._least, self._candidates, slice(None))
 
     def offsets(self, step: _Step) -> np.ndarray:
         return self._y - step.fit.held_out - step.fit.coef @ step.X if step.partitions else 0 * self._y
@@ -130,11 +152,12 @@ class Search:
             X = np.vstack([X, self._y - residuals - step.fit.coef @ X])
         left = Leftover(X, residuals, step.fit.weights * ~step.gaps.any(axis=0))
         offers = self._plain.best(left)
-        if curved:
-            offers += Terms(list(step.terms), step.X[1:], step.gaps).bent().best(left)
+        so_far = Terms(list(step.terms), step.X[1:], step.gaps)
+        if curved or len(step.terms) > 1:
+            offers += so_far.nonlinear(hinges=curved).best(left)
         if step.fit.scale < self.start.fit.scale * _TIGHT_SHARE:
-            offers += Terms(list(step.terms), step.X[1:], step.gaps).best_in_a_segment(left, self._segments)
-        group_share, place = self._best_partition(step, left.weights)
+            offers += so_far.best_in_a_segment(left, self._segments)
+        group_share, place = self._best_partition(step, left.weights, curved)
         is_promising = group_share > _PARTITION_PRICE * self._least_gain
         if is_promising and (partition := self._candidates.partitions[place]).binned:
             along = [j for j, term in enumerate(self._plain.terms) if term.key == partition.key]
@@ -165,19 +188,20 @@ class Search:
         known = dict(zip(step.partitions, step.fit.effects, strict=True))
         start = [known[j] for j in partitions if j in known]
         codes = [self._candidates.codes[j, self._rows] for j in partitions]
-        fit = fit_additive(self._y, X, codes, complete, step.fit.weights, self._least, start)
-        while fit.scale < step.fit.scale / 2:  # an exact rule comes out only as the wrong rows lose weight
+        refit = partial(fit_additive, self._y, X, codes, complete, held_at=self._held_at)
+        fit = refit(step.fit.weights, self._least, start)
+        while fit.scale < step.fit.scale * _SHRINKING:  # a rule comes out only as the wrong rows lose weight
             step = replace(step, fit=fit)
-            fit = fit_additive(self._y, X, codes, complete, fit.weights, self._least, fit.effects, 1)
+            fit = refit(fit.weights, self._least, fit.effects, 1)
         return _Step(terms, X, gaps, partitions, fit)
 
-    def _best_partition(self, step: _Step, weights: np.ndarray) -> tuple[float, int]:
+    def _best_partition(self, step: _Step, weights: np.ndarray, curved: bool) -> tuple[float, int]:
         if len(step.partitions) >= _MOST_PARTITIONS or not self._open.any():
             return 0.0, 0
         shares = self._candidates.explained_by_groups(
             self.in_all_rows(step.fit.residuals), self.in_all_rows(weights)
         )
-        shares *= self._open
+        shares *= self._open if curved else self._open & self._is_of_levels
         shares[list(step.partitions)] = 0
         return float(shares.max()), int(shares.argmax())
 

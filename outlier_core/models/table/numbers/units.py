@@ -23,7 +23,11 @@ def unit_factors(relation: NumberRelation, reading: Reading, sample: Rows) -> li
         if partition.points is not None:
             continue
         codes = partition.codes(sample)
-        ratios = y / relation.scale.inverse(reading.center - effect[codes] + median(effect[codes]))
+        ratios = (
+            y
+            * relation.sign(sample)
+            / relation.scale.inverse(reading.center - effect[codes] + median(effect[codes]))
+        )
         rows = np.flatnonzero(np.isfinite(ratios) & (ratios > 0) & (codes >= 0))
         if not len(rows):
             continue
