@@ -6,7 +6,7 @@ import pyarrow as pa
 from outlier_core.columns.text import distinct
 from outlier_core.columns.values import kind_of
 
-_MOST_LOADS = 4  # a level with more rows than this, all alike, is a look-up such as a product's price
+MOST_LOADS = 4  # a level with more rows than this, all alike, is a look-up such as a product's price
 _COMPARED_COLUMNS = 30  # rows that agree in this many are the same row
 _LOAD_COLUMNS, _OTHERS_PER_LOAD_COLUMN = 2, 3  # each load may bring its own time and row number
 
@@ -17,7 +17,7 @@ def is_identifier(name: str, codes: np.ndarray, sample: pa.Table, share: float) 
     _, firsts, places = np.unique(codes[rows], return_index=True, return_inverse=True)
     if len(firsts) >= share * len(rows):
         return True
-    if len(firsts) * _MOST_LOADS < len(rows):
+    if len(firsts) * MOST_LOADS < len(rows):
         return False
     others = [f.name for f in sample.schema if f.name != name and kind_of(f.type) != "other"]
     others = others[-_COMPARED_COLUMNS:]

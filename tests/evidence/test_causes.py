@@ -69,6 +69,21 @@ def test_a_planted_cause_is_named_with_exactly_its_rows(query, where):
     np.testing.assert_array_equal(cause.covers(Rows(pa.Table.from_pandas(frame), np.arange(6000))), wrong)
 
 
+def test_a_level_or_a_gap_is_one_however_it_is_spelled():
+    frame = deliveries()
+    wrong = ((frame["depot"] == "York") & (frame["weight"] < 3)).to_numpy()
+    frame.loc[::3, "depot"] = frame["depot"].str.upper() + " "
+    frame["weight"] = frame["weight"].astype(str).where(frame["weight"] >= 3, "n/a")
+    (cause,) = causes_of(frame, cells_of(frame, wrong)).causes
+    assert (cause.where, cause.rows) == ("depot is York and weight is missing", wrong.sum())
+
+
+def test_scattered_flags_that_were_loaded_twice_get_no_cause():
+    once = deliveries().assign(receipt=[f"R{row}" for row in range(6000)])
+    frame = pd.concat([once, once], ignore_index=True)
+    assert not causes_of(frame, cells_of(frame, frame.index % 500 == 7, scattered=0)).causes
+
+
 def test_a_file_is_named_rather_than_its_stretch_of_rows():
     frame, files = deliveries(), np.repeat([f"part-{i}.parquet" for i in range(30)], 200)
     (cause,) = causes_of(frame, cells_of(frame, files == "part-7.parquet"), pa.array(files)).causes

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns import words
-from outlier_core.columns.text import as_text
+from outlier_core.columns.text import as_levels, is_gap
 from outlier_core.columns.times import DAY, HOUR
-from outlier_core.columns.values import as_numbers, wall_clock
+from outlier_core.columns.values import as_numbers, kind_of, wall_clock
 from outlier_core.findings.causes.sample import short
 from outlier_core.sources.names import aligned
 
@@ -58,15 +58,22 @@ DATE_KINDS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+def is_missing(values: pa.ChunkedArray) -> np.ndarray:
+    """Of a column of numbers or dates, which as text may have "n/a" or a dash."""
+    if kind_of(values.type) == "text":
+        return is_gap(short(values))
+    return values.is_null(nan_is_null=True).to_numpy()
+
+
 def read(rows: Rows, kind: str, column: str | None) -> Any:
     """What a condition looks at: text for a level or a file, and else floats."""
     if column is None:
         return rows.file if kind == "file" else rows.position + 1.0
     values = aligned(rows.table, [column])[column]
     if kind == "level":
-        return as_text(short(values))
+        return short(values)
     if kind == "missing":
-        return values.is_null(nan_is_null=True).to_numpy().astype(float)
+        return is_missing(values).astype(float)
     return DATE_KINDS[kind](wall_clock(values)) if kind in DATE_KINDS else as_numbers(values)
 
 
@@ -86,7 +93,10 @@ class Condition:
             return (values >= self.low) & (values <= self.high)
         if isinstance(values, np.ndarray):
             return np.logical_or.reduce(np.isin(np.atleast_2d(values), self.levels))
-        return np.asarray(pc.is_in(values, pa.array(self.levels, values.type)))
+        levels = pa.array(self.levels, pa.large_string())
+        if self.kind == "level":
+            values, levels = as_levels(values), as_levels(levels)
+        return np.asarray(pc.is_in(values, levels))
 
     def to_json(self) -> dict[str, Any]:
         """Dates are in ISO 8601, rows count from 1, and an open end is null."""

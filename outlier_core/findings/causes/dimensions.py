@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from outlier_core.columns.encoder import Category
 from outlier_core.columns.text import distinct
 from outlier_core.columns.times import DAY
 from outlier_core.columns.values import holds_numbers, holds_times, kind_of, wall_clock
@@ -50,7 +51,7 @@ class Dimension:
 def dimensions(rows: Rows, flagged: np.ndarray) -> list[Dimension]:
     found = [each for name in rows.table.column_names for each in _of_column(rows, name, flagged)]
     if rows.file is not None:
-        found.append(_of_text("file", None, rows.file))
+        found.append(_of_levels("file", None, *distinct(rows.file)))
     found.append(_of_numbers("rows", None, read(rows, "rows", None), flagged))
     return [each for each in found if np.ptp(each.bins)]
 
@@ -58,10 +59,12 @@ def dimensions(rows: Rows, flagged: np.ndarray) -> list[Dimension]:
 def _of_column(rows: Rows, name: str, flagged: np.ndarray) -> Iterator[Dimension]:
     column = rows.table[name]
     kind = kind_of(column.type)
-    if kind == "time" or (kind == "text" and holds_times(column)):
+    if holds_times(column):
         yield from _of_times(name, wall_clock(column), flagged)
     elif (kind == "text" and not holds_numbers(column)) or pa.types.is_boolean(column.type):
-        yield _of_text("level", name, read(rows, "level", name))
+        text = read(rows, "level", name)
+        category = Category.learn(name, text)  # one level, however it is spelled
+        yield _of_levels("level", name, category.levels, category.encode(text)[name, ""])
         return
     else:
         yield _of_numbers("range", name, read(rows, "range", name), flagged)
@@ -89,8 +92,7 @@ def _likeliest(names: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     return names[n_flags[codes].argmax(axis=0), np.arange(names.shape[1])]
 
 
-def _of_text(kind: str, column: str | None, text: pa.ChunkedArray) -> Dimension:
-    levels, bins = distinct(text)
+def _of_levels(kind: str, column: str | None, levels: pa.Array, bins: np.ndarray) -> Dimension:
     return Dimension(kind, column, bins.astype(np.intp), _Levels(levels), _MOST_LEVELS[kind])
 
 

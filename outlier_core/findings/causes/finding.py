@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.columns.identifiers import MOST_LOADS
 from outlier_core.columns.numbers import PLAIN
 from outlier_core.columns.values import as_numbers
 from outlier_core.findings.causes.cause import Cause, Causes
-from outlier_core.findings.causes.conditions import Condition, Rows
+from outlier_core.findings.causes.conditions import Condition, Rows, is_missing
 from outlier_core.findings.causes.dimensions import dimensions
 from outlier_core.findings.causes.effects import Effect, common_effect
 from outlier_core.findings.causes.sample import Sample
 from outlier_core.findings.causes.search import Rule, Search
+from outlier_core.findings.nights.repeats import row_hashes
 from outlier_core.sources.pieces import FilesOf
 
 MOST_CAUSES = 5
@@ -54,6 +56,7 @@ class _Finder:
         self._sample, self._rows = sample, Rows(sample.table, sample.position, file)
         self._row_of_cell, self._weights = sample.row_of_cell, sample.weights
         self._dimensions = [d for d in dimensions(self._rows, sample.flagged) if d.column not in ignored]
+        self._copies = _copies(sample.table)
         self._unexplained = np.ones(sample.cells.num_rows, bool)
         worst = sorted(sample.n_cells, key=lambda name: (-sample.n_cells[name], name))[:_COLUMNS_SEARCHED]
         self._cells: dict[str | None, np.ndarray] = {
@@ -81,9 +84,9 @@ class _Finder:
         if cells.sum() < least:
             return 0, None
         flagged = self._rows_of(cells)
-        among = ~self._rows_of(self._cells[column]) | flagged
+        among = (~self._rows_of(self._cells[column]) | flagged) & ~self._copies
         if column in table.column_names:  # a gap is never flagged, which says nothing of its row
-            among &= flagged | ~table[column].is_null(nan_is_null=True).to_numpy()
+            among &= flagged | ~is_missing(table[column])
         # A wrong value is no cause of its own flag.
         at_fault = {name for name, own in self._cells.items() if 2 * (own & cells).sum() >= cells.sum()}
         dimensions = [each for each in self._dimensions if each.column is None or each.column not in at_fault]
@@ -141,6 +144,12 @@ class _Finder:
 
     def _rows_of(self, cells: np.ndarray) -> np.ndarray:
         return np.bincount(self._row_of_cell[cells], minlength=len(self._weights)) > 0
+
+
+def _copies(table: pa.Table) -> np.ndarray:
+    """Rows that were loaded again. Each is flagged with its original, which is no sign of a common cause."""
+    _, first, row, count = np.unique(row_hashes(table), True, True, True)
+    return (count[row] <= MOST_LOADS) & (first[row] != np.arange(table.num_rows))
 
 
 def _conditions(rule: Rule, among: np.ndarray) -> tuple[Condition, ...]:
