@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.encoder import Reader
+from outlier_core.columns.encoder import Encoder, Reader
 from outlier_core.columns.features import Features
 from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.reasons import Explainer
@@ -41,6 +41,10 @@ class Model:
     @property
     def columns(self) -> list[str]:
         return list(self.reader.kinds)
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.reader.encoder
 
     @property
     def selected_features(self) -> list[str]:

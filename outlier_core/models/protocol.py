@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from outlier_core.columns.encoder import Encoder
 from outlier_core.models.safeguards import Tally
 
 
@@ -16,6 +17,8 @@ class AnyModel(Protocol):
     def targets(self) -> tuple[str, ...]: ...
     @property
     def columns(self) -> list[str]: ...
+    @property
+    def encoder(self) -> Encoder: ...
     @property
     def selected_features(self) -> list[str]: ...
     @property

@@ -95,5 +95,5 @@ def _refuse_other_formats(file: Location, start: bytes) -> None:
         raise InputError(f"{file} has no bytes in it. Write it again, or delete it.") from None
     if start not in (_MAGIC, b"PARE"):
         raise InputError(
-            f"{file} is not a Parquet file. If it is a CSV, give it a name that ends in .csv."
+            f"{file} is not a Parquet file. Save a spreadsheet as CSV, under a name that ends in .csv."
         ) from None

@@ -139,6 +139,16 @@ class TestRows:
         assert not (checked / "_reviews").exists()
 
 
+def test_an_accepted_row_may_change_a_date_that_is_written_as_text(tmp_path, out):
+    def outliers(month):
+        loaded = [f"{1 + row % 28} {month} 2027" for row in range(300)]
+        source = write(with_column(keyed(), "loaded", loaded), tmp_path / "in.parquet")
+        return job.run(build_request({"source": source, "out": out, "key": "code"})).summary["outliers"]
+
+    assert outliers("Jan") == accept(out, rows="all")["rows"] > 0
+    assert outliers("Feb") == 0
+
+
 def test_a_uuid_is_a_key(tmp_path, out):
     ids = [uuid.UUID(int=row * 7**40) for row in range(300)]
     source = write(with_column(make_table(), "id", pa.array(ids, pa.uuid())), tmp_path / "in.parquet")

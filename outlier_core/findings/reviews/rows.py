@@ -7,11 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from outlier_core.columns.moments import Moment
 from outlier_core.columns.text import as_levels, as_text, is_gap, matches
 from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.repeats import row_hashes
 from outlier_core.findings.reviews.log import Review
 from outlier_core.findings.verdicts import Verdicts
+from outlier_core.models.protocol import AnyModel
 from outlier_core.sources.names import spellings
 from outlier_core.sources.plain import filter_rows
 
@@ -21,18 +23,15 @@ _PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"  # 007 is a code, and a float w
 
 
 def hashed_columns(
-    schema: pa.Schema, key: Sequence[str], checked: Sequence[str], carried: Sequence[str]
+    schema: pa.Schema, key: Sequence[str], model: AnyModel, carried: Sequence[str]
 ) -> tuple[str, ...]:
     """The key and the columns that the model reads, but for dates: the time of a load changes every night.
 
     With no key, only all that the run `carried` tells one row from another.
     """
-    checked = list(spellings(checked, schema.names).values())
-    if key:
-        names = [*key, *(name for name in checked if kind_of(schema.field(name).type) != "time")]
-    else:
-        names = [*checked, *carried]
-    return tuple(sorted(set(names)))
+    dates = {column.name for column in model.encoder.columns if isinstance(column, Moment)}
+    read = spellings([name for name in model.columns if not (key and name in dates)], schema.names)
+    return tuple(sorted({*read.values(), *(key or carried)}))
 
 
 @dataclass(frozen=True, repr=False)

@@ -111,7 +111,7 @@ def _writing(scores: Scores) -> Writing:
     plan, model = scores.plan, scores.model
     group_by = tuple(scores.summary["model"].get("group_by", ()))
     schema = plan.source.schema
-    hashed = hashed_columns(schema, plan.key, model.columns, plan.layout.columns)
+    hashed = hashed_columns(schema, plan.key, model, plan.layout.columns)
     accepted = AcceptedRows.of(plan.reviews.reviews, schema, hashed)
     shown = plan.reading(*plan.layout.columns, *model.columns, *group_by, *accepted.columns)
     return Writing(
