@@ -97,7 +97,9 @@ class LevelMeans:
             grouping, *(residuals[name].to_numpy() for name in ("residual", "center", "unsure"))
         )
         levels = tuple(replace(effects, matters=True) if level is old else level for level in main.levels)
-        main = replace(main, levels=levels, scale=scale, null=Null.fit(z, max(main.null.degrees)))
+        main = replace(
+            main, levels=levels, scale=scale, null=Null.fit(z, max(main.null.degrees)), even_odds=None
+        )
         columns = (category if each.name == category.name else each for each in state.reader.encoder.columns)
         features = replace(
             state.features, n_levels=state.features.n_levels | {self.key: len(category.levels)}

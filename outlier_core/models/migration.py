@@ -62,7 +62,13 @@ _IMPLIED: dict[str, Fields] = {
     "number": {"notation": _PLAIN_NOTATION},
     "reader": {"notation": _PLAIN_NOTATION},
     "time": {"zone": "", "order": "", "low": {"float": "-inf"}, "high": {"float": "inf"}, "text_step": 60.0},
-    "regression": {"exceptions": [], "surprises": None, "cap_widening": 2.0, "second_look": 3.0},
+    "regression": {
+        "exceptions": [],
+        "surprises": None,
+        "cap_widening": 2.0,
+        "second_look": 3.0,
+        "even_odds": None,
+    },
     "local_scale": {"feature_cap": 2.5, "least_disagreement": 0.25},
     "tree_inputs": {"edge_z": 3.0},
 }

@@ -20,6 +20,7 @@ _PLACES = 10_000  # within a bin, to tell equal scores from close ones
 _FEW_SCORES = 8
 _FIRST_SHARE = 0.9  # of q, for the first rule; the second's false alarms take less than the rest
 _NEAR = 2  # flags with under twice the first cut-off's score, that show errors to reach into the noise
+_ALIKE = (0.75, 1.5)  # a table with no errors has under half, since errors were the majority there
 _MANY = 40  # flags within two decades of the cut-off, from which their density can be measured
 
 
@@ -59,14 +60,31 @@ def histogram(tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def count_beyond(tails: np.ndarray, score: float) -> float:
+    scores, counts = histogram(tails)
+    return float(counts[scores > score].sum())
+
+
+def odds_of_good(sensitivity: float) -> float:
+    """That the weakest flag is a good row, in a table with errors. By default they are even."""
+    return sensitivity / (1 - sensitivity) * (1 - DEFAULT_SENSITIVITY) / DEFAULT_SENSITIVITY
+
+
+def as_fitted(usual: float, tails: np.ndarray, n_scored: int, score: float, share: float) -> float:
+    """The fit's own cut-off, `score`, for a table with about the same `share` of its rows beyond that."""
+    found, (fewest, most) = count_beyond(tails, score), _ALIKE
+    if found > most * share * n_scored:
+        return usual
+    return score if found >= fewest * share * n_scored else max(score, usual)
+
+
 def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
     """The score above which rows are flagged."""
     scores, counts = histogram(tails)
     counts = _without_copies(tails, counts)
     bins = np.flatnonzero(counts * (scores > LOWEST_CUTOFF))[::-1]
     n, strict = max(n_scored, 1), _FIRST_SHARE * sensitivity
-    # The odds that the weakest flag is a good row, in the second and third rules. By default they are even.
-    odds = sensitivity / (1 - sensitivity) * (1 - DEFAULT_SENSITIVITY) / DEFAULT_SENSITIVITY
+    odds = odds_of_good(sensitivity)
     # At each possible cut-off: the good rows to expect beyond it, and the rows that are there.
     expected, found = np.r_[0, n * 10.0 ** (-bins / _DECADE)], np.r_[0, np.cumsum(counts[bins])]
     # One more row would be flagged if it came within `strict` of the last flag.

@@ -24,6 +24,11 @@ def with_leaning(tail: np.ndarray, lean: int) -> np.ndarray:
     return np.vstack([tail, [_LEAN_BIN, lean]])
 
 
+def without_leaning(tails: np.ndarray) -> np.ndarray:
+    tails = np.reshape(tails, (-1, 2))
+    return tails[tails[:, 0] != _LEAN_BIN]
+
+
 def most_leaning(n_scored: int) -> float:
     """The share of a table's rows by which it may lean. A small one gets room for chance."""
     return _MOST_LEANING + 0.75 / max(n_scored, 1) ** 0.5
@@ -32,7 +37,7 @@ def most_leaning(n_scored: int) -> float:
 def cutoff_with_drift(tails: np.ndarray, n_scored: int, sensitivity: float, degrees: float) -> float:
     """`cutoff`, raised if a mildly wider null fits these scores. `degrees` is the old null's."""
     tails = np.reshape(tails, (-1, 2))
-    lean, tails = tails[tails[:, 0] == _LEAN_BIN, 1].sum(), tails[tails[:, 0] != _LEAN_BIN]
+    lean, tails = tails[tails[:, 0] == _LEAN_BIN, 1].sum(), without_leaning(tails)
     plain = cutoff.cutoff(tails, n_scored, sensitivity)
     if abs(lean) > n_scored * most_leaning(n_scored):
         return plain

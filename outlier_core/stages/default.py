@@ -9,6 +9,7 @@ from outlier_core.stages import policy
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.derived import corroborated, derived_columns
 from outlier_core.stages.ensemble import repeat
+from outlier_core.stages.even_odds import with_even_odds
 from outlier_core.stages.minorities.common_values import with_common_values, with_states
 from outlier_core.stages.minorities.rules import Rule
 from outlier_core.stages.minorities.search import Search
@@ -64,6 +65,8 @@ def refit_on_normal(state: FitState) -> FitState:
         others = state.features.only(state.features.columns() - state.derived)
         second, its_verdict = _fitted(replace(state, features=others))
         scorer, verdict = corroborated(scorer, verdict, second, its_verdict, state.derived)
+    if state.thorough:
+        scorer = with_even_odds(scorer, verdict, state.settings.seed)
     factors = unit_factors(scorer, state.features, state.y)
     return state.after(None).concluded(scorer, verdict, unit_factors=factors).restored()
 

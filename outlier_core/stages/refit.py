@@ -7,6 +7,8 @@ import numpy as np
 from outlier_core.numerics.least_squares import LeastSquares
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.design import COMMON_ROWS
+from outlier_core.stages.learners.holidays import fit_holidays
+from outlier_core.stages.learners.stack import disagreement
 from outlier_core.stages.policy import LEAST_NOISE, most_nonlinear_degrees
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.tails import fit_null
@@ -26,14 +28,16 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
     weights *= np.minimum(1, _HUBER * np.sqrt(held_out.variance) / np.abs(problem.z - held_out.center))
     final = LeastSquares.fit(A, z, weights)
     residual, leverage = final.deleted(A, z, weights)
-    spread = np.sqrt(held_out.variance + leverage)
+    noise = repeated.scale.predict(problem.features, held_out.center, disagreement(held_out.learners))
+    holidays, on_holidays = fit_holidays(problem.features, residual, noise)
+    spread = np.sqrt(held_out.variance + leverage + on_holidays)
     degrees = np.count_nonzero(weights) - A.shape[1]
     if repeated.stack:
         degrees = min(degrees, most_nonlinear_degrees(len(z)))
     null, scale = fit_null(problem.target, problem.z, problem.z - residual, spread, degrees), repeated.scale
     if min(null.degrees) < _EXACT_DEGREES and spread.min() < LEAST_NOISE:
         scale = replace(scale, least=LEAST_NOISE)
-        spread = np.sqrt(np.maximum(held_out.variance, LEAST_NOISE**2) + leverage)
+        spread = np.sqrt(np.maximum(held_out.variance, LEAST_NOISE**2) + leverage + on_holidays)
 
     source = repeated.stack or problem.design.only(selected)
     used = source.columns()
@@ -49,7 +53,7 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
         source,
         selected,
         final,
-        levels,
+        levels + holidays,
         scale,
         uncertainties,
         null,

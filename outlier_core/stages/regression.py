@@ -8,7 +8,7 @@ import numpy as np
 
 from outlier_core.columns.features import Features
 from outlier_core.numerics import cutoff
-from outlier_core.numerics.drift import cutoff_with_drift
+from outlier_core.numerics.drift import cutoff_with_drift, without_leaning
 from outlier_core.numerics.least_squares import LeastSquares, with_intercept
 from outlier_core.numerics.null import Null
 from outlier_core.numerics.transform import Transform
@@ -40,6 +40,7 @@ class Regression(Scorer):
     surprises: Surprises | None = None
     cap_widening: float = 2.0  # the fit never saw the rows at a cap, so it is less sure of them
     second_look: float = SUSPECT_Z  # rows this far out are tested for lying at the edge of a tree's step
+    even_odds: tuple[float, float] | None = None  # that score, and the share of the fitted rows beyond it
 
     def assess(self, features: Features, y: np.ndarray) -> Assessment:
         if isinstance(self.source, Design):
@@ -99,7 +100,10 @@ class Regression(Scorer):
         return cutoff.tail_with_copies(score)
 
     def cutoff(self, tail: np.ndarray, n_scored: int) -> float:
-        return cutoff_with_drift(tail, n_scored, self.sensitivity, min(self.null.degrees))
+        usual = cutoff_with_drift(tail, n_scored, self.sensitivity, min(self.null.degrees))
+        if not self.even_odds:
+            return usual
+        return cutoff.as_fitted(usual, without_leaning(tail), n_scored, *self.even_odds)
 
     def expected(self, assessment: Assessment) -> np.ndarray:
         lowest = self.caps[0] if self.target.power == 1 else max(self.caps[0], 0)

@@ -39,7 +39,7 @@ class FitState:
     scorer: Scorer | None = None
     verdict: Assessment | None = None  # of these rows, by models that did not see them if the method allows
     fit: "Fit | None" = None  # set by the pipeline once there is a scorer
-    thorough: bool = True  # whether to look for a column that was computed from the target
+    thorough: bool = True  # False for a part of the table, which needs no cut-off or second opinion
     grouped_by: tuple[str, ...] = ()  # columns whose levels get their own models anyway
     searches: int = 2  # how many times over the rows may yet be split into a majority and minorities
     rules: tuple[Rule, ...] = ()  # of the minorities that screening found

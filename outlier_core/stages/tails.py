@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from outlier_core.numerics.mixture import t_density
 from outlier_core.numerics.null import Null
 from outlier_core.numerics.robust import median, thinned
 from outlier_core.numerics.transform import Transform
@@ -10,6 +11,8 @@ _ROWS = 30_000
 _SLIP_SHARES = np.array([0.001, 0.003, 0.01, 0.03])
 _MOST_OPPOSITE_SHARE = 0.02  # where the values take in zero, any outlier fits once divided by ten
 _SLIP_EVIDENCE = 1.5  # log-likelihood; tables without slips lose by the assumption
+_THIN, LEAST_STEPS = 30, 5  # degrees of freedom that are all but normal; roundings clear of zero
+_ROUNDED_AFTER = 0.2  # the share of slips that are
 # The noise, as a share of the target's spread. Errors are about as large as that spread: under the first they
 # lie far beyond the noise's tail, and over the second many lie within it.
 _SHARP, _NOISY = 1 / 8, 0.4
@@ -42,19 +45,38 @@ def _slips(
     target: Transform, z: np.ndarray, center: np.ndarray, spread: np.ndarray, null: Null
 ) -> np.ndarray | None:
     """The rows that are likelier slipped decimal points than noise; None if the table shows none."""
-
-    def density(y: np.ndarray, degrees: float) -> np.ndarray:
-        t = (target.forward(y) - center) / spread / np.mean(null.scales)
-        return np.exp(target.log_slope(y) - (degrees + 1) / 2 * np.log1p(np.minimum(t**2, 1e6) / degrees))
-
-    y, degrees = target.inverse(z), min(*null.degrees, 30)
-    if min(np.mean(y < 0), np.mean(y > 0)) > _MOST_OPPOSITE_SHARE:
+    y, scale = target.inverse(z), spread * np.mean(null.scales)
+    if takes_in_zero(y):
         return None
-    # Near zero, rounding makes a value its own tenth.
-    slipped = (
-        (density(y / 10, degrees) / 10 + density(y * 10, degrees) * 10) / 2 * (np.abs(y) > 5 * target.step)
-    )
-    evidence = np.log1p(_SLIP_SHARES[:, None] * (slipped / density(y, degrees) - 1)).sum(axis=1)
+    slipped, t = slip_density(target, z, center, scale, null), (z - center) / scale
+    slipped *= np.abs(y) > LEAST_STEPS * target.step  # near zero, rounding makes a value its own tenth
+    ratios = slipped / t_density(t, min(*null.degrees, _THIN))
+    evidence = np.log1p(_SLIP_SHARES[:, None] * (ratios - 1)).sum(axis=1)
     if not evidence.max() > _SLIP_EVIDENCE:
         return None
-    return _SLIP_SHARES[evidence.argmax()] * slipped > density(y, 30)
+    return _SLIP_SHARES[evidence.argmax()] * slipped > t_density(t, _THIN)
+
+
+def takes_in_zero(y: np.ndarray) -> bool:
+    return bool(min(np.mean(y < 0), np.mean(y > 0)) > _MOST_OPPOSITE_SHARE)
+
+
+def slip_density(
+    target: Transform, z: np.ndarray, center: np.ndarray, scale: np.ndarray, null: Null
+) -> np.ndarray:
+    """Of each standardised residual, if its value is ten times the true one, or a tenth of it."""
+    y = target.inverse(z)
+
+    def if_mended(factor: float) -> np.ndarray:
+        t = (target.forward(y * factor) - center) / scale
+        stretch = factor * np.exp(target.log_slope(y * factor) - target.log_slope(y))
+        return t_density(t, min(*null.degrees, _THIN)) * stretch
+
+    return (if_mended(0.1) * _last_digit_odds(y, target.step) + if_mended(10)) / 2
+
+
+def _last_digit_odds(y: np.ndarray, step: float) -> np.ndarray | float:
+    """Ten times a rounded value ends in a zero, unless it was rounded afterwards."""
+    if not step or not (zero := np.round(y / step) % 10 == 0).any():
+        return 1.0
+    return _ROUNDED_AFTER + (1 - _ROUNDED_AFTER) * zero / max(zero.mean(), 0.1)

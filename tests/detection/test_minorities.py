@@ -70,6 +70,30 @@ def surcharge_past_a_threshold(t):
     return t.check(t.fare + 60 * (t.km > np.quantile(t.km, 1 - t.few.mean())))
 
 
+def overtime(t):
+    hours = np.where(t.few, t.rng.uniform(41, 60, t.n), t.rng.uniform(20, 40, t.n)).round(1)
+    return t.check((t.price * (hours + 0.5 * np.maximum(hours - 40, 0))).round(2), hours=hours)
+
+
+def bulk_prices(t):
+    items = np.where(t.few, t.rng.integers(12, 40, t.n), t.items)
+    return t.check((items * t.price * (1 - 0.15 * t.few)).round(2), items=items)
+
+
+def coupons_or_null(t):
+    percent = np.where(t.few, t.rng.choice([5, 15, 25, 50], t.n), np.nan)
+    return t.check((t.total * (1 - np.nan_to_num(percent) / 100)).round(2), percent=percent)
+
+
+def own_slope_by_a_far_code(t):
+    return t.check(t.fare + t.few * 0.5 * t.km, tariff=t.label(9, (1, 2, 3)))
+
+
+def minus_one_for_unknown(t):
+    km = 1000 + t.km
+    return t.check(t.fare, km=np.where(t.few, -1, km))
+
+
 def two_conditions(t):
     abroad = t.few | (t.rng.random(t.n) < 0.3)
     heavy = t.few | (~abroad & (t.rng.random(t.n) < 0.4))
@@ -90,6 +114,11 @@ KINDS = [
     own_slope_by_number,
     members_on_a_curve,
     surcharge_past_a_threshold,
+    overtime,
+    bulk_prices,
+    coupons_or_null,
+    own_slope_by_a_far_code,
+    minus_one_for_unknown,
     two_conditions,
     free_samples,
 ]
@@ -107,6 +136,32 @@ def test_a_day_that_comes_round_may_differ(rule):
     X = table.X.assign(day=pd.date_range("2025-01-01", periods=table.n))
     special = X.eval(rule).to_numpy()
     finds(X, put(table.y + 100 * special, [3, 5], 60), [3, 5])
+
+
+YEARLY_DAYS = {
+    "quarter": "day.dt.is_quarter_start",
+    "christmas": "day.dt.month == 12 and day.dt.day == 25",
+    "last monday": "day.dt.month == 5 and day.dt.day > 24 and day.dt.day_of_week == 0",
+}
+
+
+@pytest.mark.parametrize("rule", YEARLY_DAYS.values(), ids=YEARLY_DAYS)
+def test_a_day_that_differs_every_year_is_kept_in_later_years_too(rule):
+    table = Draw(6 * 365)
+    X = table.X.assign(day=pd.date_range("2020-01-01", periods=table.n))
+    special, fitted = X.eval(rule).to_numpy(), 5 * 365
+    y = put(table.y + 100 - 12 * special, [3, 5], 60)
+    detector = finds(X[:fitted], y[:fitted], [3, 5])
+    assert not detector.flag(X[fitted:], y[fitted:])["is_outlier"].any()
+    tenfold = detector.flag(X[fitted:], (y * np.where(special, 10, 1))[fitted:])
+    assert tenfold["is_outlier"].tolist() == special[fitted:].tolist()
+
+
+def test_a_total_that_holds_the_target_and_a_fee_condemns_no_row():
+    t = Sales(2000, 0.5)
+    net = t.total * np.exp(0.1 * t.noise)
+    net[t.wrong] *= 10
+    finds(t.X.assign(gross=1.2 * net + 5 * t.few), net, t.wrong)
 
 
 def test_errors_within_a_minority_are_found_in_new_rows_too():

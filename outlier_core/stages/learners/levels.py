@@ -10,6 +10,7 @@ import numpy as np
 
 from outlier_core.columns.features import UNSEEN, Features, Key
 from outlier_core.numerics.robust import median, median_and_scale, thinned
+from outlier_core.stages.learners.calendar import numbers_of
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 
 _WIDE = 2.0**2  # variance of an effect about which nothing is known, in units of the target's
@@ -39,7 +40,7 @@ class LevelEffects:
         if self.values is None:
             codes = np.minimum(features.codes[self.key], len(self.effect) - 1)  # as UNSEEN, if added since
         else:
-            numbers = features.numbers[self.key]
+            numbers = numbers_of(self.key, features)
             codes = np.minimum(np.searchsorted(self.values, numbers), len(self.values) - 1)
             codes[self.values[codes] != numbers] = UNSEEN
         return self.effect[codes], self.variance[codes]

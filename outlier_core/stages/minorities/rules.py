@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.columns.features import Features, Key
-from outlier_core.columns.times import DAY
 from outlier_core.numerics.binomial import log_likelihood
+from outlier_core.stages.learners.calendar import MONTHLY, comes_round, numbers_of, yearly_columns
 
 # A minority's extra features: what the majority's model predicts, and that times a rate such as a discount.
 EXPECTED, SCALED = ("(expected)", ""), ("(expected, scaled)", "")
@@ -16,10 +16,6 @@ LEAST_LABELLED = 3  # marked rows, for a condition that names a level or a value
 LEAST_BEYOND = 8  # and for a threshold, which is free to fall wherever it suits
 _FEW_VALUES = 31  # a number with no more is a label as well: an hour, a day of the month, a rate
 _EVIDENCE = 7.0  # log-likelihood beyond the price of the search: chance gives that once in a thousand
-# A part of the calendar explains rows only if it comes round about twice. One stretch of time is a fault.
-_LEAST_DAYS = {"hour": 2, "weekday": 13, "day of month": 59, "day of year": 700}
-_MONTHS = {"month": 12, "month of quarter": 3}  # parts that only rules use, and the months in their cycles
-_DAYS_IN_MONTH = 30.44
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Condition:
     negated: bool = False
 
     def holds(self, features: Features) -> np.ndarray:
-        values = features.codes[self.key] if self.key in features.codes else _numbers_of(self.key, features)
+        values = features.codes[self.key] if self.key in features.codes else numbers_of(self.key, features)
         inside = np.isnan(values) if np.isnan(self.low) else (self.low <= values) & (values <= self.high)
         return inside != self.negated
 
@@ -84,7 +80,7 @@ def best_condition(
         return None
     found = [_levels(key, codes[rows], codes[hits]) for key, codes in features.codes.items()]
     for key in (*explaining_keys(features), *_month_keys(features, earlier)):
-        values = _numbers_of(key, features)
+        values = numbers_of(key, features)
         bounded = any(condition.key == key for condition in earlier)
         found += _numbers(key, np.sort(values[rows]), np.sort(values[hits]), thresholds, bounded)
     if not found:
@@ -104,29 +100,18 @@ def best_condition(
 
 
 def explaining_keys(features: Features) -> Iterator[Key]:
+    """The numeric features that may: not the instant of a date, nor a minority's own extra features."""
     dated = {name for name, part in features.numbers if part}
-    for name, part in features.numbers:
-        if part:
-            instants = features.numbers[name, ""]
-            if np.fmax.reduce(instants) - np.fmin.reduce(instants) >= _LEAST_DAYS[part] * DAY:
-                yield name, part
-        elif name not in dated and (name, part) not in (EXPECTED, SCALED):
-            yield name, part
+    for key in features.numbers:
+        is_plain = key[0] not in dated and key not in (EXPECTED, SCALED)
+        if is_plain or (key[1] and comes_round(key, features)):
+            yield key
 
 
 def _month_keys(features: Features, earlier: Rule) -> list[Key]:
     """Once a rule names a day of the month, it may say of which months: a holiday, or a quarter's end."""
     names = {condition.key[0] for condition in earlier if condition.key[1] == "day of month"}
-    seasonal = (name for name, part in explaining_keys(features) if name in names and part == "day of year")
-    return [(name, part) for name in seasonal for part in _MONTHS]
-
-
-def _numbers_of(key: Key, features: Features) -> np.ndarray:
-    name, part = key
-    if part not in _MONTHS:
-        return features.numbers[key]
-    days_before = features.numbers[name, "day of year"] - features.numbers[name, "day of month"]
-    return np.round(days_before / _DAYS_IN_MONTH) % _MONTHS[part]
+    return [(name, part) for name in yearly_columns(features.only(names)) for part in MONTHLY]
 
 
 def _levels(key: Key, codes: np.ndarray, hits: np.ndarray) -> _Candidates:
