@@ -33,8 +33,14 @@ def derived_columns(screened: Screened, y: np.ndarray, seed: int) -> set[str]:
         terms = screened.problem.design.terms
         if not terms or len(features.columns() - dropped) < 2:
             break
-        dropped.add(terms[int(np.abs(screened.coef[1 : 1 + len(terms)]).argmax())].key[0])
-        screened = screen(features.only(features.columns() - dropped), y, problem.target, seed, True)
+        strongest = terms[int(np.abs(screened.coef[1 : 1 + len(terms)]).argmax())]
+        # Of a product such as area x price per area, the other columns can stand in for just one factor.
+        trials = {
+            name: screen(features.only(features.columns() - dropped - {name}), y, problem.target, seed, True)
+            for name in sorted(strongest.columns())
+        }
+        name, screened = min(trials.items(), key=lambda trial: trimmed_scale(trial[1].residuals))
+        dropped.add(name)
         if (unexplained := trimmed_scale(screened.residuals)) > _MOST_WITHOUT:
             break
         if unexplained > _LEAST_LOSS * closest:

@@ -39,7 +39,7 @@ def with_even_odds(scorer: Scorer, verdict: Assessment, seed: int) -> Scorer:
     assert isinstance(main, Regression)
     usual = scorer.cutoff_of(verdict.score)
     modelled = (verdict.part == 0) & ~np.isin(verdict.observed, main.target.point_masses)
-    if not (verdict.score[modelled] > _LEAST_SCORE).any() or np.mean(verdict.score > usual) > _MOST_FLAGGED:
+    if main.target.coarse or not (verdict.score[modelled] > _LEAST_SCORE).any():
         return scorer
     rows, weights = _sample(main, verdict, np.flatnonzero(modelled))
     wrong, has_slips = _chances(main, verdict.take(rows), weights, seed)
@@ -50,7 +50,7 @@ def with_even_odds(scorer: Scorer, verdict: Assessment, seed: int) -> Scorer:
     if not has_slips:  # little is known of its errors, so only flags that rest on their number are withdrawn
         lowest, highest = usual, max(usual, np.log10(len(verdict.score) / main.sensitivity))
     score = float(np.clip(np.clip(usual, passing + margin, flagged - margin), lowest, highest))
-    if score == usual:
+    if score == usual or np.mean(verdict.score > min(score, usual)) > _MOST_FLAGGED:
         return scorer
     share = cutoff.count_beyond(cutoff.tail(verdict.score), score) / len(verdict.score)
     return scorer.with_main(replace(main, even_odds=(score, share)))

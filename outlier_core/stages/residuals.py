@@ -38,7 +38,7 @@ class Residuals:
         problem = self._problem
         residual = problem.z - prediction - self.offset
         if self.noise is None:
-            sure = _sure_rows(uncertainty, trimmed_scale(residual) ** 2)
+            sure = sure_rows(uncertainty, trimmed_scale(residual) ** 2)
             self.noise = np.full(len(residual), trimmed_scale(residual[sure]))
             self.variance = self.noise**2
         self.extra, levels = uncertainty.copy(), []
@@ -52,7 +52,7 @@ class Residuals:
 
         center, unsure = prediction + self.offset, (self.extra + leverage) / self.noise**2
         # The scale is learned from the rows in which noise is most of the residual.
-        sure = _sure_rows(uncertainty, self.noise**2)
+        sure = sure_rows(uncertainty, self.noise**2)
         self.usable = sure & (unsure <= max(1, median(unsure[sure])))
         self.size = np.abs(residual) / np.sqrt(1 + unsure)
         differ = disagreement(learners)
@@ -65,7 +65,7 @@ class Residuals:
         return HeldOut(center, self.offset, self.variance, learners)
 
 
-def _sure_rows(uncertainty: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
+def sure_rows(uncertainty: np.ndarray, variance: np.ndarray | float) -> np.ndarray:
     """Those that lack no feature that matters, however small a share they are. All, if they are too few."""
     sure = uncertainty <= variance / 2
     return sure | (np.count_nonzero(sure) < _LEAST_SURE_ROWS)

@@ -21,7 +21,7 @@ from outlier_core.stages.learners.uncertainty import (
     nonlinear_uncertainties,
 )
 from outlier_core.stages.policy import CLEARLY_OUT_Z, LEAST_NOISE, SUSPECT_Z, stack_rounds
-from outlier_core.stages.residuals import BACKFITS, Residuals
+from outlier_core.stages.residuals import BACKFITS, Residuals, sure_rows
 from outlier_core.stages.work import HeldOut, Problem, Repeated
 
 _GROSS_Z = 5.0  # by the linear model, whose errors include the curve
@@ -101,7 +101,7 @@ class _Rounds:
         z, residuals = self._problem.z, self.residuals
         if first := residuals.noise is None:
             goal = z - self._linear.held_out.offset
-            learners, prediction = self._first_fit(goal, aside)
+            learners, prediction = self._first_fit(goal, aside | self._lacking())
         else:
             goal = z - residuals.offset
             learners = self.trainer.fit(goal, ~aside, np.sqrt(residuals.variance))
@@ -119,6 +119,13 @@ class _Rounds:
         # A row comes back if the last learner accounts for it, so that the others get to learn from it too.
         errors = np.minimum(np.abs(goal - learners[:, -1]), np.abs(z - held_out.center))
         return errors**2 > CLEARLY_OUT_Z**2 * held_out.variance, held_out
+
+    def _lacking(self) -> np.ndarray:
+        """Rows without a feature that matters. Until their noise is known, they would blur the first fit."""
+        linear = self._linear
+        return ~sure_rows(
+            feature_variance(linear.uncertainties, linear.problem.features), linear.scale.base**2
+        )
 
     def _first_fit(self, goal: np.ndarray, aside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         learners = self.trainer.fit(goal, ~aside, None)

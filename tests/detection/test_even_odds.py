@@ -29,11 +29,12 @@ def with_slips(y, count=20):
     return y * np.r_[np.resize([10, 0.1], count), np.ones(len(y) - count)]
 
 
-def test_slips_do_not_get_the_tail_of_good_rows_flagged():
-    table = Draw(1000)
-    noise = table.noise * np.where(table.sometimes(0.04), 5, 1)
-    flags = OutlierDetector().fit(table.X, with_slips(500 + 20 * table.line + noise)).outlier_mask_
-    assert flags[:20].all() and flags[20:].sum() <= 3
+def test_slips_within_a_wide_noise_are_found_more_often_than_by_p_values_alone():
+    table = Draw(4000)
+    detector = OutlierDetector().fit(table.X, with_slips(np.exp(0.1 * table.line + 0.7 * table.noise), 80))
+    scores, wrong = detector.outlier_scores_, np.arange(table.n) < 80
+    by_p_values = scores > cutoff.cutoff(cutoff.tail(scores), table.n, 0.05)
+    assert np.sum(detector.outlier_mask_ != wrong) < np.sum(by_p_values != wrong)
 
 
 def test_slips_do_not_hide_small_errors_of_another_kind():

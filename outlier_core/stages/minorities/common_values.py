@@ -17,6 +17,7 @@ _AT_AN_END = 0.03  # the share of the rows that may lie beyond a cap, as errors
 _SLIPS = (0.001, 0.01, 0.1, 10, 100, 1000)  # a slipped decimal point recurs too, and is no state
 _DEPTH = 3
 _LEAST_LOCAL_SHARE = 0.02  # a value that is data elsewhere is still an error among rows that seldom hold it
+_STATE_SCORE = 3.0  # a state beyond it may pass this table's cut-off, and still fail the next one's
 _LEAST_STATE_SHARE, _LEAST_STATE_ROWS = 0.015, 8
 
 
@@ -78,7 +79,7 @@ def _regions(
 def with_states(scorer: Regression, verdict: Assessment) -> Regression:
     """Where the target takes a few values and the columns say little of which, each is a state of its own."""
     y, target = verdict.observed, scorer.target
-    normal = ~scorer.flagged(verdict)
+    normal = ~scorer.flagged(verdict) & (verdict.score <= _STATE_SCORE)
     if normal.all() or np.std(verdict.center[normal]) > median(verdict.spread):
         return scorer
     values, counts = np.unique(y, return_counts=True)

@@ -12,7 +12,7 @@ from outlier_core.stages.minorities.clusters import is_cluster, stands_apart
 from outlier_core.stages.minorities.rules import LEAST_BEYOND, LEAST_LABELLED, Rule, best_condition, covered
 from outlier_core.stages.minorities.segments import Predict, mirrored
 from outlier_core.stages.minorities.trial import TRIAL_ROWS, own_problem
-from outlier_core.stages.policy import CLEARLY_OUT_Z
+from outlier_core.stages.policy import CLEARLY_OUT_Z, LEAST_NOISE
 from outlier_core.stages.state import FitState
 from outlier_core.stages.work import Screened
 
@@ -39,14 +39,15 @@ class Search:
     design: Design  # of the majority's linear model
     state: FitState  # of which only the settings and the groups matter
     # Screening's linear model of even noise also rejects the end of a curve, and a noisy level. So only the
-    # final model's rejections call for a threshold, or for a minority that differs in its noise alone.
+    # final model's rejections, or an exact rule's, call for a threshold or for a merely noisier minority.
     final: bool = False
 
     @classmethod
     def of(cls, screened: Screened, y: np.ndarray, state: FitState) -> "Search":
         problem, residuals = screened.problem, screened.residuals
         rejected = np.abs(residuals) > CLEARLY_OUT_Z * trimmed_scale(residuals)
-        return cls(problem.features, y, rejected, screened.errors(y), screened.predict, problem.design, state)
+        errors, exact = screened.errors(y), trimmed_scale(residuals) < LEAST_NOISE
+        return cls(problem.features, y, rejected, errors, screened.predict, problem.design, state, exact)
 
     @cached_property
     def _searched(self) -> Features:
