@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
 from rich.table import Column, Table
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 
 WORST_SHOWN = 8
 _WORDS = ("method", "file", "column", "reason", "or else", "driven by")  # the other columns hold numbers
+_SPARE = ("file", "driven by", "score", "or else", "accepted")  # left out in turn, until the table fits
+_WHOLE_LETTERS = 24  # a cell up to this long, such as a number, is never folded
+_LOG_WIDTH = 200  # a log has no right edge
+_TABLES = ("cells", "flags", "clean", "quarantine", "repaired")
 _STYLES = {"passed": "bold green", "warned": "bold yellow", "failed": "bold red"}
 
 
@@ -32,7 +37,7 @@ def _console(stderr: bool = False) -> Console:
     """Names and cells are text, never Rich's markup."""
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        console.width = 200  # a log has no right edge
+        console.width = _LOG_WIDTH
     return console
 
 
@@ -101,7 +106,7 @@ def print_result(result: Result) -> None:
         say(f"No rule explains the other {counted(evidence.causes.left_over, 'flag')}.")
     if len(about["targets"]) > 1:
         if counts := [f"{name!r} {count:,}" for name, count in summary["columns"].items()]:
-            say(f"Wrong cells by column: {_some(counts)}.")
+            say(f"Flagged cells by column: {_some(counts)}.")
         say(f"Checked {counted(len(about['targets']), 'column')}.")
     else:
         used = (
@@ -116,8 +121,10 @@ def print_result(result: Result) -> None:
     for note in notes(summary, summary["input"]["retyped"]):
         say(note, "yellow")
     if rows := worst_rows(evidence, result.model, WORST_SHOWN):
-        console.print(_worst_table(rows, " | ".join(evidence.listing.keys), len(about["targets"]) > 1))
-    say(f"Wrote {', '.join(summary['outputs'])} in {summary['out']}")
+        key = " | ".join(evidence.listing.keys)
+        console.print(_worst_table(rows, key, len(about["targets"]) > 1, console.width))
+    tables = ", ".join(f"{name}/" for name in _TABLES if name in summary["outputs"])
+    say(f"Wrote {tables} and the report: {summary['out']}/report.html")
 
 
 def _some(items: list[str]) -> str:
@@ -125,7 +132,7 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:WORST_SHOWN]) + more
 
 
-def _worst_table(rows: list[WorstRow], key: str, many_targets: bool) -> Table:
+def _worst_table(rows: list[WorstRow], key: str, many_targets: bool, width: int) -> Table:
     lines = [
         [
             (key, row.key) if key else ("row", f"{row.row:,}"),
@@ -142,10 +149,17 @@ def _worst_table(rows: list[WorstRow], key: str, many_targets: bool) -> Table:
         for row in rows
         for cell in row.cells
     ]
-    filled = [j for j in range(len(lines[0])) if any(line[j][1] for line in lines)]
-    table = _table(*(printable(lines[0][j][0]) for j in filled))
-    for line in lines:
-        table.add_row(*(printable(line[j][1] or "") for j in filled))
+    titles = [title for title, _ in lines[0]]
+    cells = {j: [printable(line[j][1] or "") for line in lines] for j in range(len(titles))}
+    widths = {j: max(map(cell_len, [titles[j], *cells[j]])) for j in cells if any(cells[j])}
+    for title in _SPARE:
+        if sum(widths.values()) + 2 * len(widths) > width:
+            widths.pop(titles.index(title, 1), None)
+    table = _table(*(printable(titles[j]) for j in widths))
+    for column, longest in zip(table.columns, widths.values(), strict=True):
+        column.no_wrap = longest <= _WHOLE_LETTERS
+    for row in zip(*(cells[j] for j in widths), strict=True):
+        table.add_row(*row)
     return table
 
 

@@ -33,6 +33,9 @@ _STYLE = {
 }
 _GUIDE: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.8}
 _LARGEST = 1e150  # matplotlib's transforms overflow on limits whose square does
+_CROWD = 300  # points, past which they hide one another unless they are small and faint
+# How far a plot reaches past its normal rows, in spans and in decades: up, far enough for a factor of 1,000.
+_ACROSS, _UP = (0.3, 0.3), (1.3, 3.3)
 _drawing = threading.Lock()  # a style is global to the process
 
 
@@ -92,8 +95,8 @@ def _score_ticks(knee: float) -> list[float]:
 def draw_points(axes: Axes, normal: Points, outliers: Points, by_row: bool) -> None:
     position, y, expected = map(np.concatenate, zip(normal, outliers, strict=True))
     x, flagged = position + 1.0 if by_row else expected, np.arange(len(y)) >= len(normal.position)
-    x_scale, x_limits = ("linear", (0, x.max(initial=5) + 1)) if by_row else _view(x[~flagged], x, 0.3, 0.3)
-    y_scale, y_limits = _view(y[~flagged], y, 1.3, 3.3)
+    x_scale, x_limits = ("linear", (0, x.max(initial=5) + 1)) if by_row else _view(x[~flagged], x, *_ACROSS)
+    y_scale, y_limits = _view(y[~flagged], y, *_UP)
     axes.set(xscale=x_scale, xlim=x_limits, xlabel="Row" if by_row else "Expected")
     axes.set(yscale=y_scale, ylim=y_limits, ylabel="Observed")
     for axis, scale in ((axes.xaxis, x_scale), (axes.yaxis, y_scale)):
@@ -102,8 +105,10 @@ def draw_points(axes: Axes, normal: Points, outliers: Points, by_row: bool) -> N
 
     shown = np.c_[x.clip(*x_limits), y.clip(*y_limits)]
     beyond = (shown != np.c_[x, y]).any(axis=1)
-    axes.plot(*shown[~flagged].T, ".", color=NORMAL, alpha=0.35 if len(y) > 300 else 0.8, mew=0)
-    axes.plot(*shown[flagged & ~beyond].T, ".", color=OUTLIER, alpha=0.8, mew=0)
+    opacity = 0.35 if len(y) > _CROWD else 0.8
+    size = 6 if flagged.sum() > _CROWD else 10
+    axes.plot(*shown[~flagged].T, ".", color=NORMAL, alpha=opacity, mew=0)
+    axes.plot(*shown[flagged & ~beyond].T, ".", color=OUTLIER, alpha=0.8, mew=0, markersize=size)
     axes.plot(*shown[flagged & beyond].T, "D", color=OUTLIER, fillstyle="none", markersize=4, clip_on=False)
     if not by_row:
         diagonal = np.geomspace(*x_limits) if x_scale == "log" else np.linspace(*x_limits)
@@ -149,7 +154,8 @@ def _view(
     if not len(usual):
         return "linear", (0, 1)
     low, middle, high = np.quantile(usual, [0.005, 0.5, 0.995], method="nearest").tolist()
-    if low > 1 / _LARGEST and high > 8 * low and middle - low < (high - low) / 4:  # positive and skewed
+    is_wide, is_skewed = high > 8 * low, middle - low < (high - low) / 4
+    if low > 1 / _LARGEST and is_wide and is_skewed:
         return "log", (
             max(every[every > 0].min(), low / 10**decades) / 1.15,
             min(every.max(), high * 10**decades) * 1.15,

@@ -20,6 +20,7 @@ from outlier_core.run.request import build_request
 from outlier_core.settings import Settings
 from outlier_core.validation import Checks
 from prefect_flows.harness import PLANTED, flagged, run, sales, write
+from prefect_outliers.flows import console
 from prefect_outliers.flows.arguments import parser
 from prefect_outliers.flows.cli import main
 from prefect_outliers.tasks import OutlierSettings
@@ -81,6 +82,14 @@ def test_it_shows_progress_then_the_verdict_and_the_worst_rows(detect, capsys):
     assert "repeat_ensemble" in shown.err
     assert "Passed: 4 outliers in 400 scored rows (1.0%)." in shown.out
     assert sorted(int(row) - 1 for row in re.findall(r"^ +(\d+) .* to ", shown.out, re.M)) == PLANTED
+
+
+def test_a_narrow_terminal_leaves_out_columns_rather_than_break_numbers(detect, capsys, monkeypatch):
+    monkeypatch.setattr(console, "_LOG_WIDTH", 44)
+    assert main([*detect, "--no-prefect"]) == 0
+
+    rows = re.findall(r"^ +(\d+) +-?[\d.]+ +-?[\d.]+ +too_high *$", capsys.readouterr().out, re.M)
+    assert sorted(int(row) - 1 for row in rows) == PLANTED
 
 
 def test_names_stay_text_in_the_terminal(tmp_path, out, capsys):
