@@ -47,8 +47,8 @@ def leaning(network: Network, targets: Collection[str], rows: Rows, suspects: np
             continue
         _, blind, center, spread = relation.read(some, quick=True)
         y = some.observed(relation.target)
-        miss = relation.scale.nearest(y, center) - center
-        telling = ~blind & (spread < _TIGHT * relation.width) & ~np.isin(y, relation.accepted)
+        miss = relation.scale.nearest(y * relation.sign(some), center) - center
+        telling = ~blind & (spread < _TIGHT * relation.width) & ~np.isin(y, list(relation.accepted))
         telling &= np.isin(blamed[places], [-1, network.checked.index(relation.target)])
         well_off = telling & (np.abs(miss) > np.maximum(SHOULDER_SIGMAS * spread, relation.leeway))
         lean = round(np.sign(miss[well_off]).sum() * rows.n / max(some.n, 1))

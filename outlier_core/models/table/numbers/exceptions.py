@@ -67,6 +67,9 @@ def accepted_values(
     """
     y, accepted = sample.values((relation.target, "")), {}
     is_present = np.isfinite(y)
+    stand_ins, counts = np.unique(sample.observed(relation.target)[~is_present], return_counts=True)
+    for value in stand_ins[np.isfinite(stand_ins) & (counts >= _MOST_FAULTY * sample.n)].tolist():
+        accepted[value] = _EVERYWHERE  # this is how the column says "none"
     for value in relation.scale.point_masses:
         holds = y == value
         is_missed = np.mean(reading.evidence[holds] > 1) > _MOST_MISSED

@@ -21,7 +21,7 @@ from outlier_core.models.table.numbers.misses import (
     leeway,
     modest_miss,
 )
-from outlier_core.models.table.numbers.noise import fit_noise
+from outlier_core.models.table.numbers.noise import fit_noise, lost_in_gaps
 from outlier_core.models.table.numbers.relation import LOST, NumberRelation, sum_of_terms
 from outlier_core.models.table.numbers.tails import Tails
 from outlier_core.models.table.relation import Reading
@@ -143,6 +143,7 @@ class Draft:
             self.target, form, sample, candidates, center, residuals, unknown, taught, least, width
         )
         spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)
+        noise = lost_in_gaps(noise, form, sample, np.where(usable, np.abs(residuals) / spread, np.nan))
         rows = np.flatnonzero(taught & (spread <= max(LOST * width, median(spread[taught]))))
         spread = spread[rows]
         some = thinned(np.arange(len(rows)), _SLIP_ROWS)

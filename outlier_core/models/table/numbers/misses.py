@@ -25,6 +25,8 @@ _ONE_SIDED, _ALIKE = 0.8, 0.25  # a share of the misses; and their spread, by th
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
+# A relation that predicts only a few different values knows too little to condemn so many rows.
+_A_SECOND_MODE, _LEAST_PREDICTIONS, _STEPS_PER_WIDTH = 0.2, 12, 20
 _FAULT_WIDTH = 1.0  # spreads of the column: storms and holidays move a day by less
 _MOST_FAULTY = 0.12  # of the rows: one day in each week is more
 
@@ -96,6 +98,9 @@ def far_cluster(
     if median(np.abs(residuals[is_far])) < CLEAR_WIDTH * width or _are_variants(
         scale, z[is_far], center[is_far]
     ):
+        return nothing
+    n_predictions = len(np.unique(np.round(center[taught & ~is_far] / width * _STEPS_PER_WIDTH)))
+    if n_far > _A_SECOND_MODE * np.count_nonzero(taught) and n_predictions < _LEAST_PREDICTIONS:
         return nothing
     # A stretch of time is how a fault looks.
     _, explained = candidates.best_partition(is_far[within], taught[within], target, in_time=False)

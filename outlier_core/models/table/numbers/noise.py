@@ -1,6 +1,7 @@
 """Learns where a relation's residuals are large: along its prediction, and in which groups of rows."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _LEAST_RANGE = 0.25  # of the log factors: less changes no verdict
 _FAR, _LOUDEST = 5, 30  # typical residuals: a plain miss, and the most that one counts for
 _LOG_LARGEST = 50  # of a size, so that its log fits between two codes and one sort orders both
 _USELESS = 0.5  # of the column's spread: with misses so large, a relation says nothing of a group
+_LEAST_GAPS, _MOST_FAR_IN_GAPS = 10, 0.2  # rows, and a share of them that errors alone seldom reach
 _MOST_ROWS = 20_000
 _MOST_BINS, _ROWS_PER_BIN = 12, 100
 _MOST_PARTITIONS = 3
@@ -65,6 +67,20 @@ def fit_noise(
     )
     by_group |= _noisy_groups(form, sample, candidates, is_open, rows, usable[candidates.within] * 1.0, size)
     return Noise(centers, sizes * typical, tuple(by_group), tuple(by_group.values()), least)
+
+
+def lost_in_gaps(noise: Noise, form: Form, sample: Rows, sigmas: np.ndarray) -> Noise:
+    """With no trust in the rows that lack a predictor, if those miss by far more than a gap explains.
+
+    Such rows are of another kind, as the years before a series began are. `sigmas` is each row's miss.
+    """
+    for key in sorted({key for term in form.terms for key in term.keys}):
+        missed = sigmas[np.isnan(sample.values(key)) & ~np.isnan(sigmas)]
+        if len(missed) >= _LEAST_GAPS and np.mean(missed > _FAR) > _MOST_FAR_IN_GAPS:
+            is_gap = Partition(key, 2, np.array([-np.inf, np.inf]), binned=True)
+            factors = (*noise.factors, np.array([1, LOST**2, 1]))
+            noise = replace(noise, partitions=(*noise.partitions, is_gap), factors=factors)
+    return noise
 
 
 def _product(by_group: dict[Partition, np.ndarray], sample: Rows) -> np.ndarray | int:
