@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+Knots = Sequence[float] | np.ndarray
+
 _MOST_KNOTS = 100  # with more, a binary search is quicker than a count
 
 
@@ -17,7 +19,7 @@ def segments(values: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndar
     return segment, (held - knots.take(segment)) / np.diff(knots).take(segment)
 
 
-def broken_line(values: np.ndarray, xs: Sequence[float], ys: Sequence[float]) -> np.ndarray:
+def broken_line(values: np.ndarray, xs: Knots, ys: Knots) -> np.ndarray:
     """`np.interp`, five times as fast: the processor cannot foresee the branches of its search."""
     if not 2 <= len(xs) <= _MOST_KNOTS:
         return np.interp(values, xs, ys)

@@ -10,7 +10,6 @@ from outlier_core.columns.encoder import Category
 from outlier_core.errors import InputError
 from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
-from outlier_core.models.table.assessment import TableAssessment
 from outlier_core.models.table.dates import fit_spans
 from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.labels.classifier_fit import fit_classifier, is_separable
@@ -66,7 +65,7 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
     labels = {name: state.labels[name] for name in checked if name in state.labels}
     network = Network(checked, np.full(len(checked), 1 / len(checked)), tuple(relations), labels)
     network = replace(network, weights=_weights(network, targets, state, readings))
-    verdict = _verdict(network, targets, state.sample, readings, state.places)
+    verdict = scoring.assess_fitted(network, targets, state.sample, readings, state.places)
 
     reader = state.reader.only({name for relation in relations for name in relation.columns()})
     gaps = {key: share for key, share in sight.usual_gaps(state.sample).items() if key[0] in reader.kinds}
@@ -146,25 +145,12 @@ def _with_horizons(relations: list[Relation]) -> list[Relation]:
     return relations
 
 
-def _verdict(
-    network: Network, targets: tuple[str, ...], sample: Rows, readings: list[Reading], rows: np.ndarray
-) -> TableAssessment:
-    score, suspects = scoring.first_look(network, readings, sample.n, targets)
-    places = np.flatnonzero(np.isin(rows, suspects))
-    some = sample.take(rows[places])
-    full = [
-        relation.completed(some, reading.take(rows[places]))
-        for relation, reading in zip(network.relations, readings, strict=True)
-    ]
-    return scoring.concluded(network, targets, score[rows], some, places, full)
-
-
 def _weights(
     network: Network, targets: tuple[str, ...], state: TableState, readings: list[Reading]
 ) -> np.ndarray:
     """Each column's share of the errors that show when all columns weigh the same."""
     rows = np.arange(min(state.sample.n, _WEIGHING_ROWS))
-    cells = _verdict(network, network.checked, state.sample, readings, rows).suspects
+    cells = scoring.assess_fitted(network, network.checked, state.sample, readings, rows).suspects
     bar = cutoff.cutoff(tail(cells["score"]), len(rows), state.settings.sensitivity)
     counts = np.bincount(cells["column"][cells["score"] > bar + _MARGIN], minlength=len(network.checked))
     weights = counts + (_EVEN_ERRORS + counts.sum() * _EVEN_SHARE / (1 - _EVEN_SHARE)) / len(counts)

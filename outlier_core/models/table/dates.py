@@ -45,7 +45,7 @@ class Span(Relation):
     def describe(self) -> str:
         return "other dates" if self.since else "its own range"
 
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
+    def read(self, rows: Rows) -> Reading:
         dates, start = rows.values((self.target, "")), np.zeros(rows.n)
         if self.since:
             start = rows.values((self.since, ""))

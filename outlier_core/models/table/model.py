@@ -19,8 +19,10 @@ from outlier_core.models.table.outputs import cell_table, flag_table
 from outlier_core.numerics.cutoff import tail
 from outlier_core.numerics.threads import in_threads, one_blas_thread
 
-_ROWS_AT_ONCE = 16_384  # keeps the working arrays in the processor's cache
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = (
+    8_000_000,
+    4096,
+)  # bound the memory, and the share of time spent on calls
 _ROWS_PER_THREAD = 131_072
 
 
@@ -49,7 +51,7 @@ class TableModel:
 
     def assess(self, table: pa.Table) -> TableAssessment:
         """Judge rows as new ones."""
-        step = max(_CELLS_AT_ONCE // len(self.kinds), 2048)
+        step = max(_CELLS_AT_ONCE // len(self.kinds), _LEAST_ROWS_AT_ONCE)
         starts = range(0, table.num_rows, step)
         pieces = [
             (np.arange(at, min(at + step, table.num_rows)), self._assess(table.slice(at, step)))
@@ -58,18 +60,8 @@ class TableModel:
         return TableAssessment.placed(table.num_rows, pieces)
 
     def _assess(self, table: pa.Table) -> TableAssessment:
-        rows, network, scores, places = Rows(table, self.encoder), self.network, [], []
         with np.errstate(all="ignore"):
-            for start in range(0, rows.n, _ROWS_AT_ONCE):
-                some = rows.take(slice(start, min(start + _ROWS_AT_ONCE, rows.n)))
-                readings = (relation.read(some, quick=True) for relation in network.relations)
-                score, suspects = scoring.first_look(network, readings, some.n, self.targets)
-                scores.append(score)
-                places.append(start + suspects)
-            where = np.concatenate(places)
-            rows = rows.take(where)
-            full = [relation.read(rows) for relation in network.relations]
-            return scoring.concluded(network, self.targets, np.concatenate(scores), rows, where, full)
+            return scoring.assess_new(self.network, self.targets, Rows(table, self.encoder))
 
     def assessment_from(self, table: pa.Table) -> TableAssessment:
         return TableAssessment.from_arrow(table)
@@ -80,7 +72,7 @@ class TableModel:
         for relation in reversed(self.network.relations):
             if relation.target == column and isinstance(relation, NumberRelation):
                 with np.errstate(all="ignore"):
-                    reading = relation.read(rows, quick=True)
+                    reading = relation.read(rows)
                     values = relation.expected(reading.center) * relation.sign(rows)
                 expected = values if expected is None else np.where(reading.blind, expected, values)
         return expected

@@ -1,6 +1,6 @@
 """All of a table's relations, and which of them each column takes part in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,10 +60,11 @@ class Network:
                 found.get(name, []).append(place)
         return list(found.values())
 
-    def alarms(self, readings: Iterable[Reading]) -> Iterable[np.ndarray]:
-        """Each relation's evidence, or zero where it is only a backup for one that can see."""
+    def alarms(self, readings: dict[int, Reading]) -> Iterator[np.ndarray]:
+        """The evidence of some columns' relations, or zero where one only backs up another that can see."""
         target, blind = None, np.empty(0, bool)
-        for relation, reading in zip(self.relations, readings, strict=True):
+        for place, reading in readings.items():
+            relation = self.relations[place]
             if relation.target != target:
                 target, blind = relation.target, np.ones(len(reading.blind), bool)
             yield reading.evidence * blind if relation.backup else reading.evidence

@@ -30,12 +30,16 @@ class Relation(ABC):
     exact: bool  # it gives the very value: a rule or a look-up
 
     @abstractmethod
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
-        """With `quick`, evidence that is plainly below zero may be given as zero."""
+    def read(self, rows: Rows) -> Reading:
+        """What it says of each row."""
 
-    def completed(self, rows: Rows, quick: Reading) -> Reading:
-        """A quick reading of these rows, with all of its evidence."""
-        return quick
+    def screen(self, rows: Rows) -> np.ndarray:
+        """Marks the few rows that are worth reading: no other can be flagged by this relation."""
+        return self.read(rows).evidence > 0
+
+    def completed(self, rows: Rows, screened: Reading) -> Reading:
+        """The fit's reading of these rows, with the evidence also where a screen left it at zero."""
+        return screened
 
     @abstractmethod
     def predictors(self) -> set[str]:

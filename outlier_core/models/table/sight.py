@@ -45,7 +45,7 @@ def leaning(network: Network, targets: Collection[str], rows: Rows, suspects: np
     for relation in network.relations:
         if not isinstance(relation, NumberRelation) or relation.backup or relation.target not in targets:
             continue
-        _, blind, center, spread = relation.read(some, quick=True)
+        _, blind, center, spread = relation.read(some)
         y = some.observed(relation.target)
         miss = relation.scale.nearest(y * relation.sign(some), center) - center
         telling = ~blind & (spread < _TIGHT * relation.width) & ~np.isin(y, list(relation.accepted))

@@ -78,7 +78,7 @@ def blame(network: Network, rows: Rows, readings: list[Reading]) -> np.ndarray:
 
 def _alarms(network: Network, readings: list[Reading]) -> np.ndarray:
     """(relations, rows): the evidence of the relations that are upset, and 0 for the others."""
-    alarms = np.minimum(list(network.alarms(readings)), _MOST_EVIDENCE)
+    alarms = np.minimum(list(network.alarms(dict(enumerate(readings)))), _MOST_EVIDENCE)
     return np.where(alarms + network.heaviest[:, None] > LOWEST_SCORE * LOG_10, alarms, 0)
 
 

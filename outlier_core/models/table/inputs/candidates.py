@@ -28,6 +28,7 @@ _FENCE_SHARE = 0.01  # of the values may be wrong at either end, and must not mo
 _FENCE_MARGIN = 0.25  # of the range, by which the fences stand outside it
 _MOST_NEIGHBOURS = 80  # in a wider table, a column is compared with this many others
 _ROUGH_CREDIT = 0.8  # a number's bins or values only approximate the category that they go with
+_CHANCE_MARGIN = 0.7  # standard errors of a correlation
 _CYCLES = {"": np.inf, "day of year": 365, "day of month": 30}  # in days
 
 
@@ -164,17 +165,27 @@ class Candidates:
             return None
         # A number stands for itself, and a category for random numbers given to its levels.
         rng, probes = np.random.default_rng(0), np.zeros((len(names), self.rows.n), np.float32)
-        place = {name: j for j, name in enumerate(names)}
+        place, categories = {name: j for j, name in enumerate(names)}, np.zeros(len(names), bool)
         for term, values in zip(self.terms, self.matrix, strict=True):
             probes[place[term.key[0]]] = values
         for partition, codes in zip(self.partitions, self.codes, strict=True):
             if partition.points is None:
                 probes[place[partition.column]] = rng.standard_normal(partition.size)[codes]
+                categories[place[partition.column]] = True
         probes -= probes.mean(axis=1, keepdims=True)
         probes /= np.maximum(np.linalg.norm(probes, axis=1, keepdims=True), 1e-20)
-        closest = np.argsort(-np.abs(probes @ probes.T), axis=1)[:, : _MOST_NEIGHBOURS // 3]
+        likeness = np.abs(probes @ probes.T)
+        closest = np.argsort(-likeness, axis=1)[:, : _MOST_NEIGHBOURS // 3]
+        # The likest of so many unrelated columns comes this close. A category's probe may miss by luck.
+        by_chance = (np.sqrt(2 * np.log(len(names))) + _CHANCE_MARGIN) / np.sqrt(self.rows.n)
+        is_related = (
+            (np.take_along_axis(likeness, closest, 1) > by_chance) | categories[closest] | categories[:, None]
+        )
+        related = [some[kept] for some, kept in zip(closest, is_related, strict=True)]
         # The parts of a sum are unrelated to each other, and meet as the neighbours of their total.
-        return {name: {names[k] for k in (*closest[j], *closest[closest[j, 1]])} for name, j in place.items()}
+        return {
+            name: {names[k] for near in related[j][:2] for k in related[near]} for name, j in place.items()
+        }
 
 
 def _scales(values: np.ndarray, is_time: bool) -> tuple[Transform, ...]:

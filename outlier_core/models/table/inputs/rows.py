@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from outlier_core.columns.encoder import Category, Encoder, Number
 from outlier_core.columns.features import UNSEEN, Key
+from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.transform import Transform
 from outlier_core.sources.names import aligned
+
+_FEW_POINTS = 80  # to compare with each of so few is quicker than a search, whose branches cannot be foreseen
 
 
 class Rows:
@@ -67,10 +71,25 @@ class Rows:
         pair = self._columns[first], self._columns[second]
         if all(isinstance(column, Number) for column in pair):
             return {first: self.observed(second), second: self.observed(first)}
-        if not all(isinstance(column, Category) for column in pair):
+        one, other = pair
+        if not (isinstance(one, Category) and isinstance(other, Category)):
             return {}
-        texts = self.table.select([first, second]).take(self.positions())
-        return {one.name: one.encode(texts[other.name])[one.name, ""] for one, other in (pair, pair[::-1])}
+        return {first: self._as_level_of(one, other), second: self._as_level_of(other, one)}
+
+    def _as_level_of(self, one: Category, other: Category) -> np.ndarray:
+        """The other's values in the codes of the one."""
+        root = self
+        while root._parent is not None:
+            root = root._parent
+        by_level = root.kept(
+            (one.name, other.name, "levels"),
+            lambda _: one.encode(pa.chunked_array([other.levels]))[one.name, ""],
+        )
+        codes = self.values((other.name, ""))
+        found, new = by_level[codes], np.flatnonzero(codes == UNSEEN)
+        if len(new):
+            found[new] = one.encode(self.table[other.name].take(self.positions()[new]))[one.name, ""]
+        return found
 
     def derived(self, what: Hashable, names: Collection[str], compute: Callable[["Rows"], Any]) -> Any:
         """An array with an entry for each row, which `compute` makes of the columns `names`."""
@@ -135,13 +154,20 @@ class Partition:
         if self.points is None:
             return values.astype(np.intp)
         if self.binned:
-            codes = np.searchsorted(self.points, values, "right") - 1
+            codes = _count_up_to(self.points, values) - 1
             codes[codes >= len(self.points) - 1] = UNSEEN
-        else:
-            codes = np.minimum(np.searchsorted(self.points, values), len(self.points) - 1)
-            codes[self.points[codes] != values] = UNSEEN
+        else:  # adding zero makes a negative zero a plain one
+            places = pc.index_in(values + 0.0, pa.array(self.points + 0.0))
+            codes = places.fill_null(UNSEEN).to_numpy().astype(np.intp)
         codes[np.isnan(values)] = self.gap
         return codes
+
+
+def _count_up_to(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each value, the sorted points that are no greater."""
+    if len(points) > _FEW_POINTS:
+        return np.searchsorted(points, values, "right")
+    return (values >= points[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +211,13 @@ class Term:
 
     def filled(self, rows: Rows) -> np.ndarray:
         """`plain`, with the median for gaps."""
-        return rows.kept(self._identity, self._read)[0]
+        return rows.derived(self._identity, self.key[:1], self._filled)
+
+    def _filled(self, rows: Rows) -> np.ndarray:
+        values = self.plain(rows)
+        if np.isnan(values.sum()):
+            values = np.where(np.isnan(values), 0, values)
+        return np.clip(values, self.low, self.high) if self.held else values
 
     def values(self, rows: Rows) -> np.ndarray:
         values = self.filled(rows)
@@ -194,23 +226,19 @@ class Term:
         if self.segment:
             return (values - self.zero) * (self.segment[0].codes(rows) == self.segment[1])
         if self.curve is not None:
-            return np.interp(values, self.curve[0], self.curve[1])
+            return broken_line(values, self.curve[0], self.curve[1])
         return values if self.knot is None else np.maximum(values - self.knot, 0)
 
     def unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The rows that lie outside low..high or have a gap, and how far outside (NaN for a gap)."""
-        return rows.kept(self._identity, self._read)[1:]
+        return rows.kept((self._identity, "unusual"), self._unusual)
 
     @cached_property
     def _identity(self) -> str:
         return repr((self.key, self.scale.power))
 
-    def _read(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _unusual(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         values = self.plain(rows)
         outside = np.flatnonzero(~((values >= self.low) & (values <= self.high)))
         excess = np.maximum(self.low - values[outside], values[outside] - self.high)
-        if np.isnan(excess).any():
-            values = np.where(values == values, values, 0)
-        if self.held and len(outside):
-            values, excess = np.clip(values, self.low, self.high), np.full(len(outside), np.nan)
-        return values, outside, excess
+        return outside, np.full(len(outside), np.nan) if self.held else excess

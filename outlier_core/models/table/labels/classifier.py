@@ -78,7 +78,7 @@ class Classifier(Relation):
     def describe(self) -> str:
         return "classifier"
 
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
+    def read(self, rows: Rows) -> Reading:
         if not rows.n:
             return Reading(np.empty(0), np.empty(0, bool), np.empty(0), np.empty(0))
         return self.verdict(rows, blended(self.blend, self.learners.scores(self.inputs.matrix(rows))))

@@ -29,7 +29,7 @@ class Exchange(Relation):
     def describe(self) -> str:
         return "spelling"
 
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
+    def read(self, rows: Rows) -> Reading:
         codes, evidence = self.label.partition.codes(rows), np.zeros(rows.n)
         own = self.label.shares[codes]
         rare = np.flatnonzero((own < self._rare) & (codes != self.label.gap))

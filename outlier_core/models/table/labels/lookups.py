@@ -56,8 +56,15 @@ class Lookup(Relation):
     def describe(self) -> str:
         return "look-up"
 
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
+    def read(self, rows: Rows) -> Reading:
         return self.verdict(rows, held_out=False)
+
+    def screen(self, rows: Rows) -> np.ndarray:
+        usual = self.usual[_places(self.keys, key_codes(self.key, rows))]
+        is_odd = self.label.partition.codes(rows) != usual
+        if len(odd := np.flatnonzero(is_odd)):
+            is_odd[odd] = self.read(rows.take(odd)).evidence > 0
+        return is_odd
 
     def verdict(self, rows: Rows, held_out: bool) -> Reading:
         levels, place = self.label.partition.codes(rows), _places(self.keys, key_codes(self.key, rows))

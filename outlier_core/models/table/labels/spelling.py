@@ -96,7 +96,7 @@ class Spelling(Relation):
     def describe(self) -> str:
         return "spelling"
 
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
+    def read(self, rows: Rows) -> Reading:
         codes = self.label.partition.codes(rows)
         meant, unseen = self.meant[codes], np.flatnonzero(codes == UNSEEN)
         if len(unseen):

@@ -22,7 +22,7 @@ from outlier_core.models.table.numbers.misses import (
     modest_miss,
 )
 from outlier_core.models.table.numbers.noise import fit_noise, lost_in_gaps
-from outlier_core.models.table.numbers.relation import LOST, NumberRelation, sum_of_terms
+from outlier_core.models.table.numbers.relation import LOST, NumberRelation, sum_of_terms, variance_of_terms
 from outlier_core.models.table.numbers.tails import Tails
 from outlier_core.models.table.relation import Reading
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
@@ -108,7 +108,7 @@ class Draft:
         z, taught = scale.modelled(y), usable & _complete(form, sample)
         width = max(held_scale(z[usable] - median(z[usable])), 0.1)
 
-        by_terms, _ = sum_of_terms(form.terms, coef, sample, exact=False)
+        by_terms = sum_of_terms(form.terms, coef, sample)
         period = period_of(scale, form.terms, coef[1:])
         for is_last in (False, True):
             coef[0], groups, offset, unsure = group_effects(form, sample, z - by_terms, taught)
@@ -132,7 +132,7 @@ class Draft:
             (scale.step * np.exp(scale.log_slope(y)) / width)[taught],
             modest / width,
         )
-        unknown = unsure + sum_of_terms(form.terms, coef, sample, exact)[1]
+        unknown = unsure + variance_of_terms(form.terms, coef, sample, exact)
 
         # A value stands for its whole rounding interval, unless a rule gives it exactly.
         rng = np.random.default_rng([seed, 3])
@@ -173,7 +173,7 @@ class Draft:
             0.0 if exact else leeway(missed[taught], least + median(np.abs(residuals[taught])), modest),
             signs,
         )
-        reading = relation.verdict(sample, center, unknown, quick=True)
+        reading = relation.screened(sample, center, unknown)
         relation = replace(relation, accepted=accepted_values(relation, reading, sample, candidates, vouched))
         relation.overruled(sample, reading.evidence)
         return relation, reading

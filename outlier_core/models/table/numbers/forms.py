@@ -48,8 +48,8 @@ def find_form(
     search, step = min(raced, key=lambda pair: pair[0].cost(pair[1]))
     plainest = min(searches, key=lambda other: other.cost(other.start))
     step = search.advance(replace(step, finished=False), _MOST_STEPS)
-    if plainest.cost(plainest.start) - search.cost(step) < _LEAST_TOTAL_GAIN:
-        return Form(plainest.scale, plainest.scale, (), ())
+    if (gain := plainest.cost(plainest.start) - search.cost(step)) < _LEAST_TOTAL_GAIN:
+        return Form(plainest.scale, plainest.scale, (), (), gain)
     step, essential = search.pruned(step)
     partitions = tuple(candidates.partitions[j] for j in step.partitions)
     gain = plainest.cost(plainest.start) - search.cost(step)
@@ -95,7 +95,7 @@ def best_form(name: str, candidates: Candidates) -> Form | None:
         return None
     form = find_form(name, candidates, usable, by_measurements=True)
     if (
-        form.gain < _EXACT_GAIN
+        0 < form.gain < _EXACT_GAIN
         and not form.scale.coarse
         and (far := _far_rows(name, candidates, usable)).any()
     ):

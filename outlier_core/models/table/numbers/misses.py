@@ -83,6 +83,7 @@ def far_cluster(
     least: float,
     candidates: Candidates,
     within: np.ndarray | slice,
+    least_share: float = _MANY_ERRORS,
 ) -> np.ndarray:
     """Wrong rows so many that they would pass for noise: they lie well clear of the rest, and in no group.
 
@@ -92,7 +93,7 @@ def far_cluster(
     size = np.abs(residuals) / max(trimmed_scale(residuals[taught]), least)
     is_far = taught & (size > _FAR)
     n_far, n_between = np.count_nonzero(is_far), np.count_nonzero(taught & (size > _FAR / 2) & ~is_far)
-    if n_far < max(_MANY_ERRORS * np.count_nonzero(taught), _LEAST_VARIANTS) or n_between > _VALLEY * n_far:
+    if n_far < max(least_share * np.count_nonzero(taught), _LEAST_VARIANTS) or n_between > _VALLEY * n_far:
         return nothing
     width = held_scale(center[taught] - median(center[taught]))
     if median(np.abs(residuals[is_far])) < CLEAR_WIDTH * width or _are_variants(

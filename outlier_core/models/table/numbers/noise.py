@@ -9,6 +9,7 @@ from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.rows import Partition, Rows
 from outlier_core.models.table.numbers.form import Form
 from outlier_core.models.table.numbers.relation import LOST, NARROWEST, Noise
+from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
 
 # Sizes are read off this quantile, so a group in which a rule often fails, such as flights that land after
@@ -61,7 +62,7 @@ def fit_noise(
         rows = rows[usable[rows]]
     typical = max(_typical(size[rows]), least)
     centers, sizes = _along(center[rows], size[rows] / typical)
-    size = size / (typical * np.interp(center, centers, sizes))
+    size = size / (typical * broken_line(center, centers, sizes))
     is_open = np.isin(
         np.arange(len(candidates.partitions)), [j for j in noisy if candidates.partitions[j] not in by_group]
     )
@@ -95,7 +96,8 @@ def _along(center: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray
         factors = _factors(np.arange(n) * bins // n, size[order], bins)[:bins]
         chance = 4 / np.sqrt(n / bins)  # about the range of the log factors, if the noise is even
         if np.ptp(np.log(factors)) > max(chance, _LEAST_RANGE):
-            return center[order[(2 * np.arange(bins) + 1) * n // (2 * bins)]], factors
+            centers, first = np.unique(center[order[(2 * np.arange(bins) + 1) * n // (2 * bins)]], True)
+            return centers, factors[first]
     return np.zeros(1), np.ones(1)
 
 

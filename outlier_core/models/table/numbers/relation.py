@@ -11,6 +11,7 @@ from outlier_core.models.table.inputs.clocks import on_the_same_day
 from outlier_core.models.table.inputs.rows import Partition, Rows, Term
 from outlier_core.models.table.numbers.tails import SLIP_SHARE, Tails
 from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
+from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.slips import slip_factor
 from outlier_core.numerics.transform import Transform
 
@@ -56,17 +57,14 @@ class Noise:
     factors: tuple[np.ndarray, ...]  # (groups + 1,) each
     least: float
 
-    def predict(self, rows: Rows, center: np.ndarray) -> np.ndarray:
-        if len(self.sizes) == 1:
-            size = np.full(rows.n, self.sizes[0])
-        else:
-            size = np.interp(center, self.centers, self.sizes)
+    def predict(self, rows: Rows, center: np.ndarray) -> np.ndarray | float:
+        size = broken_line(center, self.centers, self.sizes) if len(self.sizes) > 1 else self.sizes[0]
         if self.partitions:
-            factors = (
-                factor[each.codes(rows)] for each, factor in zip(self.partitions, self.factors, strict=True)
+            factors = zip(self.partitions, self.factors, strict=True)
+            size = size * np.maximum(
+                reduce(np.multiply, (f[each.codes(rows)] for each, f in factors)), NARROWEST
             )
-            size *= np.maximum(reduce(np.multiply, factors), NARROWEST)
-        return np.maximum(size, self.least, out=size)
+        return np.maximum(size, self.least)
 
 
 @dataclass(frozen=True)
@@ -105,41 +103,54 @@ class NumberRelation(Relation):
             return "its own spread"
         return "exact rule" if self.exact else "regression"
 
-    def read(self, rows: Rows, quick: bool = False) -> Reading:
-        center, unknown = sum_of_terms(self.terms, self.coef, rows, self.exact)
+    def read(self, rows: Rows) -> Reading:
+        unknown = variance_of_terms(self.terms, self.coef, rows, self.exact)
         for group in self.groups:
-            codes = group.partition.codes(rows)
-            center += group.effect[codes]
-            unknown += group.variance[codes]
+            unknown += group.variance[group.partition.codes(rows)]
         if self.horizon:
             unknown[self.horizon.unusual(rows)[0]] += (2 * self.width) ** 2
-        if self.period:
-            center = on_the_same_day(center, self.scale.modelled(rows.observed(self.target)), self.period)
-        return self.verdict(rows, center, unknown, quick)
+        return self.completed(rows, self._unweighed(rows, self._center(rows), unknown))
 
-    def verdict(self, rows: Rows, center: np.ndarray, unknown: np.ndarray, quick: bool = False) -> Reading:
-        """`unknown` is the variance of `center`."""
-        spread, y = self.noise.predict(rows, center), rows.observed(self.target)
-        unsure: np.ndarray | slice = slice(None) if self.groups else np.flatnonzero(unknown > 0)
-        noise, blind = spread[unsure] ** 2, np.zeros(rows.n, bool)
-        blind[unsure] = unknown[unsure] > np.maximum(
-            _BLIND_VARIANCE * noise, (_BLIND_WIDTH * self.width) ** 2
+    def screen(self, rows: Rows) -> np.ndarray:
+        y = rows.observed(self.target)
+        if not (self.terms or self.groups or self.signs or self.period or self.noise.partitions):
+            low, high = self.scale.inverse(self.coef[0] + self.tails.ordinary * self.noise.sizes.min())
+            return (y < low) | (y > high)
+        center = self._center(rows)
+        return self._stands_out(rows, center, self.noise.predict(rows, center))
+
+    def screened(self, rows: Rows, center: np.ndarray, unknown: np.ndarray) -> Reading:
+        """With evidence only in the rows that stand out. `unknown` is the variance of `center`."""
+        reading = self._unweighed(rows, center, unknown)
+        far = np.flatnonzero(self._stands_out(rows, center, reading.spread))
+        reading.evidence[far] = self.completed(rows.take(far), reading.take(far)).evidence
+        return reading
+
+    def completed(self, rows: Rows, screened: Reading) -> Reading:
+        evidence = self._evidence(rows.observed(self.target), screened.center, screened.spread)
+        return screened._replace(evidence=self.overruled(rows, evidence))
+
+    def _center(self, rows: Rows) -> np.ndarray:
+        center = sum_of_terms(self.terms, self.coef, rows)
+        for group in self.groups:
+            center += group.effect[group.partition.codes(rows)]
+        return on_the_same_day(center, self._modelled(rows), self.period) if self.period else center
+
+    def _modelled(self, rows: Rows) -> np.ndarray:
+        return rows.kept(
+            (self.target, self.scale.power), lambda _: self.scale.forward(rows.observed(self.target))
         )
-        spread[unsure] = np.sqrt(noise + unknown[unsure])
-        if self.noise.partitions:
-            blind |= spread > LOST * self.width
-        if quick:
-            modelled = rows.kept((self.target, self.scale.power), lambda _: self.scale.modelled(y))
-            far = np.flatnonzero(np.abs(modelled - center) > _PLAINLY_FINE * spread)
-            evidence = modelled * 0
-            evidence[far] = self._evidence(y[far], center[far], spread[far])
-        else:
-            evidence = self._evidence(y, center, spread)
-        return Reading(self.overruled(rows, evidence), blind, center, spread)
 
-    def completed(self, rows: Rows, quick: Reading) -> Reading:
-        evidence = self._evidence(rows.observed(self.target), quick.center, quick.spread)
-        return quick._replace(evidence=self.overruled(rows, evidence))
+    def _unweighed(self, rows: Rows, center: np.ndarray, unknown: np.ndarray) -> Reading:
+        noise = self.noise.predict(rows, center) ** 2
+        blind = unknown > np.maximum(_BLIND_VARIANCE * noise, (_BLIND_WIDTH * self.width) ** 2)
+        spread = np.sqrt(noise + unknown)
+        return Reading(np.zeros(rows.n), blind | (spread > LOST * self.width), center, spread)
+
+    def _stands_out(self, rows: Rows, center: np.ndarray, spread: np.ndarray | float) -> np.ndarray:
+        misses, (below, above) = self._modelled(rows) - center, self.tails.ordinary
+        far = (misses < below * spread) | (misses > above * spread)
+        return far | (rows.observed(self.target) * self.signs.of(rows) < 0) if self.signs else far
 
     def overruled(self, rows: Rows, evidence: np.ndarray) -> np.ndarray:
         """The evidence, changed in place where the sign is wrong or the value is an accepted one."""
@@ -161,8 +172,11 @@ class NumberRelation(Relation):
         y = np.abs(y) if self.signs else y
         z = (self.scale.nearest(y, center) - center) / spread
         wrong = self.tails.log_wrong(z, spread / self.width)
-        if len(far := np.flatnonzero(np.abs(z) > _PLAINLY_FINE)):
-            wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], center[far], spread[far]))
+        far = np.flatnonzero(np.abs(z) > _PLAINLY_FINE)
+        factor = slip_factor(y[far], self.scale.inverse(center[far]))
+        if (is_slip := (factor > 0) & (factor != 1)).any():
+            far, factor = far[is_slip], factor[is_slip]
+            wrong[far] = np.logaddexp(wrong[far], self._log_slipped(y[far], factor, center[far], spread[far]))
         evidence = wrong - self.tails.log_good(z)
         if self.leeway:
             is_usual = np.abs(z) * spread <= self._leeway(center)
@@ -186,12 +200,13 @@ class NumberRelation(Relation):
         """An exact rule's inputs were rounded too, so a sum of money may be a cent or two out."""
         return _ROUNDING_STEPS * self.scale.step if self.exact and self.scale.step <= 0.01 else 0.0
 
-    def _log_slipped(self, y: np.ndarray, center: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    def _log_slipped(
+        self, y: np.ndarray, factor: np.ndarray, center: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
         """The density of these values, were they good ones with the decimal point moved."""
-        factor = slip_factor(y, self.scale.inverse(center))
         stretch = self.scale.log_slope(y / factor) - self.scale.log_slope(y) - np.log(factor)
         density = self.tails.log_good((self.scale.nearest(y / factor, center) - center) / spread) + stretch
-        return np.where((factor != 1) & np.isfinite(density), density + np.log(SLIP_SHARE / 2), -np.inf)
+        return np.where(np.isfinite(density), density + np.log(SLIP_SHARE / 2), -np.inf)
 
     def expected(self, center: np.ndarray) -> np.ndarray:
         """In the column's own units, and as finely as it is written."""
@@ -211,13 +226,17 @@ class NumberRelation(Relation):
         return limits
 
 
-def sum_of_terms(
-    terms: tuple[Term, ...], coef: np.ndarray, rows: Rows, exact: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sum, and its variance from the terms that are missing or far out."""
-    center, unknown = np.full(rows.n, coef[0]), np.zeros(rows.n)
+def sum_of_terms(terms: tuple[Term, ...], coef: np.ndarray, rows: Rows) -> np.ndarray:
+    center = np.full(rows.n, coef[0])
     for term, slope in zip(terms, coef[1:].tolist(), strict=True):
         center = daxpy(term.values(rows), center, a=slope) if rows.n else center
+    return center
+
+
+def variance_of_terms(terms: tuple[Term, ...], coef: np.ndarray, rows: Rows, exact: bool) -> np.ndarray:
+    """That of their sum, from the terms that are missing or far out."""
+    unknown = np.zeros(rows.n)
+    for term, slope in zip(terms, coef[1:].tolist(), strict=True):
         if term.segment:
             unknown[term.segment[0].codes(rows) == UNSEEN] += _GAP_SIZE**2
         for factor in term.factors:
@@ -228,4 +247,4 @@ def sum_of_terms(
                     doubtful = doubtful * (excess + factor.high - factor.low)
                 gap = max(_GAP_SIZE, (factor.high - factor.low) / 6)
                 unknown[where] += (slope * np.where(np.isnan(excess), gap, doubtful)) ** 2
-    return center, unknown
+    return unknown

@@ -6,7 +6,7 @@ for errors. The density is averaged over every t that the data allow, so it is w
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import betaln, logsumexp, stdtr
@@ -21,6 +21,10 @@ _ERROR_PRICE, _FREE_ERRORS = 0.7, 15  # a misfit shows only among many rows
 SLIP_SHARE = 0.4  # of errors are a moved decimal point
 # Where a relation only approximates, a miss that is small beside the column's spread is seldom an error.
 _LEAST_ERROR, _SMALL_ERRORS = 0.5, 0.02
+_ORDINARY_FALL, _LEAST_ORDINARY = (
+    5.0,
+    2.5,
+)  # in log density from its peak, three sigmas of a normal law; and in z
 _STEP, _NODES = 0.125, 260  # of log(1 + |z|), in which the densities are tabulated
 _OUTER_SHARE, _OUTER_ROWS = 0.1, 200  # the bulk says little of the tail, unless there is little else
 _EDGES = np.expm1(np.r_[np.arange(0, 3, _STEP), np.arange(3, 8, 0.5), 8, 10, 12, 15, 100])
@@ -74,6 +78,12 @@ class Tails:
             likely = weights > 1e-4 * weights.max()
             densities.append(logsumexp(_log_densities()[likely] + np.log(weights[likely, None]), axis=0))
         return cls(np.maximum(densities, _log_normal()), least)
+
+    @cached_property
+    def ordinary(self) -> np.ndarray:
+        """The z on either side within which good cells are so common that none is ever suspect."""
+        is_rare = self.log_density < self.log_density[:, :1] - _ORDINARY_FALL
+        return np.maximum(np.expm1((is_rare.argmax(axis=1) - 1) * _STEP), _LEAST_ORDINARY) * [-1, 1]
 
     def log_good(self, z: np.ndarray) -> np.ndarray:
         position = np.fmin(np.log1p(np.abs(z)) / _STEP, _NODES - 2)
