@@ -45,7 +45,9 @@ def kind_of(dtype: pa.DataType) -> Kind:
 
 def holds_numbers(text: Column) -> bool:
     """Whether a column of text is one of numbers. Leading zeros mark codes, such as 007, which are not."""
-    if _are_words(probe := _probe(text), _NUMBER_START) or parse_numbers(probe).strays > _PROBE_STRAYS:
+    if _are_words(probe := _probe(text), _NUMBER_START) or not _has_digits(text, 1):
+        return False
+    if parse_numbers(probe).strays > _PROBE_STRAYS:
         return False
     values, _, ambiguous, worded, strays = parse_numbers(text)
     values = values[~np.isnan(values)]
@@ -65,7 +67,7 @@ def holds_times(column: Column) -> bool:
         values = as_numbers(probe)
         if not any(np.any((values > low) & (values < high)) for low, high in _DATES_AS_NUMBERS):
             return False
-    elif _are_words(probe, _DATE_PARTS):
+    elif _are_words(probe, _DATE_PARTS) or not _has_digits(column, 3):
         return False
     if parse_times(probe).strays > _PROBE_STRAYS:
         return False
@@ -83,6 +85,11 @@ def _are_words(probe: Column, sign: re.Pattern[str]) -> bool:
     words = Counter(cell for cell in probe.to_pylist() if cell and not sign.search(cell))
     cells = [word for word, count in words.most_common()[1:] for _ in range(count)]
     return len(cells) > _PROBE_STRAYS and bool(np.count_nonzero(~is_gap(pa.array(cells))) > _PROBE_STRAYS)
+
+
+def _has_digits(text: Column, least: int) -> bool:
+    """In any cell. A column that is mostly one word looks like gaps, and the parsers are slow to start."""
+    return bool(pc.any(pc.match_substring_regex(as_text(text), r"\D*".join([r"\d"] * least))).as_py())
 
 
 def _are_few(strays: int, n_values: int | np.integer) -> bool:

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
@@ -58,6 +59,19 @@ def one_blas_thread() -> Iterator[None]:
     """Threaded BLAS sums in an order that depends on the cores, and is slower on matrices this small."""
     with _PROCESS_LIMIT, _limit():  # some builds have one setting for the process, and others one a thread
         yield
+
+
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """Numerical work for another core, under the same settings as a stage's own."""
+
+    def run() -> Result:
+        with one_blas_thread(), np.errstate(all="ignore"):
+            return work()
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(run)
+    pool.shutdown(wait=False)
+    return future
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

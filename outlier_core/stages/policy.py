@@ -15,6 +15,7 @@ LEAST_NOISE = 0.002
 LEAST_CURVED_ROWS = 30  # fewer cannot tell a curve from an error
 LEAST_TREE_ROWS = 150  # with fewer, a kernel predicts better than steps do
 LEAST_PRUNED_ROWS = 3000  # with fewer, many weak columns together can be worth more than any test shows
+LEAST_SCALE_TREE_ROWS = 3000  # with fewer, trees find no more in the noise's size than a line does
 LARGE_ROWS = 30_000  # from here on, time counts for more than the last percent of accuracy
 ROWS_PER_COLUMN = 8  # least squares strains with fewer
 _SMALL_ROWS, _MEDIUM_ROWS = 1000, 4000  # the fewer the rows, the more folds and the smaller the steps
@@ -51,7 +52,7 @@ def stack_rounds(n: int) -> int:
 
 def kernel_waits(n: int, names: list[str]) -> bool:
     """A kernel costs the cube of the rows. With many, it is fitted once, to those that the trees accept."""
-    return n > 2 * _SMALL_ROWS and "trees" in names
+    return n > 2 * _SMALL_ROWS and {"kernel", "trees"} <= set(names)
 
 
 def tree_parameters(n: int, n_columns: int) -> dict[str, float]:

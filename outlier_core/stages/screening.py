@@ -5,6 +5,7 @@ itself; against the half of the rows that agree best, it cannot.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.concentration import concentrate, smallest
 from outlier_core.numerics.least_squares import LeastSquares
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
+from outlier_core.numerics.threads import in_background
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 from outlier_core.stages.learners.levels import level_medians
@@ -50,12 +52,20 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
     some, trials = features.take(rows), [first]
     # Other scales start from the subset found so far, and from the centre.
     starts = np.array([trials[0].normal, starts[0]])
-    if A.size > _MOST_SEARCHED_CELLS:  # each further search costs too much, and finds the same rows
+    if (
+        is_large := A.size > _MOST_SEARCHED_CELLS
+    ):  # each further search costs too much, and finds the same rows
         starts = starts[:1]
-    trials += [_trial(design, A, option, y[rows], starts, trust) for option in targets[1:]]
-    if (logged := design.logged(some)) != design:
-        A = np.ascontiguousarray(logged.matrix(some, intercept=True))
-        trials += [_trial(logged, A, option, y[rows], starts, trust) for option in extremes]
+
+    def on_scales(design: Design, options: list[Transform]) -> list[_Trial]:
+        A = np.ascontiguousarray(design.matrix(some, intercept=True))
+        return [_trial(design, A, option, y[rows], starts, trust) for option in options]
+
+    logged = design.logged(some)
+    with_logs = partial(on_scales, logged, extremes if logged != design else [])
+    if is_large:
+        with_logs = in_background(with_logs).result
+    trials += on_scales(design, targets[1:]) + with_logs()
     if with_products:
         trials += _with_products(trials[0], some, y[rows], starts, trust)
     low, high = np.quantile(y[rows], [0.1, 0.9])

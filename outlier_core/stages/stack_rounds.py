@@ -20,13 +20,18 @@ from outlier_core.stages.learners.uncertainty import (
     feature_variance,
     nonlinear_uncertainties,
 )
-from outlier_core.stages.policy import CLEARLY_OUT_Z, LEAST_NOISE, SUSPECT_Z, stack_rounds
+from outlier_core.stages.policy import (
+    CLEARLY_OUT_Z,
+    LEAST_NOISE,
+    LEAST_SCALE_TREE_ROWS,
+    SUSPECT_Z,
+    stack_rounds,
+)
 from outlier_core.stages.residuals import BACKFITS, Residuals, sure_rows
 from outlier_core.stages.work import HeldOut, Problem, Repeated
 
 _GROSS_Z = 5.0  # by the linear model, whose errors include the curve
 _LEAST_REGIME_SHARE = 0.03
-_LEAST_SCALE_TREE_ROWS = 1000
 _HEAVY_DEGREES, _LEAST_SHARE_OF_NOISE = 7, 0.75
 
 
@@ -43,7 +48,7 @@ def repeat_stack(
     trainer, residuals, problem = learning.trainer, learning.residuals, linear.problem
     assert residuals.noise is not None
     scale, noise, errors = residuals.scale, residuals.noise, problem.z - held_out.center
-    if trainer.trees and len(errors) >= _LEAST_SCALE_TREE_ROWS:
+    if trainer.trees and len(errors) >= LEAST_SCALE_TREE_ROWS:
         X = trainer.trees.inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
         size = residuals.size / noise
         trees, factor = boosted_scale(

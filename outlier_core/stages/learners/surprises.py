@@ -9,7 +9,7 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import thinned
 from outlier_core.numerics.trees import Boosting, Forest, Objective
 from outlier_core.stages.learners.tree_inputs import TreeInputs
-from outlier_core.stages.minorities.rules import explaining_keys
+from outlier_core.stages.minorities.rules import best_condition, explaining_keys
 from outlier_core.stages.policy import CLEARLY_OUT_Z
 
 _LEAST_ROWS = 5  # that are far out, and foreseen to be
@@ -31,6 +31,15 @@ class Surprises:
         return self.size**2 * (chance * np.sign(errors) > self.least_chance)
 
 
+def _may_be_foreseen(features: Features, far: np.ndarray) -> bool:
+    """Whether it is worth growing trees: the table is dated, or far rows are common under some condition."""
+    if any(part for _, part in features.numbers):
+        return True
+    within = far.copy()
+    within[thinned(np.flatnonzero(~far), _OTHER_ROWS)] = True
+    return best_condition(features, far, within, thresholds=True) is not None
+
+
 def fit_surprises(
     inputs: TreeInputs,
     features: Features,
@@ -41,7 +50,7 @@ def fit_surprises(
 ) -> tuple[Surprises | None, np.ndarray]:
     """And each row's held-out variance by them."""
     far, extra = errors**2 > CLEARLY_OUT_Z**2 * variance, np.zeros(len(errors))
-    if far.sum() < _LEAST_ROWS:
+    if far.sum() < _LEAST_ROWS or not _may_be_foreseen(features, far):
         return None, extra
     usable = set(explaining_keys(features))
     kept = np.array([term.key in usable for term in inputs.terms], bool)

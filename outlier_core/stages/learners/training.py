@@ -1,6 +1,8 @@
 """Training a stack of learners, round after round, on the rows that are normal so far."""
 
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from outlier_core.numerics.least_squares import Hyperplane
 from outlier_core.numerics.pls import cross_validated_pls
 from outlier_core.numerics.regressors import seeded_copy
 from outlier_core.numerics.robust import median, robust_loss, thinned, trimmed_scale
+from outlier_core.numerics.threads import in_background
 from outlier_core.settings import Settings
 from outlier_core.stages import policy
 from outlier_core.stages.learners.boosted import TreeLearner
@@ -22,7 +25,8 @@ from outlier_core.stages.learners.tree_inputs import TreeInputs
 
 _MOST_TREE_COLUMNS = 250
 _LEAST_TREE_GAIN = 0.01  # in mean loss over the ridge: less is not worth their time on every later row
-_USEFUL_T = 3.5
+_TRUST = (0.1, 3)  # of a row, against the usual one: a few quiet rows must not take over the fit
+_USEFUL_T = 3.5  # of a column's ridge slope; among hundreds, chance seldom gives that
 _MOST_KEPT_SHARE = 0.7  # of the columns; with more, a fresh start saves too little
 
 
@@ -31,17 +35,16 @@ class StackTrainer:
 
     def __init__(self, names: list[str], design: Design, features: Features, settings: Settings) -> None:
         self._features, self._settings = features, settings
-        self._waiting = (
-            "kernel" in names and policy.kernel_waits(features.n_rows, names) and settings.max_rounds > 1
-        )
-        self.names = [name for name in names if name != "kernel" or not self._waiting]
+        self._kernel_waits = policy.kernel_waits(features.n_rows, names) and settings.max_rounds > 1
+        self.names = [name for name in names if name != "kernel" or not self._kernel_waits]
         self._inputs = Inputs.learn(design, features)
         self._X = self._inputs.matrix(features)
         n = features.n_rows
         self.folds = np.random.default_rng([settings.seed, 3]).permutation(n) % policy.fold_count(n)
         self.least_scale = 0.0  # errors up to about this size count in full for the first trees
         self._models: dict[str, Predictor] = {}
-        self._kernel: ridge.KernelRidgeLearner | None = None
+        self._has_kernel = "kernel" in names
+        self._kernel: Future[ridge.KernelRidgeLearner] | None = None
         self._svr: svr.SvrSettings | None = None
         self.trees: TreeLearner | None = None
         if "svr" in names and n > svr.MAX_KERNEL_ROWS:
@@ -51,36 +54,47 @@ class StackTrainer:
 
     def fit(self, z: np.ndarray, normal: np.ndarray, spread: np.ndarray | None) -> np.ndarray:
         """(n, learners) held-out predictions. `spread` is each row's noise, once it is known."""
+        trust = normal * (1.0 if spread is None else np.clip(median(spread) / spread, *_TRUST))
+        # A kernel takes one core for long, so it is tuned and fitted beside whatever else there is to do.
+        kernel = self._start_kernel(z, trust) if self._kernel else None
         held_out: dict[str, np.ndarray] = {}
-        if self._waiting and spread is not None:
-            self.names, self._waiting = [self.names[0], "kernel", *self.names[1:]], False
-        trust = normal * (1.0 if spread is None else np.clip(median(spread) / spread, 0.1, 3))
-        for name in sorted(self.names, key=lambda name: name == "kernel"):
+        for name in self.names:
             if name == "ridge":
                 self._models[name], held_out[name] = ridge.fit_ridge(self._X, z, trust**2)
             elif name == "trees":
                 self.trees = self.trees or self._start_trees(z, held_out["ridge"])
                 held_out[name] = self.trees.fit(z, held_out["ridge"], trust, spread, self.least_scale)
-            elif name == "kernel":
-                self._kernel = self._kernel or ridge.KernelRidgeLearner(self._X, z, normal, self._relevance())
-                self._models[name], held_out[name] = self._kernel.fit(z, trust**2)
-            else:
+            elif name != "kernel":
                 self._models[name], held_out[name] = self._cross_fit(name, z, normal)
-        if spread is None and self.trees and self.trees.on_ridge and self._settings.learner == "auto":
-            scale = max(trimmed_scale(z - held_out["trees"]), self.least_scale)
-            gain = robust_loss(z - held_out["ridge"], scale) - robust_loss(z - held_out["trees"], scale)
-            if gain.mean() < _LEAST_TREE_GAIN:
-                self.names, self.trees = [name for name in self.names if name != "trees"], None
+        if self._has_kernel and not self._kernel:
+            self._kernel = in_background(
+                partial(ridge.KernelRidgeLearner, self._X, z, normal, self._relevance())
+            )
+            kernel = None if self._kernel_waits else self._start_kernel(z, trust)
+        if kernel:
+            self._models["kernel"], held_out["kernel"] = kernel.result()
+        if spread is None and self._trees_are_needless(z, held_out):
+            self.trees = None
+            del held_out["trees"]
+        self.names = sorted(held_out, key=lambda name: name == "trees")
         return np.array([held_out[name] for name in self.names]).T
+
+    def _start_kernel(self, z: np.ndarray, trust: np.ndarray) -> Future[tuple[ridge.KernelRidge, np.ndarray]]:
+        tuned = self._kernel
+        assert tuned is not None
+        return in_background(lambda: tuned.result().fit(z, trust**2))
+
+    def _trees_are_needless(self, z: np.ndarray, held_out: dict[str, np.ndarray]) -> bool:
+        """Whether they were nobody's wish, and add next to nothing to the ridge that they start from."""
+        if not (self.trees and self.trees.on_ridge and self._settings.learner == "auto"):
+            return False
+        scale = max(trimmed_scale(z - held_out["trees"]), self.least_scale)
+        gain = robust_loss(z - held_out["ridge"], scale) - robust_loss(z - held_out["trees"], scale)
+        return bool(gain.mean() < _LEAST_TREE_GAIN)
 
     def pruned(self, z: np.ndarray, held_out: np.ndarray) -> "StackTrainer | None":
         """A fresh start without the columns that neither ridge nor trees can use, if there are many."""
-        if (
-            "ridge" not in self.names
-            or "kernel" in self.names
-            or self._waiting
-            or len(z) < policy.LEAST_PRUNED_ROWS
-        ):
+        if "ridge" not in self.names or self._has_kernel or len(z) < policy.LEAST_PRUNED_ROWS:
             return None
         design, scale = self._inputs.design, max(trimmed_scale(z - held_out[:, -1]), self.least_scale)
         error = trimmed_scale(z - held_out[:, 0]) / np.sqrt(len(z))
@@ -91,9 +105,7 @@ class StackTrainer:
         if not 0 < len(useful) <= _MOST_KEPT_SHARE * len(design.columns()):
             return None
         narrower = design.only(np.array([name in useful for name, _ in design.keys]))
-        narrower = replace(
-            narrower, terms=tuple(t for t in narrower.terms if (t.times or t.key)[0] in useful)
-        )
+        narrower = replace(narrower, terms=tuple(term for term in narrower.terms if term.columns() <= useful))
         fresh = StackTrainer(self.names, narrower, self._features.only(narrower.columns()), self._settings)
         fresh.least_scale = self.least_scale
         return fresh
