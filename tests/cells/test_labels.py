@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from outlier_core import check_table
+from outlier_core.errors import InputError
 from outlier_core.models.storage import dump_model, load_model
 
 
@@ -27,10 +28,24 @@ def test_flipped_labels_are_found_and_mended(spelling):
     assert list(found["suggested"]) == list(true[found["position"]])
 
 
-def test_a_label_that_is_merely_hard_to_predict_gets_no_flags():
-    table, _ = applicants()
-    table["approved"] = np.random.default_rng(1).random(len(table)) < 1 / (1 + np.exp(-table["income"]))
+def test_a_label_whose_classes_overlap_has_its_least_likely_rows_flagged():
+    table, rng = applicants(2000)[0], np.random.default_rng(1)
+    flipped = rng.random(2000) < 0.02
+    table["approved"] = (rng.logistic(size=2000) < 2.5 * table["income"]) ^ flipped
+    flagged = check_table(table, "approved").flags["is_outlier"].to_numpy(bool)
+    assert flagged.mean() < 0.04 and flagged[flipped].mean() > 0.2
+
+
+def test_a_rare_class_that_is_hard_to_predict_is_not_taken_for_flips():
+    table = applicants(2000)[0]
+    table["approved"] = np.random.default_rng(1).logistic(size=2000) < 0.7 * table["income"] - 3
     assert check_table(table, "approved").cells.empty
+
+
+def test_a_label_that_nothing_explains_is_refused_rather_than_passed():
+    table = applicants()[0].assign(approved=np.random.default_rng(1).random(800) < 0.4)
+    with pytest.raises(InputError, match="no other column explains"):
+        check_table(table, "approved")
 
 
 def test_a_saved_classifier_judges_new_rows_and_abstains_without_its_columns():

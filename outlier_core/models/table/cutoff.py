@@ -7,17 +7,16 @@ bar for the next, for as long as a cell is more likely wrong than not.
 """
 
 import numpy as np
+from scipy.special import expit
 
-from outlier_core.models.table.network import LOWEST_SCORE
+from outlier_core.models.table.network import LOG_10, LOWEST_SCORE
 from outlier_core.numerics.cutoff import histogram
 from outlier_core.settings import DEFAULT_SENSITIVITY
 
 _ODDS, _MOST_ODDS = 0.8, 3.0  # against the weakest flag: by default under even, as real tails hold surprises
 # Among many flags, the weakest are mostly the far end of honest tails, so the later ones lower the bar less.
 _FEW_FLAGS, _LATER_WEIGHT = 20, 0.35
-_KNOWN_WEIGHT = (
-    2.0  # so a label is flagged at 4 chances in 10, which finds the most for the fewest false flags
-)
+_LEAST_CHANCE = 0.1  # that a flagged label is wrong, however little the rest stand out
 
 
 def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float, known_rate: float = 0.0) -> float:
@@ -26,8 +25,16 @@ def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float, known_rate: flo
     scores, counts = scores[::-1], counts[::-1]
     odds = min(_ODDS * sensitivity / DEFAULT_SENSITIVITY, _MOST_ODDS)
     found = np.maximum(np.cumsum(counts) - 1, 0)
-    found = np.minimum(found, _FEW_FLAGS + (found - _FEW_FLAGS) * _LATER_WEIGHT)
-    others = np.maximum(found, _KNOWN_WEIGHT * known_rate * n_scored)
+    others = np.minimum(found, _FEW_FLAGS + (found - _FEW_FLAGS) * _LATER_WEIGHT)
     bars = np.maximum(np.log10(max(n_scored, 1) / (sensitivity + odds * others)), LOWEST_SCORE)
     reached = np.flatnonzero((scores > bars) & (counts > 0))
-    return float(bars[reached[-1] if len(reached) else 0])
+    bar = float(bars[reached[-1] if len(reached) else 0])
+    return _best_for_f1(scores, counts, n_scored, known_rate, odds) if known_rate else bar
+
+
+def _best_for_f1(scores: np.ndarray, counts: np.ndarray, n_scored: int, rate: float, odds: float) -> float:
+    """A cell adds to the expected F1 if its chance to be wrong is over half the best F1. Scores descend."""
+    prior = np.log10(rate / (1 - rate))
+    found = np.cumsum(counts * expit((scores + prior) * LOG_10))
+    chance = np.max(found / (np.cumsum(counts) + max(rate * n_scored, found[-1])), initial=_LEAST_CHANCE)
+    return max(float(np.log10(chance / (1 - chance) * _ODDS / odds) - prior), LOWEST_SCORE)
