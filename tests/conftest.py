@@ -23,3 +23,10 @@ def public_data():
     if not folder.is_dir():
         pytest.skip(f"the public data folder {folder} is absent")
     return folder
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    """Drawing takes most of a small run's time, and tests/evidence looks at the charts."""
+    for name in ("score_plot", "scatter_plot", "nights_plot"):
+        monkeypatch.setattr(f"outlier_core.report.charts.{name}", lambda *data, **how: "data:,")

@@ -81,9 +81,11 @@ def _probe(text: Column) -> Column:
 
 
 def _are_words(probe: Column, sign: re.Pattern[str]) -> bool:
-    """Whether too many cells show no `sign`, and are neither gaps nor one word that could stand for a gap."""
-    words = Counter(cell for cell in probe.to_pylist() if cell and not sign.search(cell))
-    cells = [word for word, count in words.most_common()[1:] for _ in range(count)]
+    """Whether too many cells are neither gaps nor show `sign`. Beside some that do, one word may be a gap."""
+    filled = Counter(filter(None, probe.to_pylist())).most_common()
+    words = [(cell, count) for cell, count in filled if not sign.search(cell)]
+    own_gaps = int(len(words) < len(filled))
+    cells = [word for word, count in words[own_gaps:] for _ in range(count)]
     return len(cells) > _PROBE_STRAYS and bool(np.count_nonzero(~is_gap(pa.array(cells))) > _PROBE_STRAYS)
 
 

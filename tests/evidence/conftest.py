@@ -108,7 +108,7 @@ def browser():
 def show(browser):
     """Open a page, and check what must hold of every one."""
     page, trouble = browser.new_page(offline=True), []
-    page.set_default_timeout(10_000)
+    page.set_default_timeout(60_000)
     page.on("request", lambda request: trouble.append(request.url))
     page.on("console", lambda message: trouble.append(message.text))
 

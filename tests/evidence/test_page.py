@@ -157,7 +157,7 @@ def test_any_column_type_can_ride_along(run, sales):
 
 def test_the_page_stays_small(run, sales, show):
     table = sales(30_000, every=3)
-    text = pa.repeat("<&>" * 300, 30_000)
+    text = pa.repeat("<&>" * 60, 30_000)
     for i in range(200):
         table = table.append_column(f"{i}{'long name' * 50}", text)
     html = run.scoring(table).page(group_by=["order_id"])

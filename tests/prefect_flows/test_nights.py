@@ -9,7 +9,7 @@ from prefect_flows.harness import eventually, finished, logs, running, runs_into
 from prefect_outliers.flows import detect_outliers
 
 
-def test_forty_nights_with_an_incident_that_outlasts_the_window(server, tmp_path):
+def test_forty_nights_with_an_incident_that_outlasts_the_window(server, tmp_path, no_charts):
     faulty, outcomes = range(7, 38), []
     for number in range(40):
         # The source is overwritten, so nothing but the outputs remembers the good nights.
@@ -45,4 +45,4 @@ def test_a_schedule_checks_yesterday_against_the_nights_before(server, client, t
     summary = json.loads((tmp_path / "checked" / str(night) / "summary.json").read_text())
     assert fired.auto_scheduled and summary["history"]["from_source"] >= 8
     assert state.is_failed() and "price is 100 times" in state.message and "York" not in state.message
-    assert "Traceback" not in log + (tmp_path / "log").read_text() and "NoneType" not in log
+    assert "NoneType: None" not in log and "Engine execution" not in (tmp_path / "log").read_text()

@@ -19,6 +19,12 @@ def no_pauses(monkeypatch):
     monkeypatch.setattr(retries, "PAUSES", (0, 0))
 
 
+@pytest.fixture(autouse=True)
+def charts_only_if_asked(request):
+    if not request.node.get_closest_marker("charts"):
+        request.getfixturevalue("no_charts")
+
+
 @pytest.fixture
 def table():
     return make_table()

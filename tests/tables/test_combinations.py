@@ -27,6 +27,7 @@ def deliver(folder, numbers, **how):
         write(orders(number, **how), folder / f"in/{day(number)}.parquet")
 
 
+@pytest.mark.charts
 def test_an_old_night_that_is_named_outright_is_compared_with_earlier_ones_only(tmp_path):
     deliver(tmp_path, range(6))
     deliver(tmp_path, range(6, 20), york=100)

@@ -97,6 +97,7 @@ def small_tables(draw):
     )
 
 
+@pytest.mark.charts
 @seeded(120)
 @given(small_tables(), st.sampled_from(["auto", "linear"]), st.integers(1, 100))
 def test_any_small_table_comes_out_whole_or_is_refused_in_our_own_words(table, learner, row_group_size):
