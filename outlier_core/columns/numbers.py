@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_text, count_words, distinct, matches, tidied
+from outlier_core.columns.text import LETTER, Column, as_text, count_words, distinct, matches, tidied
 from outlier_core.sources.text_types import COULD_BE_THOUSANDS
 
 AMBIGUOUS_NUMBERS = "numbers such as 1,234, in which the comma or point could mark decimals or thousands"
@@ -29,7 +29,7 @@ _DRESSED = " ?".join(
         rf"^(?P<before>\(? ?{_SIGN} ?(?:%|{_CURRENCY})? ?\(?{_SIGN})",
         r"(?P<digits>[.,]?\d(?:[\d.,'\x{2019} ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))(?:[.,]\p{Pd}+)?",
         rf"(?P<after>(?:%|{_CURRENCY})? ?[-+)]? ?{_CURRENCY}?)",
-        r"(?P<unit>[\pL°][\pL°/.]{0,7}[23]?)?$",
+        rf"(?P<unit>(?:{LETTER}|°)(?:{LETTER}|[/.]){{0,7}}[23]?)?$",
     ]
 )
 _MULTIPLIER = "^(k|m|mn|mio|b|bn)$"  # beside a bare 500, the k of 2k is no unit

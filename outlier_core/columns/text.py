@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ from outlier_core.sources.plain import plain_type
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 EXACT_INTEGERS = 2**53  # a float holds every whole number below this
+# Arrow compiles a pattern anew on every call, and takes milliseconds over Unicode's own class of letters.
+LETTER = r"[A-Za-z\x{c0}-\x{1fff}\x{3040}-\x{d7ff}]"
 
 # What people, spreadsheets and databases write in a column of numbers or dates that has no value.
 _GAPS = r"(?i)^([\s\pZ\p{Pd}\x{2212}\p{Sc}.?%]*|n/?a|n\.a\.|nan|nat|null|none|nil|<na>|\\n|#[a-z/0]+[!?]?)$"
@@ -83,8 +86,15 @@ def is_gap(text: pa.Array) -> np.ndarray:
 
 def tidied(text: pa.Array) -> pa.Array:
     """With plain digits and spaces, and without invisible marks or those that keep a sheet's cell text."""
-    text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"""\p{Cf}|^\s*(?:'|=?")|"\s*$""", "")
-    return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"\s+", " "))
+    text = _replace(text, ~_mask(pc.string_is_ascii(text)), lambda some: pc.utf8_normalize(some, "NFKC"))
+    text = rewritten(text, r"""[\x{200b}-\x{200f}\x{202a}-\x{202e}\x{feff}]|^\s*(?:'|=?")|"\s*$""", "")
+    return pc.utf8_trim_whitespace(rewritten(text, r"\s\s+|[\t\r\n]", " "))
+
+
+def rewritten(text: pa.Array, pattern: str, replacement: str) -> pa.Array:
+    """To find a pattern is much quicker than to replace it, and most cells do not have it."""
+    replace = partial(pc.replace_substring_regex, pattern=pattern, replacement=replacement)
+    return _replace(text, matches(text, pattern), replace)
 
 
 def count_words(cells: pa.Array, counts: np.ndarray, unread: np.ndarray) -> tuple[int, int]:

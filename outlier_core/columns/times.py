@@ -7,7 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import Column, as_levels, as_text, count_words, distinct, matches, tidied
+from outlier_core.columns.text import (
+    LETTER,
+    Column,
+    as_levels,
+    as_text,
+    count_words,
+    distinct,
+    matches,
+    rewritten,
+    tidied,
+)
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 AMBIGUOUS_DATES = "dates that could be day first or month first"
@@ -18,13 +28,14 @@ _MONTHS = (
     *("j[aä]n|ene|gen", "f[eé][bv]", "m[aä]a?r|mr[tz]", "a[pbv]r", "ma[iyg]|mei", "jui?n|giu"),
     *("jui?l|lug", "aug|ago|aoû", "se[pt]", "o[cktu]t", "nov", "d[eéi][cz]"),
 )
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |\pL+\.?, )?"
+MONTH_STARTS = "|".join(_MONTHS)
+_WEEKDAY = rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |{LETTER}+\.?, )?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"'?(?P<year>\d{4}|\d\d)"
-_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})\pL{{0,6}})\.?"
+_MONTH = rf"(?P<month>(?:{MONTH_STARTS})[a-zà-ü]{{0,6}})\.?"
 _BREAK = r" ?(?:[-/._,年月]|de|of)? ?"
 _CLOCK = (
     r"[.日]?(?:(?:[t:_-]|,? (?:at |- )?)(?P<hour>\d\d?)"
-    r"(?:[:.h-]?(?P<minute>\d\d)(?:[:.-]?(?P<second>\d\d(?:[.,]\d+)?))?)? ?(?P<half>[ap]\.?m\.?)?)?"
+    r"(?:[:.h-]?(?P<minute>\d\d)(?:[:.-]?(?P<second>\d\d(?:\.\d+)?)(?:,\d+)?)?)? ?(?P<half>[ap]\.?m\.?)?)?"
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
     r"(?: [a-z]{3,4}| ?[(\[].*[)\]])?"
 )
@@ -65,8 +76,8 @@ def parse_times(column: Column, order: str = "") -> Times:
         return Times(clock.to_numpy(zero_copy_only=False) / 1e6, np.full(len(text), np.nan), 0, 0, order)
     cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
-    text = pc.replace_substring_regex(pc.utf8_lower(tidied(cells)), _YEAR_AFTER_CLOCK, r"\2\1")
-    text = pc.replace_substring_regex(text, _IN_ONE_RUN, r"\1 \2")
+    text = rewritten(pc.utf8_lower(tidied(cells)), _YEAR_AFTER_CLOCK, r"\2\1")
+    text = rewritten(text, _IN_ONE_RUN, r"\1 \2")
     clock, offset = np.full((2, len(cells)), np.nan)
     unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
     swapped = np.full(len(cells), np.nan)  # the month-first reading of those that stay ambiguous
@@ -129,9 +140,7 @@ def _order_by_nearness(day_first: np.ndarray, month_first: np.ndarray, others: n
 
 def _number(parts: pa.StructArray, name: str) -> np.ndarray:
     """0 where the part is absent."""
-    return (
-        pc.utf8_lpad(pc.replace_substring(parts.field(name), ",", "."), 1, "0").cast(pa.float64()).to_numpy()
-    )
+    return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
 
 
 def _year(parts: pa.StructArray) -> np.ndarray:
