@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.exam.nights import Feed, by
-
 DAYS = pd.date_range("2025-10-06", periods=120)  # from a Monday, over Christmas and four month ends
+
+
+def _nights(table: pd.DataFrame, key: str | pd.Series) -> list[pd.DataFrame]:
+    return [night.reset_index(drop=True) for _, night in table.groupby(key)]
 
 
 def _named(prefix: str, numbers: np.ndarray) -> np.ndarray:
@@ -27,12 +29,12 @@ def _drawn(rng: np.random.Generator, weights: np.ndarray, n: int) -> np.ndarray:
 def grocer() -> list[pd.DataFrame]:
     """Till lines. Each week some products are a fifth to a half off, and each Friday all the fish is."""
     rng = np.random.default_rng(21)
-    week = np.array([0.8, 0.8, 0.9, 1, 1.3, 1.6, 0.6])[DAYS.weekday]
+    week = np.array([0.8, 0.8, 0.9, 1, 1.3, 1.6, 0.6])[DAYS.day_of_week]
     day = _days_of_rows(rng, 2500 * week * np.where((DAYS.month == 12) & (DAYS.day // 5 == 4), 1.6, 1))
     n = len(day)
     product, store = _drawn(rng, rng.lognormal(0, 1, 150), n), _drawn(rng, rng.uniform(1, 3, 8), n)
     off = np.where(rng.random((18, 150)) < 0.08, rng.choice([0.2, 0.3, 0.5], (18, 150)), 0)[day // 7, product]
-    off = np.where((product % 6 == 0) & (DAYS.weekday[day] == 4), 0.3, off)
+    off = np.where((product % 6 == 0) & (DAYS.day_of_week[day] == 4), 0.3, off)
     price = (rng.lognormal(1, 0.7, 150)[product] * 1.02 ** ((day + product) // 45) * (1 - off)).round(2)
     quantity = 1 + rng.poisson(0.6 + 2 * off)
     table = pd.DataFrame(
@@ -49,35 +51,33 @@ def grocer() -> list[pd.DataFrame]:
         }
     )
     table = table[(product < 110 + day // 3) & (store < 6 + day // 50)].sort_values("sold_at")
-    return by(table, table["sold_at"].dt.normalize())
+    return _nights(table, table["sold_at"].dt.normalize())
 
 
 def ledger() -> list[pd.DataFrame]:
-    """A bank's postings on working days. Salaries come on the 25th, and interest at the month's end."""
-    rng, dates = np.random.default_rng(22), pd.bdate_range("2025-01-06", periods=120)
-    is_end, is_payday = (dates + pd.offsets.BDay()).month != dates.month, dates.day == 25
-    usual = np.outer(np.ones(120), [700.0, 300, 150, 5, 0, 4])
-    usual[is_payday, 3], usual[is_end, 4:] = 600, (900, 500)
+    """A bank's postings. Salaries come on the 25th, and interest and flat fees at the month's end."""
+    rng = np.random.default_rng(22)
+    usual = np.outer(np.where(DAYS.day_of_week > 4, 0.6, 1), [700, 300, 150, 5, 0, 4])
+    usual[DAYS.day == 25, 3], usual[DAYS.is_month_end, 4:] = 600, (900, 500)
     day, kind = np.divmod(_days_of_rows(rng, usual.ravel()), 6)
     n, account = len(day), rng.integers(3000, size=len(day))
-    amount = rng.lognormal(
-        np.array([3.2, 5, 4.2, 7.8, 0.5, 1.6])[kind], np.array([1, 1, 0.6, 0.3, 1, 0.2])[kind]
-    )
-    amount = (amount * np.array([-1, -1, -1, 1, 1, -1])[kind]).round(2)
+    size, spread = np.array([[-25, -150, -65, 2400, 1.6, -4.5], [1, 1, 0.6, 0.3, 1, 0]])[:, kind]
+    amount = (size * rng.lognormal(0, spread)).round(2)
     before = (rng.lognormal(8, 1, 3000)[account] * rng.lognormal(0, 0.2, n)).round(2)
     table = pd.DataFrame(
         {
             "posting": np.arange(n) + 10**7,
-            "booked": dates[day],
+            "booked": DAYS[day],
             "branch": 10 + account % 6,
             "type": np.array(["card", "transfer", "cash", "salary", "interest", "fee"])[kind],
+            "payee": pd.Series(_named("m", rng.integers(200, size=n))).where(kind < 3),
             "amount": amount,
             "balance_before": before,
             "balance_after": (before + amount).round(2),
-            "risk": (100 * rng.beta(2, 8, n)).round(1),
         }
     )
-    return by(table, "booked")
+    table = table.iloc[np.argsort(np.where(kind < 3, rng.random(n), kind))]  # batches come last
+    return _nights(table, "booked")
 
 
 def freezers() -> list[pd.DataFrame]:
@@ -102,7 +102,7 @@ def freezers() -> list[pd.DataFrame]:
             "door_open": is_open,
         }
     )
-    return by(table, table["at"].dt.normalize())
+    return _nights(table, table["at"].dt.normalize())
 
 
 def payroll() -> list[pd.DataFrame]:
@@ -129,17 +129,17 @@ def payroll() -> list[pd.DataFrame]:
             "net": (gross - tax).round(2),
         }
     )
-    return by(table[(joined <= month) & (month < joined + 90)], "paid")
+    return _nights(table[(joined <= month) & (month < joined + 90)], "paid")
 
 
 def requests() -> list[pd.DataFrame]:
     """A web server's log, with a release every twelve days and a crawler that comes on Mondays."""
     rng = np.random.default_rng(25)
-    day = _days_of_rows(rng, 20_000 * 1.004 ** np.arange(70) * np.where(DAYS.weekday[:70] > 4, 0.6, 1))
+    day = _days_of_rows(rng, 20_000 * 1.004 ** np.arange(70) * np.where(DAYS.day_of_week[:70] > 4, 0.6, 1))
     n, path = len(day), _drawn(rng, 1 / np.arange(1, 41), len(day))
     status = np.array([200, 304, 404, 500])[_drawn(rng, np.array([88, 8, 3, 1]), n)]
     size = rng.lognormal(rng.normal(9, 1.2, 40)[path], 0.2) * (status == 200) + 300 * (status > 400)
-    is_crawler = (DAYS.weekday[day] == 0) & (rng.random(n) < 0.1)
+    is_crawler = (DAYS.day_of_week[day] == 0) & (rng.random(n) < 0.1)
     table = pd.DataFrame(
         {
             "time": _times(rng, DAYS[day], 0, 24).tz_localize("UTC"),
@@ -153,13 +153,13 @@ def requests() -> list[pd.DataFrame]:
             "cached": rng.random(n) < 0.45,
         }
     ).sort_values("time")
-    return by(table, table["time"].dt.normalize())
+    return _nights(table, table["time"].dt.normalize())
 
 
 def garage() -> list[pd.DataFrame]:
     """About twenty repairs a day, fewer on Saturdays and none on Sundays."""
     rng = np.random.default_rng(26)
-    day = _days_of_rows(rng, np.array([24, 22, 22, 22, 26, 13, 0])[DAYS.weekday])
+    day = _days_of_rows(rng, np.array([24, 22, 22, 22, 26, 13, 0])[DAYS.day_of_week])
     n, job = len(day), rng.integers(4, size=len(day))
     hours = (4 * rng.lognormal(np.array([-0.5, 0.3, 0.7, 1.3])[job], 0.25)).round() / 4
     parts = rng.lognormal(np.array([3.3, 4.4, 5, 5.8])[job], 0.4).round(2)
@@ -175,7 +175,7 @@ def garage() -> list[pd.DataFrame]:
             "mileage": rng.lognormal(11, 0.5, n).round(),
         }
     )
-    return by(table, "day")
+    return _nights(table, "day")
 
 
 def stock() -> list[pd.DataFrame]:
@@ -198,7 +198,7 @@ def stock() -> list[pd.DataFrame]:
             "weight": rng.lognormal(0, 1, 250).round(2)[item],
         }
     )
-    return by(table[item < 210 + day // 3], "snapshot")
+    return _nights(table[item < 210 + day // 3], "snapshot")
 
 
 def adverts() -> list[pd.DataFrame]:
@@ -223,14 +223,16 @@ def adverts() -> list[pd.DataFrame]:
             "orders": rng.binomial(clicks, 0.03),
         }
     )
-    return by(table[(start <= day) & (day < start + rng.integers(30, 90, 60)[campaign])], "date")
+    return _nights(table[(start <= day) & (day < start + rng.integers(30, 90, 60)[campaign])], "date")
 
 
 def rides() -> list[pd.DataFrame]:
     """Taxi trips, with a rise in the tariff, wet days, and tips that are known only for cards."""
     rng = np.random.default_rng(29)
     is_wet = rng.random(120) < 0.15
-    day = _days_of_rows(rng, 900 * np.array([0.8, 0.9, 1, 1, 1.3, 1.3, 0.7])[DAYS.weekday] * (1 + is_wet / 4))
+    day = _days_of_rows(
+        rng, 900 * np.array([0.8, 0.9, 1, 1, 1.3, 1.3, 0.7])[DAYS.day_of_week] * (1 + is_wet / 4)
+    )
     n, zone = len(day), rng.integers(12, size=len(day))
     km, by_card = rng.lognormal(1 + (zone == 0) * 1.8, 0.6), rng.random(n) < 0.7
     minutes = (3 + 2.2 * km**0.9) * rng.lognormal(0.15 * is_wet[day], 0.2)
@@ -248,17 +250,4 @@ def rides() -> list[pd.DataFrame]:
             "tip": np.where(by_card, (fare * rng.choice([0, 0.1, 0.15, 0.2], n)).round(2), np.nan),
         }
     )
-    return by(table, table["start"].dt.normalize())
-
-
-TRADES = {
-    "grocer": Feed(grocer, ("price", "total", "kilos"), "store"),
-    "ledger": Feed(ledger, ("amount", "balance_before", "balance_after"), "branch"),
-    "freezers": Feed(freezers, ("inside", "room", "watts"), "logger"),
-    "payroll": Feed(payroll, ("salary", "gross", "tax", "net"), "office"),
-    "requests": Feed(requests, ("bytes", "millis"), "host"),
-    "garage": Feed(garage, ("hours", "parts", "bill"), "bay"),
-    "stock": Feed(stock, ("on_hand", "cost", "value", "weight"), "warehouse"),
-    "adverts": Feed(adverts, ("impressions", "clicks", "spend"), "channel"),
-    "rides": Feed(rides, ("km", "minutes", "fare"), "fleet"),
-}
+    return _nights(table, table["start"].dt.normalize())

@@ -241,3 +241,29 @@ def test_the_series_shows_the_incident_outside_its_band():
     assert series.faulty == (False,) * 27 + (True,) * 2 and series.labels[-1] == "2025-06-04"
     assert series.low < series.values[-3] < series.high < series.values[-1]
     assert rows.values[-1] == sound(30).n_rows and rows.low < rows.values[-1] < rows.high
+
+
+@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize(
+    ("values", "stuck"),
+    [
+        (lambda day, n: np.random.default_rng(day).random(n) < 0.5, True),
+        (lambda day, n: np.random.default_rng(day).choice(["card", "cash"], n), "card"),
+        (lambda day, n: np.full(n, np.datetime64(date_of(day), "s")), np.datetime64(0, "s")),
+        (lambda day, n: np.full(n, str(date_of(day))), "1970-01-01"),
+    ],
+)
+def test_a_boolean_a_label_or_a_date_that_is_stuck_is_told_with_its_rows(values, stuck, part):
+    def table(day):
+        return parcels(day)[["depot", "weight"]].assign(x=values(day, len(parcels(day))))
+
+    tonight = changed(table(30), "x", lambda some: np.full(len(some), stuck), PARTS[part])
+    earlier = [night_of(table(day), day) for day in range(16, 30)]
+    incident = only(compare_night(night_of(tonight, 30), earlier, Settings(())))
+    assert (incident.kind, incident.column, incident.where.by) == ("stuck", "x", part)
+    assert incident.rows == incident.covers(as_table(tonight)).sum() >= 80
+
+
+def test_a_placeholder_is_stuck_and_has_not_changed_its_sign():
+    incident = only(compare(lambda table: changed(table, "price", lambda values: 0 * values - 999)))
+    assert (incident.kind, incident.value) == ("stuck", -999)

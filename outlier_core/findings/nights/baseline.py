@@ -31,7 +31,7 @@ def without_repeats(stack: Stack) -> Stack:
     if stack.table.num_columns < _WIDE or not any(night.repeated for night in stack.nights):
         return stack
     repeats, _ = repeated_rows(row_hashes(stack.table.append_column("", pa.array(stack.night))))
-    return stack.forgetting(list(stack.numbers), repeats)
+    return stack.forgetting([*stack.numbers, *stack.categories], repeats)
 
 
 def at_accepted_levels(

@@ -12,10 +12,11 @@ from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night
 from outlier_core.findings.nights.parts.stack import Stack, joined
+from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 from outlier_core.findings.nights.search import search
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.tally import FlagTally
-from outlier_core.findings.nights.window import LEAST_NIGHTS, Window
+from outlier_core.findings.nights.window import Window
 from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.settings import Settings
 
@@ -90,5 +91,10 @@ def _without_remnants(findings: list[Finding]) -> list[Finding]:
     return [
         one
         for one in findings
-        if not cuts or one.onset < cuts[0] or not one.incident.columns or one.incident.kind == "null"
+        if not cuts or one.onset < cuts[0] or not one.incident.columns or _is_plain(one.incident)
     ]
+
+
+def _is_plain(incident: Incident) -> bool:
+    """Whether no mix of sound rows could look like it."""
+    return incident.kind in ("null", "zeroed", "swapped") or (incident.kind == "unit" and incident.exact)

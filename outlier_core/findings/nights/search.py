@@ -14,10 +14,14 @@ from outlier_core.findings.nights.faults.diagnosis import Finding, diagnose
 from outlier_core.findings.nights.faults.volume import row_counts, volume_findings
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.stack import Stack
+from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 from outlier_core.findings.nights.series import Series, typical_values
+from outlier_core.findings.nights.signals.events import is_one_order
+from outlier_core.findings.nights.signals.gaps import gap_signals
+from outlier_core.findings.nights.signals.lookups import lookup_signals
 from outlier_core.findings.nights.signals.residuals import residual_signals
-from outlier_core.findings.nights.signals.shares import Shares
 from outlier_core.findings.nights.signals.signal import Signal
+from outlier_core.findings.nights.signals.stuck import stuck_signals
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
 
@@ -40,7 +44,6 @@ def search(stack: Stack, settings: Settings) -> Search:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "All-NaN|Mean of empty", RuntimeWarning)
         findings, views = _of_columns(scope, settings)
-        findings = _by_sound_nights(scope, settings, findings)
         faulty = {name for finding in findings for name in finding.incident.columns}
         findings += gone_columns(stack.nights, settings.exclude)
         blurred = {one.onset for one in findings if one.incident.kind in _BLURRING}
@@ -56,12 +59,22 @@ def search(stack: Stack, settings: Settings) -> Search:
 
 
 def _of_columns(scope: Scope, settings: Settings) -> tuple[list[Finding], Views]:
-    shares = Shares(scope)
-    by_share = {name: list(shares.signals(name)) for name in scope.stack.columns}
-    watched, views = _watched(Relations(scope), scope.stack, settings)
-    signals = [signal for name in watched for signal in by_share[name]]
-    signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
-    return _explained(scope, signals, views), views
+    by_share = {
+        name: [*gap_signals(scope, name), *stuck_signals(scope, name), *lookup_signals(scope, name)]
+        for name in scope.stack.columns
+    }
+
+    def by_models_of(n_nights: int) -> tuple[list[Finding], Views]:
+        watched, views = _watched(Relations(scope, n_nights), scope.stack, settings)
+        signals = [signal for name in watched for signal in by_share[name]]
+        signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
+        return _explained(scope, [one for one in signals if not is_one_order(scope, one)], views), views
+
+    n_earlier = len(scope.stack.nights) - 1
+    findings, views = by_models_of(n_earlier)
+    onset = min((one.onset for one in findings), default=n_earlier)
+    has_bent_models = n_earlier - onset > _SPOILING_SHARE * n_earlier and onset >= LEAST_NIGHTS
+    return by_models_of(onset) if has_bent_models else (findings, views)
 
 
 def _watched(relations: Relations, stack: Stack, settings: Settings) -> tuple[list[str], Views]:
@@ -82,9 +95,9 @@ def _explained(scope: Scope, signals: list[Signal], views: Views) -> list[Findin
     while signals:
         fault = first_fault(scope, signals, views)
         finding = diagnose(scope, fault, views, upset={one.column for one in signals})
-        other = finding.incident.other
+        other = finding and finding.incident.other
         signals = [one for one in signals if one not in fault.signals and not (other and one.rests_on(other))]
-        if not any(_takes_in(scope, *earlier, fault, finding) for earlier in found):
+        if finding and not any(_takes_in(scope, *earlier, fault, finding) for earlier in found):
             found = [earlier for earlier in found if not _takes_in(scope, fault, finding, *earlier)]
             found.append((fault, finding))
     return [finding for _, finding in found]
@@ -98,28 +111,6 @@ def _takes_in(scope: Scope, fault: Fault, finding: Finding, part: Fault, its: Fi
     if incident.kind == "swapped":
         return any(map(part.signal.rests_on, incident.columns)) and its.incident.kind != "null"
     return incident.is_like(replace(its.incident, where=incident.where))
-
-
-def _by_sound_nights(scope: Scope, settings: Settings, findings: list[Finding]) -> list[Finding]:
-    """If a fault has lasted long enough to bend the models, the findings of models that never saw it."""
-    stack, n_earlier = scope.stack, len(scope.stack.nights) - 1
-    lasting = [one for one in findings if n_earlier - one.onset > _SPOILING_SHARE * n_earlier]
-    if not lasting:
-        return findings
-    onsets = {name: one.onset for one in lasting for name in one.incident.columns}
-    for name, onset in onsets.items():
-        stack = stack.forgetting([name], (stack.night >= onset) & (stack.night < n_earlier))
-    again, _ = _of_columns(Scope(stack), settings)
-    began = min(onsets.values())
-    return [
-        replace(
-            one,
-            onset=min(
-                one.onset, onsets.get(one.incident.column or "", began if len(again) == 1 else n_earlier)
-            ),
-        )
-        for one in again
-    ] or findings
 
 
 def _quiet_series(scope: Scope, findings: Sequence[Finding], views: Sequence[View]) -> list[Series]:

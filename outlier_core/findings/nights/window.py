@@ -10,7 +10,6 @@ from outlier_core.findings.nights.acceptance import acceptance_of
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night
 
-LEAST_NIGHTS = 5  # fewer say too little of how much nights differ
 EARLIER_ROWS = 2000  # of each earlier night: together they hold far more than tonight's sample
 _KEPT_NIGHTS, _KEPT_ROWS = 14, 1000  # two of each weekday
 

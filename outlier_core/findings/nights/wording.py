@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 from outlier_core.columns.words import counted, number, roughly
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from outlier_core.findings.nights.incident import Incident
 
 _DIGITS = 3  # of a factor or an offset that was measured
+_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d) 00:00:00(\.0+)?Z?$")
 
 
 def sentence(incident: Incident, safe: bool) -> str:
@@ -34,7 +36,7 @@ def _fault(incident: Incident, safe: bool) -> str:
         return f"{column} is{amount} {'above' if incident.offset > 0 else 'below'} its usual value"
     if incident.kind == "stuck" and incident.value is not None:
         value = incident.value if isinstance(incident.value, str) else f"{incident.value:.10g}"
-        return f"{column} is stuck at {'one value' if safe else value}"
+        return f"{column} is stuck at {'one value' if safe else _MIDNIGHT.sub('', value)}"
     return {
         "stuck": f"{column} is stuck",
         "zeroed": f"{column} is zero",

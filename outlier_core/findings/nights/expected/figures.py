@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.findings.nights.expected.views import View
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, moments_of
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, moments_of, spreads_of
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import thinned
 
-_SLICES_TO_SIGMA = 1.42  # a normal's high slice less its low one
 _MIDDLE_ERROR = 1.2  # the standard error of a normal's middle slice, over that of its mean
 _ANGLE_ERROR = 0.8  # times 1 / sqrt(n): between that of no correlation, 1, and that of a strong one
 _PROBE_ROWS = 2000
@@ -23,7 +22,7 @@ class Figures:
         self.view, self.groups = view, groups
         self.slices, self.counts = groups.slices(view.residuals, view.order)
         self.levels = self.slices[1]
-        self.spreads = (self.slices[2] - self.slices[0]) / _SLICES_TO_SIGMA
+        self.spreads = spreads_of(self.slices)
         usual = np.nansum(self.spreads[:-1] * self.counts[:-1], axis=0) / self.counts[:-1].sum(axis=0)
         self.noise = (
             _MIDDLE_ERROR * np.fmax(np.fmin(usual, 2 * view.scale), view.scale / 2) / np.sqrt(self.counts)

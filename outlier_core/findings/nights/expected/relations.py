@@ -4,26 +4,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from outlier_core.findings.nights.expected.level_means import LEAST_GAIN, Fit, LevelMeans
-from outlier_core.findings.nights.expected.slopes import Slopes
+from outlier_core.findings.nights.expected.level_means import (
+    LEAST_GAIN,
+    Fit,
+    LevelMeans,
+    Lookup,
+    quartile_scale,
+)
+from outlier_core.findings.nights.expected.slopes import Line, Slopes
 from outlier_core.findings.nights.expected.views import View, is_positive, magnitudes
 from outlier_core.findings.nights.parts.scope import Scope
-from outlier_core.numerics.robust import median_and_scale, thinned
+from outlier_core.numerics.robust import median, median_and_scale, thinned
 
 _FIT_ROWS, _LEAST_FIT_ROWS = 3000, 20  # on which predictors are chosen and slopes fitted
 _RELATED_GAIN = 0.8  # the other numbers must bring the residuals' scale below this share
+_RULE = 0.01  # of the spread: numbers that leave less are kept, however well the categories do
+_SUM_GAIN = 0.5  # of the scale in logs, which may yet shrink by look-ups
+_KEY_GAIN = 0.4  # of a column's variance, which a whole number must explain to be taken for its key
+_BY_AMOUNT = 0.2  # of that, which its size may explain
 _SKEW, _RANGE = 1.25, 3  # a column is taken in logs if its upper tail is so much longer, over such a ratio
 _NINETY_PERCENT = 3.29  # of a normal lie within so many scales; a long tail makes its column wider
 _FURTHEST = 1e6  # spreads from the centre, so that running sums stay exact enough
 
 
 class Relations:
-    def __init__(self, scope: Scope) -> None:
-        self._stack = stack = scope.stack
-        self._rows = thinned(np.arange(stack.tonight.start), _FIT_ROWS)
+    def __init__(self, scope: Scope, teaching: int) -> None:
+        """The first `teaching` nights are those that the models learn from."""
+        self._scope, self._stack = scope, scope.stack
+        stack = scope.stack
+        self._rows = thinned(np.arange(stack.starts[teaching]), _FIT_ROWS)
         self._numbers = {}
         for name, values in stack.numbers.items():
-            usable = stack.usable(name) & ~scope.newcomers & ~scope.dead.get(name, np.False_)
+            usable = scope.comparable(name) & ~scope.dead.get(name, np.False_)
             self._numbers[name] = np.where(usable, values, np.nan)
         self._means = LevelMeans(stack, self._rows)
         self._slopes = Slopes(self._numbers, stack.night, self._rows)
@@ -51,6 +63,20 @@ class Relations:
     def _sample(self, values: np.ndarray) -> np.ndarray:
         return values[self._rows][np.isfinite(values[self._rows])]
 
+    def _labels(self, name: str, y: np.ndarray) -> list[Lookup]:
+        """The categories; and the whole numbers that explain much of y as names, not as amounts."""
+        centred = np.nan_to_num(self._slopes.centred(y))
+
+        def is_label(lookup: Lookup) -> bool:
+            if lookup.column not in self._numbers:
+                return True
+            if (gain := self._means.gain(lookup, centred)) < _KEY_GAIN:
+                return False
+            amounts = np.nan_to_num(self._slopes.centred(self._numbers[lookup.column]))
+            return bool(np.corrcoef(amounts, centred)[0, 1] ** 2 < _BY_AMOUNT * gain)
+
+        return [one for one in self._means.lookups if one.column != name and is_label(one)]
+
     def _own(self, name: str, logs: bool) -> tuple[View | None, Fit | None]:
         y = magnitudes(self._numbers[name]) if logs else self._numbers[name]
         sample = self._sample(y)
@@ -58,8 +84,9 @@ class Relations:
             return None, None
         centre, spread = median_and_scale(sample)
         y = np.clip(y, centre - _FURTHEST * spread, centre + _FURTHEST * spread)
-        lookups = [one for one in self._means.lookups if one.column not in (name, *self._stack.codes)]
-        fit, plain = self._means.fit(y, lookups, spread), self._means.fit(y, [], spread)
+        fit, plain = self._means.fit(y, self._labels(name, y), spread), self._means.fit(y, [], spread)
+        if fit.outdated is not None:
+            self._scope.note_odd_rows(name, fit.outdated)
         older = sample[: len(sample) // 2]
         view = View(
             name,
@@ -80,11 +107,14 @@ class Relations:
         unwanted = (own.column, *self._stack.times)
         first = [one for one in own_fit.lookups if one.column not in unwanted][:1]
         line = self._slopes.line(own.column, own.values, first, own.scale)
+        if own.logs:
+            line = self._line_or_sum(own, line)
         if line is None:
             return None
+        unwanted += tuple(self._stack.keys.keys() - own.predictors)
         lookups = [one for one in self._means.lookups if one.column not in unwanted]
         fit = self._means.fit(own.values - line.values, lookups, own.spread)
-        if fit.scale >= _RELATED_GAIN * own.scale:
+        if fit.scale >= _RELATED_GAIN * own.scale and line.scale > _RULE * own.spread:
             return None
         return replace(
             own,
@@ -93,6 +123,21 @@ class Relations:
             scale=fit.scale,
             unexplained=own.unexplained * fit.scale / own.scale,
             related=True,
+        )
+
+    def _line_or_sum(self, own: View, line: Line | None) -> Line | None:
+        """A column that is taken in logs may yet be a sum of others, as a balance or a bill is."""
+        values, rows = self._numbers[own.column], self._rows
+        total = self._slopes.line(own.column, values, [], np.exp(own.centre) * own.scale)
+        if total is None:
+            return line
+        rest = self._sample(values - total.values)
+        total = Line(magnitudes(total.values + (median(rest) if len(rest) else 0)), total.predictors)
+        left = quartile_scale(own.values[rows] - total.values[rows])
+        return (
+            total._replace(scale=left)
+            if left < _SUM_GAIN * min(own.scale, line.scale if line else np.inf)
+            else line
         )
 
 

@@ -10,8 +10,10 @@ from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, median_and_scale
 
 _MOST_SLOPES, _MOST_CANDIDATES = 4, 24
+_PAIR_GAIN = 0.3  # pairs are many, and some gain by chance
 _PRESENT_SHARE = 0.7  # of rows in which a predictor must have a value
 _FAR = 8  # scales from the centre, beyond which a value teaches nothing
+_SHARED_ROWS = 0.75  # at least so many are left when rows with a far or missing value are dropped for all
 _REWEIGHTINGS = 3
 _NOTHING_LEFT = 1e-6  # of a column's variance: the rest is rounding
 
@@ -19,6 +21,7 @@ _NOTHING_LEFT = 1e-6  # of a column's variance: the rest is rounding
 class Line(NamedTuple):
     values: np.ndarray
     predictors: list[str]
+    scale: float = np.inf  # of its residuals
 
 
 class Slopes:
@@ -34,6 +37,13 @@ class Slopes:
                 forms = [values, magnitudes(values)] if is_positive(sample > 0) else [values]
                 self._names += [name] * len(forms)
                 self._candidates += forms
+        # An exact rule stays exact only if all its columns are centred on the same rows.
+        self._shared = np.ones(len(rows), bool)
+        for near in sorted(
+            (_near(one[rows])[1] for one in self._candidates), key=np.count_nonzero, reverse=True
+        ):
+            if np.mean(self._shared & near) > _SHARED_ROWS:
+                self._shared &= near
 
     def line(self, name: str, y: np.ndarray, lookups: list[Lookup], reach: float) -> Line | None:
         """The best of those found as it is and within the levels of each of `lookups`.
@@ -47,11 +57,11 @@ class Slopes:
             _forward_selection(self._centred_candidates(lookup)[others], self.centred(y, lookup), reach)
             for lookup in (None, *lookups)
         ]
-        _, chosen, slopes = min(tried, key=lambda one: one[0])
+        _, scale, chosen, slopes = min(tried, key=lambda one: one[0])
         if not len(chosen):
             return None
         values = slopes @ np.array([self._candidates[at] for at in others[chosen]])
-        return Line(values, [self._names[at] for at in others[chosen]])
+        return Line(values, [self._names[at] for at in others[chosen]], scale)
 
     def associates(self, y: np.ndarray) -> set[str]:
         """The columns that each explain a fair share of y, which is by `centred`."""
@@ -61,10 +71,9 @@ class Slopes:
 
     def centred(self, values: np.ndarray, lookup: Lookup | None = None) -> np.ndarray:
         """At `rows`, less their night's mean and their level's; NaN where missing or far out."""
-        values = values[self._rows]
-        centre, scale = median_and_scale(values[np.isfinite(values)])
-        present = np.abs(values - centre) <= _FAR * scale
-        left = np.where(present, values - centre, 0)
+        distances, near = _near(values[self._rows])
+        present = near & self._shared
+        left = np.where(present, distances, 0)
         for grouping in (self._night, lookup.codes, self._night) if lookup else (self._night,):
             codes = grouping[self._rows]
             left -= present * (np.bincount(codes, left) / np.maximum(np.bincount(codes, present), 1))[codes]
@@ -77,8 +86,16 @@ class Slopes:
         return self._centred[lookup]
 
 
-def _forward_selection(X: np.ndarray, y: np.ndarray, reach: float) -> tuple[float, np.ndarray, np.ndarray]:
-    """The mean size of the residuals up to `reach`, the chosen of X (candidates, rows), and their slopes."""
+def _near(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values less their median, and which are not far from it."""
+    centre, scale = median_and_scale(values[np.isfinite(values)])
+    return values - centre, np.abs(values - centre) <= _FAR * scale
+
+
+def _forward_selection(
+    X: np.ndarray, y: np.ndarray, reach: float
+) -> tuple[float, float, np.ndarray, np.ndarray]:
+    """The residuals' mean size up to `reach`, their scale, the chosen of X (candidates, rows), the slopes."""
     present = np.isfinite(y)
     closeness = np.nan_to_num(np.abs(X @ np.nan_to_num(y)) / np.sqrt(np.einsum("ij,ij->i", X, X)))
     closest = np.sort(np.argsort(-closeness)[:_MOST_CANDIDATES])
@@ -89,10 +106,15 @@ def _forward_selection(X: np.ndarray, y: np.ndarray, reach: float) -> tuple[floa
         gram = (A * cauchy_weights(residuals, scale)) @ A.T
         chosen = _greedy(gram)
         if not chosen:
-            return np.inf, np.zeros(0, int), np.zeros(0)
+            return np.inf, np.inf, np.zeros(0, int), np.zeros(0)
         slopes = solve(gram[np.ix_(chosen, chosen)], gram[-1, chosen])
         residuals = y - slopes @ X[chosen]
-    return float(np.minimum(np.abs(residuals), reach).mean()), closest[chosen], slopes
+    return (
+        float(np.minimum(np.abs(residuals), reach).mean()),
+        quartile_scale(residuals),
+        closest[chosen],
+        slopes,
+    )
 
 
 def _greedy(gram: np.ndarray) -> list[int]:
@@ -104,7 +126,19 @@ def _greedy(gram: np.ndarray) -> list[int]:
         gains = np.where(variances > _NOTHING_LEFT * gram.diagonal()[:-1], left[-1, :-1] ** 2 / variances, 0)
         at = int(np.argmax(gains))
         if gains[at] < LEAST_GAIN * left[-1, -1]:
+            at = -1 if chosen else _first_of_pair(left)
+        if at < 0:
             break
         chosen.append(at)
         left = left - np.outer(left[at], left[at]) / left[at, at]
     return chosen
+
+
+def _first_of_pair(gram: np.ndarray) -> int:
+    """One of two rows that explain the last only together, as two balances do their difference; or -1."""
+    sizes = np.sqrt(gram.diagonal())
+    correlations = gram / np.outer(sizes, sizes)
+    between, own = correlations[:-1, :-1], correlations[-1, :-1]
+    free = 1 - between**2
+    gains = np.where(free > _NOTHING_LEFT, (own - between * own[:, None]) ** 2 / free, 0)
+    return int(np.argmax(gains.max(axis=1))) if gains.max() > _PAIR_GAIN else -1

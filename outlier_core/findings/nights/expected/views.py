@@ -8,6 +8,8 @@ import numpy as np
 from outlier_core.findings.nights.parts.groups import ordering
 from outlier_core.numerics.robust import thinned
 
+LOOSE = 0.5  # a model that leaves more of a column's spread says little of each row
+MOST_EVIDENCE = 3  # nats from one row, which may be wrong by itself
 _POSITIVE_SHARE = 0.95
 _FAR = 5  # spreads
 _PROBE_ROWS = 2000
@@ -61,7 +63,7 @@ class View:
         change = _LEAST_CHANGE
         if np.isnan(self.values[: len(self.values) // 4]).mean() > _SPARSE:
             change = _SPARSE_CHANGE
-        elif self.signed or (self.coarse and not self.is_tight):
+        elif (self.signed and self.unexplained > LOOSE) or (self.coarse and not self.is_tight):
             change *= _LOOSE_CHANGE
         if not self.logs:
             least, most = _SPREADS
@@ -72,11 +74,27 @@ class View:
             )
         return float(change * (_TIGHT_CHANGE if self.is_tight else 1))
 
+    @property
+    def least_scale(self) -> float:
+        """The scale, but no finer than tells a fault from a sound row."""
+        return max(self.scale, self.least_change / 10)
+
+    def misfit(self, residuals: np.ndarray) -> np.ndarray:
+        """The evidence, in nats, that each value is another row's: its log-likelihood so, over that here."""
+        scale = self.least_scale
+        anywhere = log_density(self.values - self.centre, max(self.spread, scale))
+        return np.nan_to_num(np.clip(anywhere - log_density(residuals, scale), -MOST_EVIDENCE, MOST_EVIDENCE))
+
     def natural(self, values: np.ndarray) -> np.ndarray:
         return np.exp(values) if self.logs else values
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         return magnitudes(values) if self.logs else values
+
+
+def log_density(residuals: np.ndarray, scale: float) -> np.ndarray:
+    """Of a Student t(4), but for a constant."""
+    return -2.5 * np.log1p((residuals / scale) ** 2 / 4) - np.log(scale)
 
 
 def is_positive(holds: np.ndarray) -> bool:

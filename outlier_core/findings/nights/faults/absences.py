@@ -9,11 +9,11 @@ import numpy as np
 from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident, Kind
 from outlier_core.findings.nights.night import Night, free_of
+from outlier_core.findings.nights.parts.angles import angle, angle_noise, share_of
 from outlier_core.findings.nights.parts.groups import level_counts
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.steps import WEEK, Limits, Step, latest, steps
 from outlier_core.findings.nights.series import Series, band
-from outlier_core.findings.nights.signals.shares import angle, angle_noise, share_of
 from outlier_core.findings.nights.where import Where
 
 _ABSENT = Limits(z=4.5, least=0.03, sign=-1)  # as an angle: one row in 1,000
@@ -23,6 +23,8 @@ _REMNANT, _REMNANT_Z = 0.15, 7  # of its usual share, below which a source that 
 _FEW_LEVELS, _STEADY_SHARE = 100, 0.9  # among more, levels come and go, unless nearly all come every night
 _LEAST_LEVEL_ROWS = 4  # on average, over all the nights
 _SAME_ROWS = 0.8  # of the most that any category lacks: a city and its four stores are one loss
+_REPLACED = 0.6  # of the lost rows, which new levels must hold to be their successors
+_TURNOVER = 3  # nights on which other levels began or ended; and times as many as then, which may end at once
 _NUMBERED = re.compile(r"(^|/)(part|data|chunk)?[-_.]?\d[^/]*$")  # a writer's own numbering names no source
 
 
@@ -67,6 +69,8 @@ def _absent(scope: Scope, every: Where, counts: np.ndarray) -> Finding | None:
     if not gone:
         return None
     onset = max(gone.values(), key=lambda fall: fall.usual).onset
+    if _is_turnover(counts, known, gone):
+        return None
     rows = shares[:, list(gone)].sum(axis=1) * [night.n_rows for night in nights]
     # The square root of a count has a sampling error of a half.
     step = latest(np.where(known, np.sqrt(rows), np.nan), np.full(len(rows), 0.5), scope.phase, onset)
@@ -77,6 +81,21 @@ def _absent(scope: Scope, every: Where, counts: np.ndarray) -> Finding | None:
     incident = Incident(kind, where.column or None, where, observed, observed, round(step.usual**2))
     usual = band(step, lambda ends: np.maximum(ends, 0) ** 2)
     return Finding(incident, onset, Series.of(scope, "rows", incident.column, where, rows, usual))
+
+
+def _is_turnover(counts: np.ndarray, known: np.ndarray, gone: dict[int, Step]) -> bool:
+    """Whether the levels have given way to new ones, as releases do; or come and go, as campaigns do."""
+    came, onset = counts > 0, min(fall.onset for fall in gone.values())
+    first, last = came.argmax(axis=0), len(came) - 1 - came[::-1].argmax(axis=0)
+    lost = sum(share_of(fall.usual) for fall in gone.values())
+    if counts[-1, first >= onset - 1].sum() > _REPLACED * lost * counts[-1].sum():
+        return True
+    is_regular = counts.sum(axis=0) >= _LEAST_USUAL_ROWS * came.sum(axis=0)
+    is_regular &= came.sum(axis=0) > np.maximum(_USUAL_NIGHTS * (last - first), 1)
+    changes = np.bincount(np.concatenate([first[is_regular], last[is_regular] + 1]), minlength=len(came) + 1)
+    changes = changes[1:-1][known[1:]]
+    at_once = np.bincount([fall.onset for fall in gone.values()]).max()
+    return bool(np.count_nonzero(changes) > _TURNOVER and at_once <= _TURNOVER * np.sort(changes)[-2])
 
 
 def _is_gone(counts: np.ndarray, known: np.ndarray, at: int, fall: Step) -> bool:

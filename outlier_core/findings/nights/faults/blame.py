@@ -7,6 +7,7 @@ import numpy as np
 from outlier_core.findings.nights.expected.figures import Figures, correlation_angles, fit_moments
 from outlier_core.findings.nights.expected.views import View
 from outlier_core.findings.nights.faults.extent import extent_of_marks, extent_of_residuals
+from outlier_core.findings.nights.faults.mends import best_mend
 from outlier_core.findings.nights.parts.groups import Groups, moments_of
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.steps import latest
@@ -28,7 +29,9 @@ def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]
     """The plainest of the faults behind some signals."""
     if direct := [signal for signal in signals if signal.figure in _DIRECT]:
         sound = [one for one in direct if not any(one.where.column == other.column for other in direct)]
-        signal = max(sound or direct, key=_strength)
+        signal = max(
+            sound or direct, key=lambda one: (one.figure != "sign", _strength(one))
+        )  # -999 is no sign
         signal = _with_other_levels(signal, direct)
         column, extent = signal.column, extent_of_marks(scope, signal)
     else:
@@ -42,12 +45,12 @@ def first_fault(scope: Scope, signals: list[Signal], views: dict[str, list[View]
             extent = extent_of_residuals(
                 scope, signal.view, [one for one in near if one.column == signal.column]
             )
-        column = _likeliest(scope, near, views, extent.rows, signal.step.onset)
+        column = _likeliest(scope, near, views, replace(signal, rows=extent.rows))
         own = [one for one in near if one.column == column and one.view]
         if own:
+            closest = min((one.view for one in own if one.view), key=lambda view: view.unexplained)
+            extent = extent_of_residuals(scope, closest, own)
             signal = max(own, key=lambda one: (one.where == extent.where, _strength(one)))
-            assert signal.view
-            extent = extent_of_residuals(scope, signal.view, own)
     explained = [one for one in signals if one is signal or _is_upset(scope, one, column, extent.rows)]
     alike = [
         one for one in explained if one.column == signal.column and one.where.lasting == extent.where.lasting
@@ -87,9 +90,7 @@ def _overlap(scope: Scope, one: np.ndarray, other: np.ndarray) -> float:
     return np.count_nonzero(one & other) / max(min(one.sum(), other.sum()), 1)
 
 
-def _likeliest(
-    scope: Scope, signals: list[Signal], views: dict[str, list[View]], rows: np.ndarray, onset: int
-) -> str:
+def _likeliest(scope: Scope, signals: list[Signal], views: dict[str, list[View]], strongest: Signal) -> str:
     """The column that the most of the upset ones rest on; and of several, the oddest by itself."""
 
     def explained(name: str, some: list[Signal]) -> int:
@@ -109,30 +110,35 @@ def _likeliest(
     tied = [name for name, count in counts.items() if count == most]
     if len(tied) == 1 or not any(views.get(name) for name in tied):
         return tied[0]
-    return max(tied, key=lambda name: _oddness(scope, views.get(name, []), rows, onset))
+    mends = {name: best_mend(scope, views[name], strongest) for name in tied if views.get(name)}
+    exact = {name: mend for name, mend in mends.items() if mend and mend.is_exact}
+    slight = [name for name, mend in exact.items() if mend.is_slight]
+    if slight and all(one.view and one.view.related for one in signals):  # a new tariff, and nothing else odd
+        return slight[0]
+    tied, rows, onset = list(exact) or tied, strongest.rows, strongest.step.onset
+    own = {name: views[name][0] for name in tied if views.get(name)}
+    # A category that is at odds with its look-up has no view, and comes first.
+    return max(tied, key=lambda name: _oddness(scope, name, own, rows, onset) if name in own else np.inf)
 
 
-def _oddness(scope: Scope, views: list[View], rows: np.ndarray, onset: int) -> float:
-    """How unusual a column is in a part of the night, without help from the other numbers."""
-    if not views:
-        return np.inf  # a category that is at odds with its look-up
-    view = views[0]
+def _oddness(scope: Scope, name: str, views: dict[str, View], rows: np.ndarray, onset: int) -> float:
+    """How unusual a column is in a part of the night: by itself, and beside each of the other suspects."""
+    view = views[name]
     groups = Groups.of_rows(scope.stack, rows)
     part, rest = Figures(view, groups), Figures(view, Groups.of_rows(scope.stack, ~rows))
     values, noise = view.bounded, np.maximum(part.noise, view.least_change / 4)
+    # Its expected values, its neighbours in a series, and the other suspects, each with the values.
+    pairs = [fit_moments(view), moments_of(values, np.roll(values, 1))]
+    pairs += [moments_of(values, other.bounded) for other in views.values() if other is not view]
     tried = [
-        (part.levels, noise, 0),
-        (part.levels - rest.levels, np.hypot(noise, rest.noise), 0),
-        (part.log_spreads, part.spread_noise, 0),
-        (*correlation_angles(groups, fit_moments(view)), -1),
-        (
-            *correlation_angles(groups, moments_of(values, np.roll(values, 1))),
-            -1,
-        ),  # a sensor's reading is near its last
+        (part.levels, noise, False),
+        (part.levels - rest.levels, np.hypot(noise, rest.noise), False),
+        (part.log_spreads, part.spread_noise, False),
+        *((*correlation_angles(groups, pair), True) for pair in pairs),
     ]
     oddness = 0.0
-    for figure, errors, sign in tried:
+    for figure, errors, is_correlation in tried:
         step = latest(figure[:, 0], errors[:, 0], scope.phase, onset)
-        if step and sign * step.change >= 0 and np.isfinite(step.z):
+        if step and np.isfinite(step.z) and not (is_correlation and step.change * step.usual > 0):
             oddness += step.z**2
     return oddness

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.expected.views import View, log_density
 from outlier_core.findings.nights.parts.groups import LEAST_ROWS
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.signals.signal import Signal
@@ -14,6 +14,7 @@ from outlier_core.numerics.robust import median
 
 # A part is named only if it explains more than a plainer one: by a share, and by so many nats.
 _PLAINNESS = {"night": (1.0, 0), "level": (0.97, 3), "file": (0.96, 3), "rows": (0.92, 6), "time": (0.91, 6)}
+_FAR = 3  # scales: the rows that have moved further are one more guess
 _MOST_TRIED = 4  # of the signals' parts, as first guesses
 
 
@@ -25,8 +26,7 @@ class Extent(NamedTuple):
 
 def extent_of_marks(scope: Scope, signal: Signal) -> Extent:
     """For a fault that shows row by row, as a null does."""
-    stack, marked = scope.stack, signal.marked
-    assert marked is not None
+    stack, marked = scope.stack, signal.marks
     usual = np.clip(marked[: stack.starts[signal.step.onset]].mean(), 0.005, 0.9)
 
     def gains(rows: np.ndarray) -> np.ndarray:
@@ -45,7 +45,12 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - 3]]
     moves = view.residuals[stack.tonight] - median(recent)
     least, present = view.least_change, np.isfinite(moves)
-    scale = max(view.scale, least / 10)
+    scale = view.least_scale
+    # The whole night may have moved a little by itself, under a fault that moved a part much further.
+    overall = median(moves[present])
+    is_part = all(one.where.by != "night" for one in signals) and strongest[0].figure == "level"
+    if is_part and abs(overall) < abs(strongest[0].step.change) / 2:
+        moves = moves - overall
 
     def gains(rows: np.ndarray) -> np.ndarray:
         inside, outside = moves[rows[stack.tonight] & present], moves[~rows[stack.tonight] & present]
@@ -54,16 +59,12 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
         sound = np.clip(median(outside), -least, least) if len(outside) >= LEAST_ROWS else 0  # as by a season
         wrong = median(inside)
         spread = max(np.quantile(np.abs(inside - wrong), 0.75) / 1.15, scale)
-        return np.nan_to_num(_log_density(moves - wrong, spread) - _log_density(moves - sound, scale))
+        return np.nan_to_num(log_density(moves - wrong, spread) - log_density(moves - sound, scale))
 
-    guesses = [np.ones(len(stack.night), bool), *(signal.rows for signal in strongest)]
+    far = np.concatenate([np.zeros(stack.tonight.start, bool), np.abs(moves) > max(least, _FAR * scale)])
+    guesses = [np.ones(len(stack.night), bool), far, *(signal.rows for signal in strongest)]
     best = max((_best(scope, view.column, gains(rows)) for rows in guesses), key=lambda one: one.evidence)
     return max(best, _best(scope, view.column, gains(best.rows)), key=lambda one: one.evidence)
-
-
-def _log_density(residuals: np.ndarray, scale: float) -> np.ndarray:
-    """Of a Student t(4), but for a constant."""
-    return -2.5 * np.log1p((residuals / scale) ** 2 / 4) - np.log(scale)
 
 
 def _best(scope: Scope, column: str, gains: np.ndarray) -> Extent:

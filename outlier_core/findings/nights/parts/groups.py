@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.columns.times import DAY
+from outlier_core.columns.times import DAY, HOUR
 from outlier_core.findings.nights.parts.stack import Levels, Stack
 from outlier_core.numerics.robust import thinned
 
@@ -13,9 +13,10 @@ LEAST_ROWS = 8  # of a part of tonight: fewer wrong rows are single flags, not a
 _MOST_LEVELS = 500
 _MOST_PARTITIONS = 8  # each costs time, and a chance of a false alarm
 _SOURCES_SHARE, _STEADY_SHARES = 0.8, 0.25  # of the rows that sources hold together, and their usual change
-_PROBE_ROWS = 4000
+PROBE_ROWS = 4000  # enough to tell what a column is like
 _USUAL_SHARE = 0.5  # of the nights that a level must appear in
 _SLICES = np.array([[0.1, 0.4], [0.35, 0.65], [0.6, 0.9]])  # of the sorted values: low, middle and high
+_SLICES_TO_SIGMA = 1.42  # a normal's high slice less its low one
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,10 @@ def ordering(values: np.ndarray) -> np.ndarray:
     return rows[np.argsort(values[rows])]
 
 
+def spreads_of(slices: np.ndarray) -> np.ndarray:
+    return (slices[2] - slices[0]) / _SLICES_TO_SIGMA
+
+
 def moments_of(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     both = np.isfinite(a + b)
     a, b = np.where(both, a, 0), np.where(both, b, 0)
@@ -128,9 +133,9 @@ def _is_source(stack: Stack, levels: Levels, counts: np.ndarray, chosen: np.ndar
     usual = np.median(shares, axis=0)
     is_steady = usual.sum() > _SOURCES_SHARE and usual.max() < _SOURCES_SHARE
     is_steady &= np.median(np.abs(shares / usual - 1)) < _STEADY_SHARES
-    numbers = thinned(stack.numbers[levels.column], _PROBE_ROWS)
+    numbers = thinned(stack.numbers[levels.column], PROBE_ROWS)
     for times in stack.times.values():
-        hours = thinned(times, _PROBE_ROWS) % DAY // 3600
+        hours = thinned(times, PROBE_ROWS) % DAY // HOUR
         _, pairs = np.unique(np.nan_to_num(numbers) * 24 + np.nan_to_num(hours), return_counts=True)
         is_steady &= len(pairs) > 2 * levels.size or len(np.unique(hours)) == 1
     return bool(is_steady)

@@ -7,12 +7,13 @@ import numpy as np
 
 from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, level_counts, partitions
 from outlier_core.findings.nights.parts.stack import Stack
-from outlier_core.findings.nights.parts.steps import Limits, Step, latest, phases, steps
+from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS, Limits, Step, latest, phases, steps
 from outlier_core.findings.nights.parts.stretches import Ordering, orderings
 from outlier_core.findings.nights.where import Where
-from outlier_core.findings.nights.window import LEAST_NIGHTS
 
 _MOST_NEW = 0.4  # of tonight's rows: with more, the category itself is at fault
+_FEW_KINDS = 3  # unless they are of so few levels, and come on top of the usual rows
+_SURGE = 10  # times its usual rows, with which a rare level is as good as new
 _GROSS = 2  # times the least step that counts: an earlier night so unlike tonight teaches nothing
 
 
@@ -33,16 +34,25 @@ class Scope:
         return orderings(self.stack)
 
     @cached_property
-    def newcomers(self) -> np.ndarray:
-        """The rows of new stores and the like, which have no past to be compared with."""
-        stack, new = self.stack, np.zeros(len(self.stack.night), bool)
+    def _newcomers(self) -> dict[str, np.ndarray]:
+        """By category, the rows with no past to be compared with: of a new store, or of a month's end."""
+        stack, found = self.stack, {}
         for groups in self.partitions:
             levels = (stack.categories | stack.codes)[groups.column]
-            seen = (level_counts(stack, levels)[:-1] > 0).sum(axis=0)
-            rows = np.append(seen < LEAST_NIGHTS - 1, False)[levels.codes]
-            if rows[stack.tonight].mean() < _MOST_NEW:
-                new |= rows
-        return new
+            counts = level_counts(stack, levels) * stack.weights[:, None]
+            usual = np.median(counts[:-1], axis=0)
+            is_new = (counts[:-1] > 0).sum(axis=0) < LEAST_NIGHTS - 1
+            is_new |= counts[-1] > _SURGE * np.maximum(usual, LEAST_ROWS / 2 * stack.weights[-1])
+            new, old = counts[-1, is_new].sum(), counts[-1, ~is_new].sum()
+            is_on_top = old > (1 - _MOST_NEW) * counts[:-1].sum(axis=1).min()
+            if new < _MOST_NEW * (new + old) or (is_on_top and is_new[counts[-1] > 0].sum() <= _FEW_KINDS):
+                found[groups.column] = np.append(is_new, False)[levels.codes]
+        return found
+
+    def comparable(self, column: str) -> np.ndarray:
+        """The rows in which a column can be compared from night to night."""
+        new = [rows for name, rows in self._newcomers.items() if name != column]
+        return self.stack.usable(column) & ~np.any(new, axis=0)
 
     def groupings(self, column: str) -> list[Groups]:
         return [self.nights, *(groups for groups in self.partitions if groups.column != column)]
@@ -74,4 +84,7 @@ class Scope:
         """`excess` is how far each group's figure lies from tonight's, in least steps that count."""
         odd = (excess > _GROSS) & (counts >= LEAST_ROWS) & (counts[-1] >= LEAST_ROWS)
         if odd.any():
-            self.odd[column] = self.odd.get(column, False) | groups.of_each_row(odd)
+            self.note_odd_rows(column, groups.of_each_row(odd))
+
+    def note_odd_rows(self, column: str, rows: np.ndarray) -> None:
+        self.odd[column] = self.odd.get(column, False) | rows

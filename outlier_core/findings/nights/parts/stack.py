@@ -13,15 +13,17 @@ import pyarrow.compute as pc
 from outlier_core.columns.encoder import Category
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.survey import Encoding, column_of
-from outlier_core.columns.text import as_text, canonical, distinct
+from outlier_core.columns.text import as_levels, as_text, canonical, distinct
 from outlier_core.columns.times import DAY
 from outlier_core.columns.values import as_numbers, kind_of
 from outlier_core.findings.nights.night import Night
-from outlier_core.numerics.robust import thinned
+from outlier_core.numerics.robust import median, thinned
 from outlier_core.settings import ALL_FLAG_COLUMNS, Settings
 
 _SURVEY_ROWS = 4000
 _MOST_CODES = 60  # a whole number with no more values may be a code, as a store's number is
+_LONG_NUMBER = 1e6
+_FURTHEST_DAY = 100_000  # from 1970, well within what a date can hold
 _CALENDAR_NAME = re.compile(r"(?i)(year|quarter|month|week|weekday|wday|dow|day|date)")
 _CALENDAR_SHARE = 0.8  # of nights with a single value, in a column that only says which night it is
 
@@ -41,6 +43,12 @@ class Levels:
         levels, firsts = np.unique(codes, return_index=True)
         return cls(name, codes[places], as_text(spellings).take(firsts[levels >= 0]))
 
+    @classmethod
+    def of_numbers(cls, name: str, numbers: np.ndarray) -> "Levels":
+        """Faster, where the names are never shown."""
+        encoded = pa.array(numbers, from_pandas=True).dictionary_encode()
+        return cls(name, encoded.indices.fill_null(-1).to_numpy().astype(np.intp), encoded.dictionary)
+
     @property
     def size(self) -> int:
         return len(self.names)
@@ -54,6 +62,7 @@ class Stack:
     numbers: dict[str, np.ndarray]
     categories: dict[str, Levels]
     codes: dict[str, Levels]  # whole numbers with few values, read as levels too
+    keys: dict[str, Levels]  # whole numbers with more, which recur as an item's number does
     times: dict[str, np.ndarray]  # in seconds
     gaps: dict[str, np.ndarray]  # the missing rows of each column that has any
     known: dict[str, np.ndarray]  # column -> the rows to go by; a column that is not here has all
@@ -62,7 +71,7 @@ class Stack:
     def of(cls, nights: Sequence[Night], table: pa.Table, settings: Settings) -> "Stack":
         """`table` is the nights' samples, by `joined`."""
         night = np.repeat(np.arange(len(nights)), [len(one.positions) for one in nights])
-        stack = cls(tuple(nights), table, night, {}, {}, {}, {}, {}, {})
+        stack = cls(tuple(nights), table, night, {}, {}, {}, {}, {}, {}, {})
         earlier = table.take(thinned(np.arange(stack.tonight.start), _SURVEY_ROWS))
         columns = {name: column_of(name, earlier) for name in _readable(table.column_names, settings)}
         for name, column in sorted(columns.items(), key=lambda pair: not isinstance(pair[1], Moment)):
@@ -78,7 +87,7 @@ class Stack:
             return pc.is_null(values, nan_is_null=True).to_numpy()
         if isinstance(column, Moment):
             self.times[name] = column.read(values)[0]
-            return values.is_null().to_numpy()
+            return (as_levels(values) if kind_of(values.type) == "text" else values).is_null().to_numpy()
         if isinstance(column, Category) or is_key or pa.types.is_boolean(values.type):
             levels = Levels.of(name, values)
             if not self._names_the_night(levels.codes):
@@ -94,6 +103,8 @@ class Stack:
         self.numbers[name] = numbers
         if is_whole and len(seen) <= _MOST_CODES:
             self.codes[name] = Levels.of(name, values)
+        elif is_whole and 2 * len(seen) < min(self.tonight.start, _SURVEY_ROWS) and _are_serial(seen):
+            self.keys[name] = Levels.of_numbers(name, numbers)
         return np.isnan(numbers)
 
     def _counts_on(self, numbers: np.ndarray) -> bool:
@@ -106,7 +117,7 @@ class Stack:
         if _CALENDAR_NAME.fullmatch(name.strip()):
             return True
         earlier = slice(0, self.starts[len(self.starts) // 2])
-        for times in self.times.values():
+        for times in (self.times[name] for name in self._nights_days):
             _, firsts, days = np.unique(times[earlier] // DAY, return_index=True, return_inverse=True)
             if 2 * len(firsts) <= len(days) and np.array_equal(numbers[earlier], numbers[firsts][days]):
                 return True
@@ -128,6 +139,11 @@ class Stack:
         return np.diff(self.starts, append=len(self.night))
 
     @cached_property
+    def weights(self) -> np.ndarray:
+        """How many of its night's rows each row of a sample stands for."""
+        return np.array([night.n_rows for night in self.nights]) / self.sizes
+
+    @cached_property
     def tonight(self) -> slice:
         return slice(int(self.starts[-1]), len(self.night))
 
@@ -141,12 +157,25 @@ class Stack:
         given = [night.date for night in self.nights]
         if all(given):
             return given
-        for times in self.times.values():
-            parts = [part[np.isfinite(part)] for part in np.split(times, self.starts[1:])]
-            days = np.array([np.median(part) // DAY if len(part) else np.nan for part in parts])
-            if (np.diff(days[:-1]) > 0).all() and days[-1] >= days[-2] and (np.abs(days) < 100_000).all():
+        for days in self._nights_days.values():
+            if (
+                (np.diff(days[:-1]) > 0).all()
+                and days[-1] >= days[-2]
+                and (np.abs(days) < _FURTHEST_DAY).all()
+            ):
                 return [dt.date(1970, 1, 1) + dt.timedelta(day) for day in days]
         return given
+
+    @cached_property
+    def _nights_days(self) -> dict[str, np.ndarray]:
+        """Each night's middle day, by each time column that mostly moves on from night to night."""
+        found = {}
+        for name, times in self.times.items():
+            parts = [part[np.isfinite(part)] for part in np.split(times, self.starts[1:])]
+            days = np.array([median(part) // DAY if len(part) else np.nan for part in parts])
+            if np.mean(np.diff(days) > 0) > 0.5:
+                found[name] = days
+        return found
 
     @property
     def columns(self) -> list[str]:
@@ -161,6 +190,11 @@ class Stack:
 
     def usable(self, name: str) -> np.ndarray:
         return self.known.get(name, np.ones(len(self.night), bool))
+
+
+def _are_serial(numbers: np.ndarray) -> bool:
+    """Whether sorted whole numbers were given out in turn, or are as long as bar codes."""
+    return bool(median(np.diff(numbers[np.isfinite(numbers)])) == 1 or numbers[0] >= _LONG_NUMBER)
 
 
 def joined(nights: Sequence[Night]) -> pa.Table:

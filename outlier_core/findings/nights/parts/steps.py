@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from outlier_core.findings.nights.window import LEAST_NIGHTS
 from outlier_core.numerics.robust import MAD_TO_SIGMA, median
 
 WEEK = 7
+LEAST_NIGHTS = 5  # fewer say too little of how much nights differ
 _RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
 _ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
 _GROSS_Z = 0.65  # the share of the errors that a gross move needs
@@ -73,8 +73,8 @@ def steps(
     earlier = figures[:-1].T
     counts = np.isfinite(earlier).sum(axis=1)
     oldest = np.where(np.isfinite(earlier).cumsum(axis=1) <= limits.nights, earlier, np.nan)
-    moves = figures[-1] - _medians(np.array([oldest, earlier]))
-    moves = np.vstack([moves, figures[-1] - _medians(earlier[:, -3:])])
+    moves = figures[-1] - medians(np.array([oldest, earlier]))
+    moves = np.vstack([moves, figures[-1] - medians(earlier[:, -3:])])
     furthest = np.fmax.reduce(moves * limits.sign if limits.sign else np.abs(moves))
     # Most figures fail on a scale that is surely too small, and are spared the full test.
     jitter = np.sort(np.abs(np.diff(earlier)))[np.arange(len(counts)), counts // 3] * (counts > 2 * WEEK)
@@ -160,9 +160,9 @@ def forecast(
         after = figure[onset:] - median(figure[onset:]) if len(figure) - onset > WEEK else np.zeros(0)
         deviations = np.concatenate([before - median(before), after])
         same = phase[:, None] == phase[: len(deviations)]
-        effects = _medians(np.where(same, deviations, np.nan))
+        effects = medians(np.where(same, deviations, np.nan))
         np.fill_diagonal(same, False)
-        held_out = _medians(np.where(same[:onset], deviations, np.nan))
+        held_out = medians(np.where(same[:onset], deviations, np.nan))
         seasonal = _level(before - effects[:onset])[0] + np.nan_to_num(effects[onset:])
         seasonal_error = _level(before - np.nan_to_num(held_out))[1]
         if seasonal_error < _SEASONAL_GAIN * error:
@@ -187,14 +187,14 @@ def _level(before: np.ndarray) -> tuple[float, float]:
     n = len(before)
     ago = np.arange(1, n + 1)[:, None] - np.arange(n)
     recent = np.array(_RECENT)[:, None, None]
-    forecasts = _medians(np.where((ago > 0) & (ago <= recent), before, np.nan))
+    forecasts = medians(np.where((ago > 0) & (ago <= recent), before, np.nan))
     errors = np.sort(np.abs(forecasts[:, :-1] - before[1:]))
     scales = errors[:, int(_ERROR_QUANTILE * (n - 1.5))] / _ITS_Z
     best = np.argmin(scales + errors[:, : int(0.9 * n)].mean(axis=1))
     return float(forecasts[best, -1]), float(scales[best])
 
 
-def _medians(values: np.ndarray) -> np.ndarray:
+def medians(values: np.ndarray) -> np.ndarray:
     """Along the last axis, without the NaNs, at a fraction of the cost of `np.nanmedian`."""
     ordered = np.sort(values).reshape(-1, values.shape[-1])
     counts, rows = np.isfinite(ordered).sum(axis=1), np.arange(len(ordered))

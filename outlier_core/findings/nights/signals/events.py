@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
+from outlier_core.findings.nights.expected.figures import Figures
 from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.parts.groups import Groups
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import median, thinned
@@ -13,16 +16,18 @@ _TOGETHER = 0.5, 2.0  # the low and high values move by such a multiple of the m
 _CLOSELY_TOGETHER = 0.65, 1.5  # the same, where a long tail is not drawn in by logs or other columns
 _ALL_FAR = 6  # scales: if even the values that moved the least went so far, it matters not how evenly
 _SIGN_SHARE = 0.12  # by which the share of negative values may differ from the usual one under a factor
-_WITH_PREDICTORS = (
-    -0.75,
-    1.5,
-)  # a residual's move over the expected value's, which a predictor's fault makes -1
+# A residual's move over the expected value's, in an event. A predictor's fault makes it -1.
+_WITH_PREDICTORS = -0.75, 1.5
+_EXACT = 0.005  # of the spread: a model that leaves less is a rule, and holds anywhere
 _MINORITY, _USUAL_MINORITY = 0.25, 0.004  # of tonight's rows, and of a usual night's, for a known kind of row
 _APART = 4  # scales from the others, for rows to be a kind of their own
 _LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a normal's lie beyond 2.6
 _TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
 _DIFFUSE = 2  # times their usual spread, in the residuals of an event
 _UNIT_CHANGE, _UNIT_SPREADS = np.log(1.8), 3  # of a move that related columns share, in logs or outside
+_PART_UNIT = 2  # times that in a part, since one shop may well treble its trade
+_ORDER_SHARE, _ORDER_ROWS = 0.15, 0.8  # of the night in one order at most, and of a stretch that it must hold
+_SELDOM = 0.3  # of the nights
 _PROBE_ROWS = 5000
 
 
@@ -48,7 +53,7 @@ def is_event(scope: Scope, signal: Signal) -> bool:
     before, now = earlier & signal.rows, judged & signal.rows & (stack.night == stack.night[-1])
     if not before.any():
         return True
-    is_bad_join = (signal.figure, signal.where.by) == ("fit", "night")
+    is_bad_join = signal.figure == "fit" and signal.where.by != "level"
     if (
         not is_bad_join
         and not (view.logs and signal.figure == "level")
@@ -62,11 +67,12 @@ def is_event(scope: Scope, signal: Signal) -> bool:
     if view.signed:  # a factor leaves as many values below zero as there were, and delays that grow do not
         negative = stack.numbers[view.column] < 0
         return bool(abs(negative[now].mean() - negative[before].mean()) > _SIGN_SHARE)
+    if not view.related or view.scale < _EXACT * view.spread:
+        return False
     # A light model errs where its predictors have gone beyond what it knows.
     moved = median(view.expected[now]) - median(view.expected[before])
-    return view.related and bool(
-        _WITH_PREDICTORS[0] < np.divide(signal.step.change, moved) < _WITH_PREDICTORS[1]
-    )
+    least, most = _WITH_PREDICTORS
+    return bool(least < np.divide(signal.step.change, moved) < most)
 
 
 def _is_in_the_tail(view: View, now: np.ndarray, earlier: np.ndarray) -> bool:
@@ -87,17 +93,42 @@ def _is_usual_kind(scope: Scope, signal: Signal, view: View, now: np.ndarray) ->
     return bool(change > _APART * view.scale and np.nanmedian(shares[: signal.step.onset]) > _USUAL_MINORITY)
 
 
-def could_be_shared_fault(scope: Scope, signal: Signal) -> bool:
-    """For a column that still fits the other numbers, which must then have gone wrong with it.
+def is_one_order(scope: Scope, signal: Signal) -> bool:
+    """Whether a short stretch is all of one level that seldom comes, as a wholesaler's invoice is."""
+    stack = scope.stack
+    rows = np.flatnonzero(signal.rows[stack.tonight]) + stack.tonight.start
+    if signal.where.by not in ("rows", "time") or len(rows) > _ORDER_SHARE * stack.sizes[-1]:
+        return False
+    for name in set(stack.table.column_names) - {signal.column, *stack.numbers, *stack.times}:
+        column = stack.table[name]
+        if column.null_count == len(column):
+            continue
+        is_alike = pc.equal(column, column[rows[len(rows) // 2]]).fill_null(False).to_numpy()
+        is_stretch = is_alike[rows].sum() > _ORDER_ROWS * max(len(rows), is_alike[stack.tonight].sum())
+        if is_stretch and np.mean(scope.nights.sums(is_alike) > 0) < _SELDOM:
+            return True
+    return False
 
-    They do so by a unit, as all amounts in cents, or by a bad join.
+
+def is_shared_event(scope: Scope, signal: Signal, related: View) -> bool:
+    """Whether the column still fits the other numbers, which have moved with it as trade does.
+
+    Columns go wrong together only by a unit, as all amounts in cents, or by a bad join.
     """
     view, step = signal.view, signal.step
-    assert view is not None
+    if view is None or view is related:
+        return False
     if signal.figure != "level":
         by_key = view.predictors.isdisjoint(scope.stack.times)  # a day that is unlike others is no bad join
-        return by_key and not view.signed and signal.where == signal.where.lasting
+        could_be_join = by_key and not view.signed and signal.where == signal.where.lasting
+        return related.scale < view.scale / 2 and not could_be_join
+    part = Figures(related, Groups.of_rows(scope.stack, signal.rows))
+    beside_others = scope.beside(part.levels, part.noise, 0, step.onset)
+    moved = abs(step.change) if view.logs == related.logs else related.least_change
+    if beside_others is None or abs(beside_others.change) > moved / 2:
+        return False
+    least = _UNIT_CHANGE * (1 + view.signed) * (1 if signal.where.by == "night" else _PART_UNIT)
     if view.logs:
-        return bool(abs(step.change) > _UNIT_CHANGE * (1 + view.signed))
+        return bool(abs(step.change) < least)
     ratio = (view.centre + step.observed) / (view.centre + step.usual)
-    return bool(abs(np.log(np.abs(ratio))) > _UNIT_CHANGE and abs(step.change) > _UNIT_SPREADS * view.spread)
+    return bool(abs(np.log(np.abs(ratio))) < least or abs(step.change) < _UNIT_SPREADS * view.spread)

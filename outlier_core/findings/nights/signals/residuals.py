@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.findings.nights.expected.figures import Figures, correlation_angles, fit_moments
-from outlier_core.findings.nights.expected.views import View
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS
+from outlier_core.findings.nights.expected.views import MOST_EVIDENCE, View
+from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.steps import Limits, Step
 from outlier_core.findings.nights.parts.stretches import Ordering
-from outlier_core.findings.nights.signals.events import could_be_shared_fault, is_event, moves_together
+from outlier_core.findings.nights.signals.events import is_event, is_shared_event, moves_together
 from outlier_core.findings.nights.signals.order import is_smooth, scrambled
 from outlier_core.findings.nights.signals.signal import Figure, Signal
 from outlier_core.findings.nights.where import Where
@@ -24,12 +24,14 @@ _GROSS_CHANGE = 3  # times the least change: nearly twice the usual value
 _SMALL_PART, _SMALL_CHANGE = 20, 2  # rows, which may be one group's order; and so much more must they move
 _LEAST_CORRELATION = 0.35  # a weaker one cannot be seen to be lost
 _CHANCE = 2.5  # standard errors, within which a lost correlation lies of zero
-_LOOSER, _LOOSER_PART, _LOOSER_STRETCH = 1.2, 1.8, 5  # times the usual residuals, where the fit is lost
+_LOOSER, _LOOSER_PART = 1.2, 1.8  # times the usual residuals, where the fit is lost
 _NO_FIT = 0.75  # the residuals' spread over the values', in rows that no longer fit
-_WELL_EXPLAINED = 0.35  # only where a view leaves less can a stretch be seen not to fit
+_EVIDENCE_NOISE = 0.45  # of the square root of the nats in a sound night's worst stretch
+_EXPLAINED = 0.85  # only where a view leaves less can a stretch be seen not to fit
 _LEAST_STRETCH = 0.04  # of a night: the rows of a shorter one are flagged singly
 _STRETCH_REACH = 6  # scales, beyond which a residual counts no more
 _STRETCH_NOISE = 0.7  # the sampling error of the largest contrast, over that of a mean
+_UNMOVED = 0.6  # of their spread: shuffled values are no higher or lower than they were
 _WIDER = 0.3  # the share of a stretch's variance by which its night's must have grown
 _QUARTILES = [0.25, 0.5, 0.75]
 
@@ -39,10 +41,10 @@ def residual_signals(scope: Scope, views: Sequence[View]) -> list[Signal]:
     signals = [one for view in views for one in _Residuals(scope, view).signals() if not is_event(scope, one)]
     if views and not signals:
         return list(scrambled(scope, views[0]))
-    related = [view for view in views if view.related and view.scale < views[0].scale / 2]
-    if not related or any(signal.view in related for signal in signals):
+    related = next((view for view in views if view.related), None)
+    if related is None or any(one.view is related for one in signals if one.figure == "fit"):
         return signals
-    return [signal for signal in signals if could_be_shared_fault(scope, signal)]
+    return [one for one in signals if not is_shared_event(scope, one, related)]
 
 
 class _Residuals:
@@ -59,7 +61,8 @@ class _Residuals:
             yield from self._moved(figures)
             yield from self._unfitting(figures)
         for order in () if self._view.signed else self._scope.orderings:
-            yield from self._stretch(order, every[0])
+            yield from self._moved_stretch(order, every[0])
+            yield from self._unfitting_stretch(order, every[0])
 
     def _signal(self, figure: Figure, where: Where, rows: np.ndarray, step: Step) -> Signal:
         return Signal(self._view.column, figure, where, rows, step, self._view, None, self._view.predictors)
@@ -112,58 +115,75 @@ class _Residuals:
         limits = Limits(_PART_Z if groups.column else _FIT_Z, least=_LEAST_CORRELATION / 2, sign=-1)
         for at, step in scope.steps(*correlation_angles(groups, self._moments), figures.counts, limits):
             usual, observed = np.sin([step.usual, step.observed])
-            chance = np.clip(_CHANCE / np.sqrt(figures.counts[-1, at]), usual / 3, usual / 2)
-            is_lost = is_large[at] and usual >= _LEAST_CORRELATION and observed < chance
-            spread = (
-                scope.beside(figures.log_spreads, figures.spread_noise, at, step.onset) if is_lost else None
-            )
-            if spread and spread.change > looser:
-                where, rows = scope.part(groups, at)
-                residuals, values = (self._tonights(one, rows) for one in (view.residuals, view.values))
-                is_weather = not view.related and is_smooth(values)  # a bad join is jagged
-                if _width(residuals) > _NO_FIT * _width(values) and not is_weather:
-                    yield self._signal("fit", where, rows, step)
+            if not (is_large[at] and self._has_lost(usual, observed, figures.counts[-1, at])):
+                continue
+            spread = scope.beside(figures.log_spreads, figures.spread_noise, at, step.onset)
+            where, rows = scope.part(groups, at)
+            if spread and spread.change > looser and self._is_jumbled(rows):
+                yield self._signal("fit", where, rows, step)
 
-    def _stretch(self, order: Ordering, nights: Figures) -> Iterator[Signal]:
-        view, scope = self._view, self._scope
+    def _centred(self, nights: Figures) -> np.ndarray:
+        """Where most of a night has moved, its low or high end is still where the other nights are."""
         low, middle, high = nights.slices[:, :, 0]
-        # Where most of the night has moved, its low or high end is still where the other nights are.
-        centred = view.residuals - np.clip(np.nanmedian(middle[:-1]), low, high)[self._stack.night]
+        return self._view.residuals - np.clip(np.nanmedian(middle[:-1]), low, high)[self._stack.night]
+
+    def _moved_stretch(self, order: Ordering, nights: Figures) -> Iterator[Signal]:
+        view, scope, centred = self._view, self._scope, self._centred(nights)
         reach = max(_STRETCH_REACH * view.scale, 2 * view.least_change)
         clipped = np.clip(centred, -reach, reach)
-        tried: dict[Figure, np.ndarray] = {"level": clipped}
-        if view.unexplained < _WELL_EXPLAINED:
-            tried["fit"] = np.abs(clipped)
         noise = _STRETCH_NOISE * view.scale / np.sqrt(nights.counts)
         limits = Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 3)
-        for figure, values in tried.items():
-            contrasts, means = order.contrasts(values)
-            for _, step in scope.steps(contrasts[:, None], noise, nights.counts, limits):
-                squares = scope.nights.sums(np.nan_to_num(clipped) ** 2) / nights.counts
-                if squares[-1, 0] - np.nanmedian(squares[: step.onset]) < _WIDER * contrasts[-1] ** 2:
-                    continue  # the same residuals in a new order
-                sound, moved = sorted(means, key=abs)
-                where, rows = order.stretch((values - (sound + moved) / 2) * np.sign(moved - sound))
-                if signal := self._standing_out(self._signal(figure, where, rows, step), centred):
-                    yield signal
+        contrasts, means = order.contrasts(clipped)
+        for _, step in scope.steps(contrasts[:, None], noise, nights.counts, limits):
+            squares = scope.nights.sums(np.nan_to_num(clipped) ** 2) / nights.counts
+            if squares[-1, 0] - np.nanmedian(squares[: step.onset]) < _WIDER * contrasts[-1] ** 2:
+                continue  # the same residuals in a new order
+            sound, moved = sorted(means, key=abs)
+            where, rows = order.stretch((clipped - (sound + moved) / 2) * np.sign(moved - sound))
+            if not self._is_stretch(rows):
+                continue
+            inside, outside = self._tonights(centred, rows), self._tonights(centred, ~rows)
+            moves = np.quantile(inside, _QUARTILES) - np.quantile(outside, _QUARTILES)
+            if abs(moves[1]) >= _PART_CHANGE * view.least_change and moves_together(view, moves):
+                yield self._signal(
+                    "level", where, rows, Step(step.onset, 0, moves[1], abs(moves[1]) / step.z)
+                )
 
-    def _standing_out(self, signal: Signal, centred: np.ndarray) -> Signal | None:
-        """A stretch's signal, with the size of its move, if that is a fault's."""
-        view, least = self._view, _PART_CHANGE * self._view.least_change
-        inside, outside = self._tonights(centred, signal.rows), self._tonights(centred, ~signal.rows)
-        if (
-            len(inside) < max(LEAST_ROWS, _LEAST_STRETCH * self._judged.sum())
-            or len(outside) < LEAST_ROWS / 2
-        ):
-            return None
-        if signal.figure == "fit":
-            values = view.values[self._stack.tonight][self._judged]
-            is_loose = median(np.abs(inside)) > _LOOSER_STRETCH * max(median(np.abs(outside)), view.scale / 2)
-            return signal if is_loose and _width(inside) > max(least, _NO_FIT * _width(values)) else None
-        moves = np.quantile(inside, _QUARTILES) - np.quantile(outside, _QUARTILES)
-        if abs(moves[1]) < least or not moves_together(view, moves):
-            return None
-        return replace(signal, step=Step(signal.step.onset, 0, moves[1], abs(moves[1]) / signal.step.z))
+    def _unfitting_stretch(self, order: Ordering, nights: Figures) -> Iterator[Signal]:
+        view, scope = self._view, self._scope
+        if view.unexplained > _EXPLAINED:
+            return
+        centred = self._centred(nights)
+        gains = view.misfit(centred) / MOST_EVIDENCE
+        evidence = np.sqrt(np.maximum(order.longest(gains), 0) * MOST_EVIDENCE)[:, None]
+        noise, limits = _EVIDENCE_NOISE / np.sqrt(nights.counts), Limits(_FIT_Z, _LEAST_STRETCH, sign=1)
+        for _, step in scope.steps(evidence, noise, nights.counts, limits):
+            where, rows = order.stretch(gains)
+            if self._is_stretch(rows) and self._is_shuffled(rows, step.onset):
+                yield self._signal("fit", where, rows, step)
+
+    def _is_shuffled(self, rows: np.ndarray, onset: int) -> bool:
+        correlations, counts = Groups.of_rows(self._stack, rows).correlations(self._moments)
+        if not self._has_lost(np.nanmedian(correlations[:onset]), correlations[-1, 0], counts[-1, 0]):
+            return False
+        inside, outside = (self._tonights(self._view.residuals, one) for one in (rows, ~rows))
+        has_moved = abs(inside.mean() - median(outside)) > _UNMOVED * inside.std()
+        return not has_moved and self._is_jumbled(rows)
+
+    def _is_jumbled(self, rows: np.ndarray) -> bool:
+        view = self._view
+        residuals, values = (self._tonights(one, rows) for one in (view.residuals, view.values))
+        is_weather = not view.related and is_smooth(values)  # a bad join is jagged
+        return _width(residuals) > max(_NO_FIT * _width(values), view.least_change) and not is_weather
+
+    @staticmethod
+    def _has_lost(usual: float, observed: float, count: float) -> bool:
+        chance = np.clip(_CHANCE / np.sqrt(count), usual / 3, usual / 2)
+        return bool(usual >= _LEAST_CORRELATION and observed < chance)
+
+    def _is_stretch(self, rows: np.ndarray) -> bool:
+        inside, judged = np.count_nonzero(rows[self._stack.tonight] & self._judged), self._judged.sum()
+        return bool(max(LEAST_ROWS, _LEAST_STRETCH * judged) <= inside <= judged - LEAST_ROWS / 2)
 
 
 def _width(values: np.ndarray) -> float:

@@ -23,5 +23,10 @@ class Signal:
     marked: np.ndarray | None = None  # the rows that show it, if the figure is a share
     predictors: frozenset[str] = frozenset()  # the other columns whose faults would raise it too
 
+    @property
+    def marks(self) -> np.ndarray:
+        assert self.marked is not None
+        return self.marked
+
     def rests_on(self, name: str) -> bool:
         return name in (self.column, self.where.column, *self.predictors)
