@@ -10,7 +10,7 @@ from outlier_core.settings import METHODS, Names, split_names
 from prefect_outliers.tasks.options import BLOCK_HELP, plain_type
 
 _EPILOG = "Exit status: 0 done; 1 validation failed; 2 the input or the call is wrong; 3 anything else."
-
+_GROUPS = ("detection", "history", "output", "validation", "running", "tuning")  # the most used first
 
 _BY_TYPE: dict[Any, dict[str, Any]] = {
     Names: {"type": split_names, "action": "extend", "metavar": "A,B"},
@@ -46,7 +46,7 @@ def _add(group: Any, name: str, **how: Any) -> None:
 
 def _add_groups(command: argparse.ArgumentParser, *titles: str, without: str = "") -> None:
     """With no titles, every group."""
-    for title in titles or dict.fromkeys(filter(None, (each.metadata["group"] for each in OPTIONS.values()))):
+    for title in titles or _GROUPS:
         group = command.add_argument_group(title)
         for name, declared in OPTIONS.items():
             if declared.metadata["group"] == title and name != without:

@@ -253,6 +253,20 @@ def test_telemetry_is_off_before_prefect_is_imported():
     assert run("python", "-c", code, env=os.environ | {"DO_NOT_TRACK": ""}).stdout == "1\n"
 
 
+def test_sigterm_ends_the_command_in_good_order(detect):
+    """So that what must end with it, such as the embedded server, does."""
+    code = """if True:
+        import signal, sys
+        from outlier_core import job
+        from prefect_outliers.flows.cli import main
+
+        job.run = lambda *arguments: signal.raise_signal(signal.SIGTERM)
+        sys.exit(main(sys.argv[1:]))
+    """
+    done = run("python", "-c", code, *detect, "--no-prefect")
+    assert (done.returncode, done.stderr) == (3, "Interrupted.\n")
+
+
 def test_targets_are_optional_and_repeatable(server, tmp_path, out):
     source = write(tmp_path / "in.parquet", sales().rename_columns(["size", "age", "noise", "Price, EUR"]))
 
