@@ -26,7 +26,26 @@ def a_series_that_began_late(rng, n):
     return {"nails": nails, "oil": np.where(is_early, np.nan, oil)}
 
 
-@pytest.mark.parametrize("make", [two_ways_to_write_a_date, a_code_for_no_limit, a_series_that_began_late])
+def profits_that_fall_through_zero(rng, n):
+    sales = rng.lognormal(8, 2, n)
+    return {"sales": sales.round(2), "profit": (sales * rng.normal(0.1, 0.065, n)).round(2)}
+
+
+def an_income_that_many_lack(rng, n):
+    wage = rng.normal(size=n)
+    return {"wage": wage, "log_income": (9 + 0.4 * wage + rng.normal(0, 0.6, n)) * (rng.random(n) > 0.3)}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        two_ways_to_write_a_date,
+        a_code_for_no_limit,
+        a_series_that_began_late,
+        profits_that_fall_through_zero,
+        an_income_that_many_lack,
+    ],
+)
 def test_they_are_not_condemned(make):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(make(rng, 600)).assign(age=rng.integers(18, 80, 600))

@@ -6,6 +6,7 @@ from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.magnitudes import STRAY_NEGATIVES, Magnitude
 from outlier_core.models.table.inputs.rows import Partition, Rows
 from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form
+from outlier_core.models.table.numbers.misses import EXACT_SLACK
 from outlier_core.models.table.numbers.relation import ByGroup, NumberRelation
 from outlier_core.models.table.relation import Reading
 from outlier_core.numerics.robust import median, trimmed_scale
@@ -17,6 +18,9 @@ _STUCK_SIGMAS = 3  # from their predictions, for a common value's rows to teach 
 _CLEAR_SIGMAS = 8  # in the column's own units. A tip of zero is closer, and an outage's zero further
 _MOST_FAULTY = 0.45  # of the rows: a commoner value is the rule, and the others are the exceptions
 _SELDOM, _LEAST_GROUP_ROWS = 0.02, 50  # a value that is data elsewhere is an error where so few rows hold it
+_WORSE_SIZES = 1.75  # times the other rows' median miss
+_LOOSE = 0.6  # of the column's spread: a relation with more noise cannot say where a common value is unlikely
+_EITHER_SIGN = ByGroup(None, np.zeros(1))
 _EVERYWHERE = ByGroup(None, np.ones(1, bool))
 
 
@@ -29,8 +33,13 @@ def _shares(
     return np.bincount(codes, marked[among], partition.size + 1) / counts, counts
 
 
-def fit_signs(target: str, form: Form, sample: Rows, candidates: Candidates) -> ByGroup | None:
-    """For a relation that gives only a size: each group's sign, or 0 where it may be either."""
+def fit_signs(
+    target: str, form: Form, sample: Rows, candidates: Candidates, missed: np.ndarray
+) -> ByGroup | None:
+    """For a relation that gives only a size: each group's sign, or 0 where it may be either.
+
+    `missed` is how far each row's size is from the predicted one.
+    """
     if not isinstance(form.scale, Magnitude):
         return None
     y = sample.values((target, ""))
@@ -40,12 +49,19 @@ def fit_signs(target: str, form: Form, sample: Rows, candidates: Candidates) -> 
     )
     negatives = np.array([is_negative[is_signed].mean()])
     if form.gain < TIGHT_GAIN and negatives[0] > STRAY_NEGATIVES:
-        return ByGroup(None, np.zeros(1))
+        return _EITHER_SIGN
     if partition and explained > _EXPLAINED:
         negatives, _ = _shares(partition, sample, is_negative, is_signed)
     else:
         partition = None
-    return ByGroup(partition, (negatives < 1 - _NEARLY_ALL) * 1.0 - (negatives > _NEARLY_ALL))
+    signs = ByGroup(partition, (negatives < 1 - _NEARLY_ALL) * 1.0 - (negatives > _NEARLY_ALL))
+    # A flipped sign leaves the size right. A profit that falls through zero does not.
+    is_flipped = y * signs.of(sample) < 0
+    if is_flipped.mean() > STRAY_NEGATIVES:
+        flipped, others = (median(missed[rows]) for rows in (is_flipped, is_signed & ~is_flipped))
+        if flipped > _WORSE_SIZES * max(others, EXACT_SLACK):
+            return _EITHER_SIGN
+    return signs
 
 
 def stuck_rows(form: Form, y: np.ndarray, residuals: np.ndarray, taught: np.ndarray) -> np.ndarray:
@@ -94,7 +110,7 @@ def accepted_values(
 
 def _is_clearly_missed(relation: NumberRelation, reading: Reading, value: float) -> bool:
     """In the column's own units, since on a log scale zero is far from everything."""
-    if not relation.predictors():
+    if not relation.predictors() or median(reading.spread) > _LOOSE * relation.width:
         return False
     expected = relation.scale.inverse(reading.center)
     miss = (abs(value) if relation.signs else value) - expected

@@ -153,7 +153,7 @@ class Draft:
         alone = not form.terms and not groups
         tails = Tails.fit(residuals[rows] / spread, slipped.ravel(), median(spread) / width, alone, exact)
 
-        signs = fit_signs(self.target, form, sample, candidates)
+        signs = fit_signs(self.target, form, sample, candidates, missed)
         bounds = (0.0 if signs or np.mean(y[usable] < 0) < 0.001 else -np.inf, np.inf)
         relation = NumberRelation(
             self.target,
