@@ -15,7 +15,7 @@ from outlier_core.check import check_table
 from outlier_core.columns.frames import as_table, flag_frame, keep_rows
 from outlier_core.errors import InputError
 from outlier_core.models import pipeline
-from outlier_core.models.protocol import outliers_of
+from outlier_core.models.fit import outliers_of
 from outlier_core.run.steps import Fitting
 from outlier_core.settings import Settings
 from outlier_core.sources.names import aligned

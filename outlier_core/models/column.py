@@ -14,13 +14,11 @@ from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards, Tally
 from outlier_core.numerics import drift
 from outlier_core.numerics.slips import unslipped
-from outlier_core.numerics.threads import in_threads, one_blas_thread
 from outlier_core.settings import FLAG_COLUMNS
 from outlier_core.sources.names import aligned
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.scorer import Scorer
 
-_ROWS_PER_THREAD = 65_536
 _MOST_DRIVERS = 300
 _LARGEST_SCORE = 1e300  # an infinite target still gets a score that sorts, plots and fits in JSON
 
@@ -176,36 +174,3 @@ class Model:
             "selected_features": self.selected_features,
             "left_out": self.reader.left_out,
         }
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A model, with its verdict on the rows that it learned from."""
-
-    model: Model
-    rows: np.ndarray
-    verdict: Assessment
-
-    def assess(self, table: pa.Table, first_row: int) -> Assessment:
-        """Judge the rows of the fitted table that start at position `first_row`."""
-        start, stop = np.searchsorted(self.rows, [first_row, first_row + table.num_rows])
-        seen, verdict = self.rows[start:stop] - first_row, self.verdict.take(slice(start, stop))
-        if len(seen) == table.num_rows:
-            return verdict
-        if len(seen) < table.num_rows / 4:  # then judging some rows twice is cheaper than copying the others
-            assessment = self.model.assess(table)
-        else:
-            others = np.delete(np.arange(table.num_rows), seen)
-            assessment = verdict.take(np.zeros(table.num_rows, int))
-            assessment.put(others, self.model.assess(table.select(self.model.columns).take(others)))
-        assessment.put(seen, verdict)
-        return assessment
-
-    def assess_whole(self, table: pa.Table) -> Assessment:
-        """Judge all of the fitted table, on every core."""
-        starts = range(0, table.num_rows, _ROWS_PER_THREAD)
-        with one_blas_thread():
-            pieces = in_threads(
-                lambda start: self.assess(table.slice(start, _ROWS_PER_THREAD), start), starts
-            )
-        return Assessment.joined(pieces)

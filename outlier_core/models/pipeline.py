@@ -12,10 +12,11 @@ from outlier_core.columns.encoder import Reader
 from outlier_core.columns.survey import survey
 from outlier_core.columns.values import kind_of, notation_of, target_values
 from outlier_core.errors import InputError
-from outlier_core.models.column import Fit, Model
+from outlier_core.models.column import Model
 from outlier_core.models.earlier import with_earlier
+from outlier_core.models.fit import AnyFit, Fit
 from outlier_core.models.level_means import LevelMeans
-from outlier_core.models.protocol import AnyFit, AnyModel
+from outlier_core.models.protocol import AnyModel
 from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards
 from outlier_core.models.scope import columns_to_sample, one_column_option, settle, sorted_out
@@ -130,7 +131,7 @@ def _run_plain(name: str, state: FitState) -> FitState:
         return _stages(state.settings)[name](state)
 
 
-def _fit(state: FitState) -> Fit:
+def _fit(state: FitState) -> Fit[Model]:
     scorer, verdict = state.scorer, state.verdict
     assert scorer is not None and verdict is not None
     columns = scorer.columns()

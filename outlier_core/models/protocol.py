@@ -1,6 +1,7 @@
-"""What the model of one numeric column and the model of many have in common, as do their fits.
+"""What the model of one numeric column and the model of many have in common.
 
-An assessment is the model's own type. It has `score`, one for each row, and `to_arrow()`.
+An assessment is the model's own type. It has `score`, one for each row, and `to_arrow`, `take`, `put`
+and `joined`.
 """
 
 from typing import Any, Protocol
@@ -34,17 +35,3 @@ class AnyModel(Protocol):
     def flags(self, assessment: Any, cutoff: float) -> pa.Table: ...
     def cells(self, table: pa.Table, assessment: Any, cutoff: float) -> pa.Table: ...
     def describe(self) -> dict[str, Any]: ...
-
-
-class AnyFit(Protocol):
-    @property
-    def model(self) -> AnyModel: ...
-    def assess(self, table: pa.Table, first_row: int) -> Any: ...
-    def assess_whole(self, table: pa.Table) -> Any: ...
-
-
-def outliers_of(fit: AnyFit | None, table: pa.Table) -> np.ndarray:
-    """Which rows of the fitted table are flagged."""
-    assert fit is not None
-    assessment = fit.assess_whole(table)
-    return assessment.score > fit.model.cutoff_of(assessment)

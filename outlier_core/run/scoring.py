@@ -16,8 +16,9 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.findings.nights import Incident, blanked
+from outlier_core.models.fit import AnyFit
 from outlier_core.models.level_means import LevelMeans
-from outlier_core.models.protocol import AnyFit, AnyModel
+from outlier_core.models.protocol import AnyModel
 from outlier_core.models.safeguards import Tally
 from outlier_core.sources.location import Location
 from outlier_core.sources.pieces import Batch, Piece

@@ -57,6 +57,8 @@ class Assessment(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Assessment":
         return Assessment(*(field[rows] for field in self))
 
-    def put(self, rows: np.ndarray, other: "Assessment") -> None:
+    def put(self, rows: np.ndarray, other: "Assessment") -> Self:
+        """In place."""
         for field, values in zip(self, other, strict=True):
             field[rows] = values
+        return self

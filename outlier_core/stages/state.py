@@ -16,7 +16,8 @@ from outlier_core.stages.rows import first_copies, sorted_rows
 from outlier_core.stages.scorer import Scorer
 
 if TYPE_CHECKING:
-    from outlier_core.models.column import Fit
+    from outlier_core.models.column import Model
+    from outlier_core.models.fit import Fit
 
 _LEAST_DISTINCT = 10  # rows; with fewer, the copies are all that there is to learn from
 
@@ -38,7 +39,7 @@ class FitState:
     rounds: tuple[np.ndarray, ...] = ()  # bool: the rows set aside after each round of the ensemble
     scorer: Scorer | None = None
     verdict: Assessment | None = None  # of these rows, by models that did not see them if the method allows
-    fit: "Fit | None" = None  # set by the pipeline once there is a scorer
+    fit: "Fit[Model] | None" = None  # set by the pipeline once there is a scorer
     thorough: bool = True  # False for a part of the table, which needs no cut-off or second opinion
     grouped_by: tuple[str, ...] = ()  # columns whose levels get their own models anyway
     searches: int = 2  # how many times over the rows may yet be split into a majority and minorities

@@ -54,8 +54,8 @@ class ColumnValuesNotRegressionOutliers(ColumnMapMetricProvider):
 
 def _outliers(frame: pd.DataFrame, column: str, given: Sequence[str], **options: Any) -> np.ndarray:
     from outlier_core.columns.frames import as_table
+    from outlier_core.models.fit import outliers_of
     from outlier_core.models.pipeline import fit_table
-    from outlier_core.models.protocol import outliers_of
 
     if frame.empty:
         return np.zeros(0, dtype=bool)

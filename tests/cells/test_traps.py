@@ -64,3 +64,10 @@ def test_a_table_that_is_loaded_three_times_gets_the_verdicts_of_one_load():
     once, thrice = check_table(table), check_table(pd.concat([table] * 3))
     assert found_cells(once) == {(3, "weight"), (50, "weight")}
     assert found_cells(thrice) == {(row + 300 * load, "weight") for row in (3, 50) for load in range(3)}
+
+
+def test_slips_that_fill_a_part_of_one_group_do_not_make_it_noisy():
+    table = orders(3000)
+    wrong = ((table["store"] == "s7") & (table["quantity"] % 4 == 0)).to_numpy()
+    found = check_table(table.assign(weight=table["weight"].mask(wrong, table["weight"] * 100)))
+    assert found_cells(found) == cells_in("weight", wrong)

@@ -33,27 +33,26 @@ class TableAssessment(NamedTuple):
         return cls(score, suspects[np.lexsort((suspects["column"], -suspects["score"], suspects["row"]))])
 
     @classmethod
-    def placed(cls, n: int, pieces: Sequence[tuple[np.ndarray, "TableAssessment"]]) -> "TableAssessment":
-        """Of n rows, from pieces and the places of their rows."""
-        score, suspects = np.full(n, np.nan), [np.empty(0, SUSPECT)]
-        for rows, piece in pieces:
-            score[rows] = piece.score
-            suspects.append(piece.suspects.copy())
-            suspects[-1]["row"] = rows[piece.suspects["row"]]
-        return cls.of(score, np.concatenate(suspects))
+    def joined(cls, pieces: Sequence["TableAssessment"]) -> "TableAssessment":
+        suspects = np.concatenate([np.empty(0, SUSPECT), *(piece.suspects for piece in pieces)])
+        sizes = np.array([len(piece.score) for piece in pieces], int)
+        suspects["row"] += np.repeat(np.cumsum(sizes) - sizes, [len(piece.suspects) for piece in pieces])
+        return cls(np.concatenate([np.empty(0), *(piece.score for piece in pieces)]), suspects)
 
-    def between(self, start: int, stop: int) -> "TableAssessment":
-        suspects = self.suspects[slice(*np.searchsorted(self.suspects["row"], [start, stop]))].copy()
-        suspects["row"] -= start
-        return TableAssessment(self.score[start:stop], suspects)
-
-    def take(self, rows: np.ndarray) -> "TableAssessment":
+    def take(self, rows: np.ndarray | slice) -> "TableAssessment":
         """Of distinct rows."""
-        place = np.full(len(self.score), -1)
-        place[rows] = np.arange(len(rows))
-        suspects = self.suspects.copy()
+        place, score = np.full(len(self.score), -1), self.score[rows]
+        place[rows] = np.arange(len(score))
+        suspects = self.suspects[place[self.suspects["row"]] >= 0]
         suspects["row"] = place[suspects["row"]]
-        return self.of(self.score[rows], suspects[suspects["row"] >= 0])
+        return self.of(score, suspects)
+
+    def put(self, rows: np.ndarray, other: "TableAssessment") -> "TableAssessment":
+        """With another verdict on some rows. This one is used up."""
+        self.score[rows], theirs = other.score, other.suspects.copy()
+        theirs["row"] = rows[theirs["row"]]
+        kept = self.suspects[~np.isin(self.suspects["row"], rows)]
+        return self.of(self.score, np.concatenate([kept, theirs]))
 
     def to_arrow(self) -> pa.Table:
         offsets = np.r_[0, np.cumsum(np.bincount(self.suspects["row"], minlength=len(self.score)))]

@@ -8,6 +8,7 @@ import numpy as np
 
 from outlier_core.columns.encoder import Category
 from outlier_core.errors import InputError
+from outlier_core.models.fit import Fit
 from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
 from outlier_core.models.table.dates import fit_spans
@@ -16,9 +17,10 @@ from outlier_core.models.table.labels.classifier_fit import fit_classifier, is_s
 from outlier_core.models.table.labels.exchanges import Exchange
 from outlier_core.models.table.labels.lookup_fit import fit_lookup
 from outlier_core.models.table.labels.spelling import Spelling
-from outlier_core.models.table.model import TableFit, TableModel
+from outlier_core.models.table.model import TableModel
 from outlier_core.models.table.network import Network
-from outlier_core.models.table.numbers.fit import Draft
+from outlier_core.models.table.numbers.draft import Draft
+from outlier_core.models.table.numbers.fit import fit_relation
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.numbers.units import unit_factors
 from outlier_core.models.table.relation import Reading, Relation
@@ -79,7 +81,7 @@ def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableS
         gaps,
         state.notes | {"unit_factors": _unit_factors(relations, readings, targets, state.sample)},
     )
-    return replace(state, candidates=None, drafts=(), fit=TableFit(model, state.rows, verdict))
+    return replace(state, candidates=None, drafts=(), fit=Fit(model, state.rows, verdict))
 
 
 def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tuple[Relation, Reading]]:
@@ -88,7 +90,9 @@ def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tu
     sample, candidates = state.sample, state.candidates.near(name)
     vouched: set[float] = set()
     for draft in drafts:
-        relation, reading = draft.finish(sample, candidates, state.settings.seed, vouched)
+        relation, reading = fit_relation(
+            name, draft.fitted(), sample, candidates, state.settings.seed, vouched
+        )
         values = sample.values((name, ""))
         vouched |= {
             v for v in relation.scale.point_masses if np.mean(reading.evidence[values == v] > 1) < 0.5

@@ -17,13 +17,11 @@ from outlier_core.models.table.network import Network
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.outputs import cell_table, flag_table
 from outlier_core.numerics.cutoff import tail
-from outlier_core.numerics.threads import in_threads, one_blas_thread
 
 _CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = (
     8_000_000,
     4096,
 )  # bound the memory, and the share of time spent on calls
-_ROWS_PER_THREAD = 131_072
 
 
 @dataclass(frozen=True)
@@ -52,16 +50,9 @@ class TableModel:
     def assess(self, table: pa.Table) -> TableAssessment:
         """Judge rows as new ones."""
         step = max(_CELLS_AT_ONCE // len(self.kinds), _LEAST_ROWS_AT_ONCE)
-        starts = range(0, table.num_rows, step)
-        pieces = [
-            (np.arange(at, min(at + step, table.num_rows)), self._assess(table.slice(at, step)))
-            for at in starts
-        ]
-        return TableAssessment.placed(table.num_rows, pieces)
-
-    def _assess(self, table: pa.Table) -> TableAssessment:
+        pieces = (Rows(table.slice(at, step), self.encoder) for at in range(0, table.num_rows, step))
         with np.errstate(all="ignore"):
-            return scoring.assess_new(self.network, self.targets, Rows(table, self.encoder))
+            return TableAssessment.joined([scoring.assess_new(self.network, self.targets, p) for p in pieces])
 
     def assessment_from(self, table: pa.Table) -> TableAssessment:
         return TableAssessment.from_arrow(table)
@@ -125,37 +116,3 @@ class TableModel:
             "selected_features": self.selected_features,
             "left_out": self.left_out,
         }
-
-
-@dataclass(frozen=True)
-class TableFit:
-    """A model, with its verdict on the rows that it learned from."""
-
-    model: TableModel
-    rows: np.ndarray
-    verdict: TableAssessment
-
-    def assess(self, table: pa.Table, first_row: int) -> TableAssessment:
-        """Judge the rows of the fitted table that start at position `first_row`."""
-        start, stop = np.searchsorted(self.rows, [first_row, first_row + table.num_rows]).tolist()
-        seen, verdict = self.rows[start:stop] - first_row, self.verdict.between(start, stop)
-        if len(seen) == table.num_rows:
-            return verdict
-        others = np.delete(np.arange(table.num_rows), seen)
-        if len(seen) < table.num_rows / 20:  # then judging some rows twice is cheaper than copying the others
-            rest = self.model.assess(table).take(others)
-        else:
-            rest = self.model.assess(table.select(self.model.columns).take(others))
-        return TableAssessment.placed(table.num_rows, [(others, rest), (seen, verdict)])
-
-    def assess_whole(self, table: pa.Table) -> TableAssessment:
-        """Judge all of the fitted table, on every core."""
-
-        def piece(start: int) -> tuple[np.ndarray, TableAssessment]:
-            some = table.slice(start, _ROWS_PER_THREAD)
-            return start + np.arange(some.num_rows), self.assess(some, start)
-
-        with one_blas_thread():
-            return TableAssessment.placed(
-                table.num_rows, in_threads(piece, range(0, table.num_rows, _ROWS_PER_THREAD))
-            )

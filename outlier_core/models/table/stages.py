@@ -13,8 +13,8 @@ from outlier_core.models.table.conclusion import conclude
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.labels.lookup_fit import Key, find_keys
 from outlier_core.models.table.labels.lookups import Label
-from outlier_core.models.table.numbers.fit import LEAST_ROWS, Draft
-from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form
+from outlier_core.models.table.numbers.draft import Draft
+from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form
 from outlier_core.models.table.numbers.forms import all_forms, best_form, inverses, spans
 from outlier_core.models.table.state import TableState
 from outlier_core.settings import STAGES
@@ -64,9 +64,9 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
         tell(name, done, len(queue))
     hints = inverses(forms, everything) | spans(forms, everything)
     drafts = [
-        Draft.of(name, form, backup, everything, settings)
+        Draft.of(name, form, everything, settings)
         for name, best in forms.items()
-        for form, backup in all_forms(name, best, hints.get(name), everything)
+        for form in all_forms(name, best, hints.get(name), everything)
     ]
     notes = state.notes | {"relations": len(drafts) + sum(map(len, keys.values()))}
     return replace(

@@ -10,13 +10,14 @@ from outlier_core.columns.encoder import Encoder, Reader
 from outlier_core.columns.survey import column_of
 from outlier_core.columns.values import as_numbers, holds_numbers, kind_of
 from outlier_core.errors import InputError
+from outlier_core.models.fit import Fit
 from outlier_core.models.scope import sorted_out
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.labels.lookup_fit import Key
 from outlier_core.models.table.labels.lookups import Label
-from outlier_core.models.table.model import TableFit
-from outlier_core.models.table.numbers.fit import Draft
+from outlier_core.models.table.model import TableModel
+from outlier_core.models.table.numbers.draft import Draft
 from outlier_core.numerics.hashing import GOLDEN
 from outlier_core.settings import Settings
 
@@ -41,7 +42,7 @@ class TableState:
     dates: list[str] = field(default_factory=list)  # those that are modelled
     unchecked: dict[str, str] = field(default_factory=dict)  # column -> why, though it may explain others
     essential: frozenset[str] = frozenset()  # the columns that some tight relation needs
-    fit: TableFit | None = None
+    fit: Fit[TableModel] | None = None
 
 
 def is_label(column: pa.ChunkedArray) -> bool:

@@ -17,7 +17,8 @@ _MOST_ERRORS, _MOST_ERRORS_IF_MIXED = 0.1, 0.015  # of the rows
 _MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
 # In rows: the weight of the levels that a key has not had yet.
 _NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
-_STRAY_SHARE = 0.01
+_NEIGHBOUR_SHARE = 0.1  # of a bin's rows count in the next one too
+_STRAY_SHARE = 0.01  # of a key's rows
 _MINOR_SHARE = 0.2  # of a key's rows: where keys have such levels, others will turn up
 
 
@@ -115,6 +116,8 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
         novelty = _NOVELTIES[
             (np.log((counts - 1 + new * shares) / (sizes[of_key] - 1 + new)) @ counts).argmax()
         ]
+    totals, usual, usual_counts = np.bincount(of_key, good), level[commonest], counts[commonest]
+    pairs, good = _with_neighbours(key.partitions, keys, pairs, good, width)
     return Lookup(
         label.partition.column,
         False,
@@ -122,13 +125,29 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
         label,
         key.partitions,
         keys,
-        np.r_[np.bincount(of_key, good), 0],
+        np.r_[totals, 0],
         np.r_[novelty + by_levels, 1],
-        np.r_[level[commonest], UNSEEN],
-        np.r_[counts[commonest], 0.0],
+        np.r_[usual, UNSEEN],
+        np.r_[usual_counts, 0.0],
         pairs,
-        good * 1.0,
+        good,
     )
+
+
+def _with_neighbours(
+    key: tuple[Partition, ...], keys: np.ndarray, pairs: np.ndarray, counts: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs and counts, with a little of each in the bins beside its own: an edge is no rule."""
+    found, weights, stride = [pairs], [counts * 1.0], 1
+    for partition in reversed(key):
+        for step in (-stride, stride) if partition.binned else ():
+            beside = keys[pairs // width] + step
+            is_seen = np.isin(beside, keys)
+            found.append((np.searchsorted(keys, beside) * width + pairs % width)[is_seen])
+            weights.append(_NEIGHBOUR_SHARE * counts[is_seen])
+        stride *= partition.size
+    pairs, places = np.unique(np.concatenate(found), return_inverse=True)
+    return pairs, np.bincount(places, np.concatenate(weights))
 
 
 def _without_errors(

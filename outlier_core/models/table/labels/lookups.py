@@ -74,7 +74,7 @@ class Lookup(Relation):
         pairs = place[others] * len(self.label.shares) + levels[others] % len(self.label.shares)
         counts[others] = np.r_[self.counts, 0][_places(self.pairs, pairs)]
         if held_out:
-            totals, counts = totals - (counts > 0), np.maximum(counts - 1, 0)
+            totals, counts = np.maximum(totals - (counts > 0), 0), np.maximum(counts - 1, 0)
         shares = self.label.shares[levels]
         ratio = (totals + novelty) / (counts / np.maximum(shares, 1e-12) + novelty)
         evidence = np.minimum(np.log(ratio), _PEER_EVIDENCE * totals)

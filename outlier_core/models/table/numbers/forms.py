@@ -9,8 +9,7 @@ import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.numbers.additive import MAJORITY
-from outlier_core.models.table.numbers.fit import LEAST_ROWS, teaching
-from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form, Start
+from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form, Start, teaching
 from outlier_core.models.table.numbers.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
 _NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
@@ -141,12 +140,10 @@ def spans(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
     return found
 
 
-def all_forms(
-    name: str, best: Form, inverse: Inverse | None, everything: Candidates
-) -> list[tuple[Form, bool]]:
-    """Each with whether it is only a backup."""
+def all_forms(name: str, best: Form, inverse: Inverse | None, everything: Candidates) -> list[Form]:
+    """The best first, and the column's own spread last."""
     if not best.columns() and not inverse:
-        return [(best, False)]
+        return [best]
     candidates = everything.near(name)
     usable = _usable(name, candidates) if best.taught is None else best.taught
     second = None
@@ -161,4 +158,4 @@ def all_forms(
         second = find_form(name, candidates, usable, without=by_terms or best.essential)
         forms += [second] if second.columns() else []
     forms = [*sorted(forms, key=lambda form: -form.gain), Form(best.own_scale, best.own_scale, (), ())]
-    return [(form, place > 0 and form.gain < TIGHT_GAIN) for place, form in enumerate(forms)]
+    return [replace(form, backup=place > 0 and form.gain < TIGHT_GAIN) for place, form in enumerate(forms)]

@@ -22,6 +22,7 @@ _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise
 CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
 _FAR, _VALLEY = 7, 0.25  # sigmas of the majority; and the rows over half as far, for each one beyond
 _ONE_SIDED, _ALIKE = 0.8, 0.25  # a share of the misses; and their spread, by their size
+_NEAR_A_DECADE, _MOSTLY_SLIPS = 0.1, 0.3  # in decades; and of the far rows, more than chance would bring
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
@@ -83,7 +84,6 @@ def far_cluster(
     least: float,
     candidates: Candidates,
     within: np.ndarray | slice,
-    least_share: float = _MANY_ERRORS,
 ) -> np.ndarray:
     """Wrong rows so many that they would pass for noise: they lie well clear of the rest, and in no group.
 
@@ -93,7 +93,7 @@ def far_cluster(
     size = np.abs(residuals) / max(trimmed_scale(residuals[taught]), least)
     is_far = taught & (size > _FAR)
     n_far, n_between = np.count_nonzero(is_far), np.count_nonzero(taught & (size > _FAR / 2) & ~is_far)
-    if n_far < max(least_share * np.count_nonzero(taught), _LEAST_VARIANTS) or n_between > _VALLEY * n_far:
+    if n_far < max(_MANY_ERRORS * np.count_nonzero(taught), _LEAST_VARIANTS) or n_between > _VALLEY * n_far:
         return nothing
     width = held_scale(center[taught] - median(center[taught]))
     if median(np.abs(residuals[is_far])) < CLEAR_WIDTH * width or _are_variants(
@@ -103,9 +103,29 @@ def far_cluster(
     n_predictions = len(np.unique(np.round(center[taught & ~is_far] / width * _STEPS_PER_WIDTH)))
     if n_far > _A_SECOND_MODE * np.count_nonzero(taught) and n_predictions < _LEAST_PREDICTIONS:
         return nothing
-    # A stretch of time is how a fault looks.
-    _, explained = candidates.best_partition(is_far[within], taught[within], target, in_time=False)
-    return is_far if explained < _A_SEGMENT else nothing
+    return is_far & ~_is_a_segment(target, is_far[within], taught[within], candidates)
+
+
+def slipped_rows(
+    target: str,
+    scale: Transform,
+    z: np.ndarray,
+    center: np.ndarray,
+    taught: np.ndarray,
+    candidates: Candidates,
+) -> np.ndarray:
+    """Far rows that a moved decimal point explains. Where they gather, their group must not seem noisy."""
+    far = np.flatnonzero(taught & (np.abs(z - center) > _FAR * trimmed_scale((z - center)[taught])))
+    decades, slipped = np.log10(scale.inverse(z[far]) / scale.inverse(center[far])), np.zeros(len(z), bool)
+    slipped[far] = (np.round(decades) != 0) & (np.abs(decades - np.round(decades)) < _NEAR_A_DECADE)
+    if np.count_nonzero(slipped) < max(_LEAST_VARIANTS, _MOSTLY_SLIPS * len(far)):
+        return np.zeros(len(z), bool)
+    return slipped & ~_is_a_segment(target, slipped[candidates.within], taught[candidates.within], candidates)
+
+
+def _is_a_segment(target: str, marked: np.ndarray, taught: np.ndarray, candidates: Candidates) -> np.bool_:
+    """Whether a column accounts for these of the candidates' rows. A stretch of time is how a fault looks."""
+    return np.bool_(candidates.best_partition(marked, taught, target, in_time=False)[1] >= _A_SEGMENT)
 
 
 def _are_variants(scale: Transform, z: np.ndarray, center: np.ndarray) -> bool:

@@ -7,12 +7,9 @@ import numpy as np
 from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.relation import Reading
-from outlier_core.numerics.robust import median
-from outlier_core.stages.learners.levels import level_medians
-from outlier_core.stages.minorities.rules import LEAST_LABELLED
-from outlier_core.stages.minorities.units import LEAST_FACTOR, unit_factor
+from outlier_core.stages.minorities.units import unit_levels
 
-_MOST_APART = 2  # more levels that far from the rest are a wide range, such as that of products' prices
+_MOST_LEVELS = 50  # among more, some differ by a round factor by chance
 
 
 def unit_factors(relation: NumberRelation, reading: Reading, sample: Rows) -> list[dict[str, Any]]:
@@ -20,23 +17,13 @@ def unit_factors(relation: NumberRelation, reading: Reading, sample: Rows) -> li
     found, y = [], sample.values((relation.target, ""))
     effects = [(each, np.zeros(each.size + 1)) for each in relation.noise.partitions]
     for partition, effect in effects + [(group.partition, group.effect) for group in relation.groups]:
-        if partition.points is not None:
+        if partition.points is not None or partition.size > _MOST_LEVELS:
             continue
         codes = partition.codes(sample)
-        ratios = (
-            y
-            * relation.sign(sample)
-            / relation.scale.inverse(reading.center - effect[codes] + median(effect[codes]))
-        )
-        rows = np.flatnonzero(np.isfinite(ratios) & (ratios > 0) & (codes >= 0))
-        if not len(rows):
-            continue
-        factors, counts = level_medians(codes[rows], ratios[rows], partition.size)
-        sizes = level_medians(codes[rows], np.abs(y[rows]), partition.size)[0] / median(np.abs(y[rows]))
-        # Every column of a rule misses by the factor, but only the one in another unit is that large itself.
-        apart = (counts >= LEAST_LABELLED) & (np.abs(np.log(sizes)) > np.log(LEAST_FACTOR))
-        for level in np.flatnonzero(apart) if apart.sum() <= _MOST_APART else ():
-            if (factor := unit_factor(factors[level])) and abs(np.log(factor)) > np.log(LEAST_FACTOR):
-                place = {"target": relation.target, "column": partition.column}
-                found.append(place | {"rows": int(counts[level]), "factor": factor})
+        as_usual = reading.center - effect[codes] + effect[np.bincount(codes).argmax()]
+        ratios = y * relation.sign(sample) / relation.scale.inverse(as_usual)
+        for _, rows, factor in unit_levels(codes, y, ratios.take):
+            found.append(
+                {"target": relation.target, "column": partition.column, "rows": rows, "factor": factor}
+            )
     return found
