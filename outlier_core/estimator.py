@@ -12,15 +12,18 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from outlier_core.columns.frames import as_table, as_target, flag_frame, keep_rows, with_target
-from outlier_core.models.pipeline import fit_column
+from outlier_core.columns.values import kind_of
+from outlier_core.errors import InputError
+from outlier_core.models.pipeline import AnyState, fit_column, fit_table
 from outlier_core.settings import DEFAULT_SENSITIVITY, Settings
-from outlier_core.stages.assessment import Assessment
+from outlier_core.stages.state import FitState
 
 
 class OutlierDetector(RegressorMixin, BaseEstimator):
     """Finds the rows whose target does not fit the other columns, and models the rest.
 
     X is a DataFrame, an Arrow table or an array, and may hold text, times and missing values.
+    y is a number, or a label: text, or nothing but 0 and 1.
     The parameters are those of `Settings`; `random_state` is its seed.
 
     Attributes:
@@ -77,20 +80,31 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         while target in table.column_names:
             target += "_"
         table = with_target(table, target, as_target(y))
-        state = fit_column(table, self._settings(target))
-        fit = state.fit
-        assert fit is not None
-        self.model_ = fit.model
-        self._assessment = fit.assess_whole(table)
+        state = self._fitted(table, self._settings(target))
+        assert state.fit is not None
+        self.model_, self._target = state.fit.model, target
+        self._assessment = state.fit.assess_whole(table)
         self._index = X.index if isinstance(X, pd.DataFrame) else None
         self.outlier_scores_ = self._assessment.score
         self.outlier_mask_ = self.outlier_scores_ > self.model_.cutoff_of(self._assessment)
         self.selected_features_ = self.model_.selected_features
         self.summary_ = self.model_.describe()
-        self.round_masks_ = np.zeros((len(state.rounds), table.num_rows), bool)
-        for mask, aside in zip(self.round_masks_, state.rounds, strict=True):
+        rounds = state.rounds if isinstance(state, FitState) else ()
+        self.round_masks_ = np.zeros((len(rounds), table.num_rows), bool)
+        for mask, aside in zip(self.round_masks_, rounds, strict=True):
             mask[state.rows] = aside
         return self
+
+    def _fitted(self, table: pa.Table, settings: Settings) -> AnyState:
+        """A label is checked as one. If it is 0 or 1, a regression is kept too, for `predict`."""
+        state, y = fit_table(table, settings), table[settings.only_target]
+        regression: AnyState | None = state
+        if not isinstance(state, FitState):
+            regression = fit_column(table, settings) if kind_of(y.type) == "number" else None
+        self._regression = (
+            regression.fit.model if isinstance(regression, FitState) and regression.fit else None
+        )
+        return state
 
     @property
     def flags_(self) -> pd.DataFrame:
@@ -99,13 +113,15 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The expected target, by the model re-estimated on normal rows."""
         table = self._table(X, reset=False)
-        self.model_.check(table.schema.append(pa.field(self.model_.reader.target, pa.null())))
-        return self.model_.predict(table)
+        if self._regression is None:
+            raise InputError(f"The target {self._target!r} is text, so there is no number to predict.")
+        self._regression.check(table.schema.append(pa.field(self._target, pa.null())))
+        return self._regression.predict(table)
 
     def flag(self, X: Any, y: Any) -> pd.DataFrame:
         """Judge new rows by the fitted model. For the fitted rows themselves, read `flags_`."""
         table = self._table(X, reset=False)
-        table = with_target(table, self.model_.reader.target, as_target(y))
+        table = with_target(table, self._target, as_target(y))
         self.model_.check(table.schema)
         return self._flag_frame(self.model_.assess(table), X.index if isinstance(X, pd.DataFrame) else None)
 
@@ -137,5 +153,5 @@ class OutlierDetector(RegressorMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(array.shape[1])])
         return as_table(pd.DataFrame(array, columns=names, copy=False))
 
-    def _flag_frame(self, assessment: Assessment, index: pd.Index | None) -> pd.DataFrame:
+    def _flag_frame(self, assessment: Any, index: pd.Index | None) -> pd.DataFrame:
         return flag_frame(self.model_.flags(assessment, self.model_.cutoff_of(assessment)), index)

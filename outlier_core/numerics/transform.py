@@ -4,17 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from outlier_core.numerics.mixture import t_density
 from outlier_core.numerics.robust import (
     LONG_NINES,
     NINES,
-    median,
     median_and_scale,
-    robust_loss,
     thinned,
     trimmed_scale,
 )
 
 _LARGEST = 1e15
+_STRAY_SHARE = 0.02  # of the values may be errors, and say nothing of the target's range
+LEAST_LOGGED_RATIO = 1.5  # over a narrower range, a log is all but a line
+_NOISE_DEGREES = 5
+_WRONG_DENSITY = 0.005  # one row in twenty, at a distance that is log-uniform over two decades on either side
 _NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
 
 
@@ -52,17 +55,16 @@ class Transform:
     def rescalings(self, y: np.ndarray) -> list["Transform"]:
         """The transforms worth trying for these values, each standardised; the identity comes first."""
         y = thinned(y, 4000)
-        positive = y[y > 0]
-        negative = y[(y < 0) & ~np.isin(y, NINES)]
+        zero = np.abs(y) <= self.step / 2  # the values may have been unrounded
+        positive, negative = y[(y > 0) & ~zero], y[(y < 0) & ~zero & ~np.isin(y, NINES)]
         plain = replace(self, power=1.0, knot=1.0, origin=0.0, unit=1.0)
         options = [plain]
-        if len(positive) > 0.5 * len(y) and len(negative) <= 0.02 * len(y):
-            low, high = np.quantile(positive, [0.02, 0.98])
-            knot = positive.min() if np.mean(y == 0) > 0.02 else low / 100
-            if high > 1.5 * low:
-                options += [
-                    replace(plain, power=power, knot=max(knot, self.step)) for power in (0.5, 0.25, 0.0)
-                ]
+        if len(positive) > len(y) / 2 and len(negative) <= _STRAY_SHARE * len(y):
+            low, high = np.quantile(positive, [_STRAY_SHARE, 1 - _STRAY_SHARE])
+            # Zeros that are data lie just under the least value. A stray one lies far under it.
+            knot = max(positive.min() if zero.mean() > _STRAY_SHARE else low / 100, self.step)
+            if high > LEAST_LOGGED_RATIO * low:
+                options += [replace(plain, power=power, knot=float(knot)) for power in (0.5, 0.25, 0.0)]
         standardised = []
         for option in options:
             origin, unit = median_and_scale(option.forward(y))
@@ -97,10 +99,11 @@ class Transform:
 
     def likelihood(self, y: np.ndarray, residuals: np.ndarray) -> float:
         """Of y itself, given its residuals on this scale; comparable between scales."""
-        scale = trimmed_scale(residuals)
-        # An outlier's own value says nothing of the right scale.
-        slope = self.log_slope(np.where(np.abs(residuals) < 5 * scale, y, median(y)))
-        return float(np.sum(slope - np.log(scale) - robust_loss(residuals, scale)))
+        scale, (middle, spread) = trimmed_scale(residuals), median_and_scale(y)
+        if_good = np.log(t_density(residuals / scale, _NOISE_DEGREES) / scale) + self.log_slope(y)
+        # The same on every scale, or a narrow one would gain by writing off a skewed target's whole tail.
+        if_wrong = np.log(_WRONG_DENSITY / (np.abs(y - middle) + (spread or 1)))
+        return float(np.sum(np.fmax(if_good, if_wrong)))
 
     def slack(self, y: np.ndarray) -> np.ndarray:
         """How far rounding may have moved each value."""

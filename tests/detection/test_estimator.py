@@ -126,3 +126,18 @@ def test_a_slightly_noisier_night_is_not_a_night_of_errors():
     table, night = Draw(2000), Draw(5000, seed=1)
     flags = OutlierDetector().fit(table.X, table.y).flag(night.X, spoiled(night.line + 1.5 * night.noise, 20))
     assert set(PLANTED) <= set(np.flatnonzero(flags["is_outlier"])) and flags["is_outlier"].sum() <= 6
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (False, True), ("no", "yes")])
+def test_flipped_labels_are_found(classes):
+    table = Draw(600)
+    flipped = np.flatnonzero(np.abs(table.line - 10) > 5)[:5]
+    y = np.take(classes, (table.line > 10) ^ np.isin(np.arange(table.n), flipped))
+    detector = finds(table.X, y, flipped)
+    assert len(detector.fit_resample(table.X, y)[1]) == table.n - detector.outlier_mask_.sum()
+    assert detector.flag(table.X, y)["is_outlier"][flipped].all()
+    if isinstance(classes[0], str):
+        with pytest.raises(InputError, match="no number to predict"):
+            detector.predict(table.X)
+    else:
+        assert np.mean((detector.predict(table.X) > 0.5) == (table.line > 10)) > 0.9
