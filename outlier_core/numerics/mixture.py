@@ -10,6 +10,7 @@ _DEGREES = np.array([2.3, 2.8, 3.4, 4, 5, 6.5, 9, 14, 30])
 _SCALES = np.exp(np.arange(-5, 3) / 20)  # a heavier tail goes with a narrower centre
 _FIRST_SHARE = 0.01  # of each kind of error
 _STEPS = 15  # of EM; the kinds overlap little, so it settles fast
+_LOPSIDED_GAIN = 3.0  # log-likelihood, for a tail of its own on each side
 _LEAST_DENSITY = 1e-30
 
 
@@ -25,7 +26,7 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixture:
-    noise: np.ndarray  # (degrees, rows): the density of each row's residual, if it is good
+    noise: np.ndarray  # (tails, rows): the density of each row's residual, if it is good
     weights: np.ndarray  # the rows that each stands for
 
     @classmethod
@@ -33,7 +34,12 @@ class Mixture:
         """For each tail, the scale that suits `t` best, beside a few errors of that density."""
         noise = t_density(t / _SCALES[:, None], _DEGREES[:, None, None]) / _SCALES[:, None]
         best = (np.log(noise + _FIRST_SHARE * errors + _LEAST_DENSITY) @ weights).argmax(axis=1)
-        return cls(noise[np.arange(len(_DEGREES)), best], weights)
+        noise, above = noise[np.arange(len(_DEGREES)), best], t > 0
+        logs = np.log(noise + _FIRST_SHARE / 3 * errors + _LEAST_DENSITY) * weights
+        lower, upper = logs[:, ~above].sum(axis=1), logs[:, above].sum(axis=1)
+        if lower.max() + upper.max() > (lower + upper).max() + _LOPSIDED_GAIN:
+            noise = np.where(above, noise[None], noise[:, None]).reshape(-1, len(t))
+        return cls(noise, weights)
 
     def fit(self, *kinds: np.ndarray) -> Fitted:
         """With the likeliest tail, and the likeliest share of each kind of error."""

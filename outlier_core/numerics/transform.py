@@ -16,6 +16,8 @@ from outlier_core.numerics.robust import (
 _LARGEST = 1e15
 _STRAY_SHARE = 0.02  # of the values may be errors, and say nothing of the target's range
 LEAST_LOGGED_RATIO = 1.5  # over a narrower range, a log is all but a line
+# A root would make small counts look heavy-tailed, and so hide their errors. A long tail needs one anyway.
+_FEW_STEPS, _LONG_TAIL = 20, 6.0  # the median, in roundings; and the largest values over the median
 _NOISE_DEGREES = 5
 _WRONG_DENSITY = 0.005  # one row in twenty, at a distance that is log-uniform over two decades on either side
 _NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
@@ -60,10 +62,14 @@ class Transform:
         plain = replace(self, power=1.0, knot=1.0, origin=0.0, unit=1.0)
         options = [plain]
         if len(positive) > len(y) / 2 and len(negative) <= _STRAY_SHARE * len(y):
-            low, high = np.quantile(positive, [_STRAY_SHARE, 1 - _STRAY_SHARE])
+            low, middle, high = np.quantile(positive, [_STRAY_SHARE, 0.5, 1 - _STRAY_SHARE])
             # Zeros that are data lie just under the least value. A stray one lies far under it.
-            knot = max(positive.min() if zero.mean() > _STRAY_SHARE else low / 100, self.step)
-            if high > LEAST_LOGGED_RATIO * low:
+            has_zeros = zero.mean() > _STRAY_SHARE
+            knot = max(positive.min() if has_zeros else low / 100, self.step)
+            small_counts = (
+                has_zeros and (self.coarse or high < _LONG_TAIL * middle) and middle < _FEW_STEPS * self.step
+            )
+            if high > LEAST_LOGGED_RATIO * low and not small_counts:
                 options += [replace(plain, power=power, knot=float(knot)) for power in (0.5, 0.25, 0.0)]
         standardised = []
         for option in options:

@@ -11,7 +11,7 @@ import numpy as np
 
 from outlier_core.numerics import cutoff
 from outlier_core.numerics.mixture import Mixture, t_density
-from outlier_core.numerics.robust import thinned
+from outlier_core.numerics.robust import median, thinned
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.regression import Regression
 from outlier_core.stages.scorer import Scorer
@@ -20,6 +20,7 @@ from outlier_core.stages.tails import LEAST_STEPS, slip_density, takes_in_zero
 _INNER_Z, _INNER_ROWS, _OUTER_ROWS = 2.5, 600, 1500  # the outer rows say most, so more of them are kept
 _MOST_FLAGGED = 0.06  # with more errors than this, the model itself has suffered from them
 _LEAST_SCORE = 2.0  # a table with no row beyond this has nothing to decide
+_LEAST_WIDE_NOISE = 0.2  # of the target's spread. Few errors lie within less, so the cut-off is not lowered.
 _MOST_RAISE = 2.0  # in score. Errors of a kind that the mixture lacks must not pass for noise.
 _KERNELS, _BANDWIDTH, _KERNEL_DEGREES = (
     100,
@@ -47,6 +48,8 @@ def with_even_odds(scorer: Scorer, verdict: Assessment, seed: int) -> Scorer:
     passing, flagged = _best_gap(verdict.score[rows], weights * (wrong - 1 / (1 + odds)))
     margin = min(flagged - passing, 1) / 10
     lowest, highest = cutoff.LOWEST_CUTOFF, usual + _MOST_RAISE
+    if median(verdict.spread[rows]) < _LEAST_WIDE_NOISE:
+        lowest = usual
     if not has_slips:  # little is known of its errors, so only flags that rest on their number are withdrawn
         lowest, highest = usual, max(usual, np.log10(len(verdict.score) / main.sensitivity))
     score = float(np.clip(np.clip(usual, passing + margin, flagged - margin), lowest, highest))
