@@ -104,7 +104,7 @@ def main() -> None:
         "flagged: dcekit / `elo` / both",
     ]
     caption = f"CPU time on one thread; {PEER}, Python {platform.python_version()}, {processor()}.\n\n"
-    publish("papers", "speed", caption + markdown(header, rows), options.write)
+    publish("paper-results", "speed", caption + markdown(header, rows), options.write)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def main() -> None:
         found = [f"of rows 1-{planted}"] if planted else []
         header = [f"{name}, {len(y):,} rows", "flagged", *found, "held-out MAE", "held-out RMSE"]
         blocks.append(markdown(header, [(label, *cells) for label, cells in rows.items()]))
-    publish("papers", "kaneko", "\n\n".join(blocks), options.write)
+    publish("paper-results", "kaneko", "\n\n".join(blocks), options.write)
 
 
 if __name__ == "__main__":

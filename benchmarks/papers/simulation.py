@@ -77,9 +77,14 @@ def main() -> None:
     perfect = [(*case, *(cells["PD"][*case, method] for method in METHODS)) for case in CASES]
     everything = [(*key, *(cells[name][key] for name in CRITERIA)) for key in ours.index]
     caption = f"{options.draws} draws a case; the paper's figure is in brackets.\n\n"
-    publish("papers", "simulation-all", caption + markdown([*KEYS, *CRITERIA], everything), options.write)
     publish(
-        "papers", "simulation-pd", "PD. " + caption + markdown([*KEYS[:3], *METHODS], perfect), options.write
+        "paper-results", "simulation-all", caption + markdown([*KEYS, *CRITERIA], everything), options.write
+    )
+    publish(
+        "paper-results",
+        "simulation-pd",
+        "PD. " + caption + markdown([*KEYS[:3], *METHODS], perfect),
+        options.write,
     )
 
 
