@@ -1,5 +1,5 @@
 # Deploys the flows to a work pool whose workers have prefect-outliers installed.
-# Put in your own target and absolute paths (a worker deletes each run's working directory), then:
+# Put in your own absolute paths (a worker deletes each run's working directory), then:
 #
 #   prefect work-pool create outliers --type process
 #   prefect deploy --all --prefect-file deployments/prefect.yaml
@@ -18,17 +18,16 @@ definitions:
 
 deployments:
   - name: nightly
-    description: Fits and flags each night's table.
+    description: Checks every column of yesterday's table, beside the nights before it.
     entrypoint: prefect_outliers.flows.outliers.detect_outliers
     work_pool: *pool
     schedules:
       - cron: "0 2 * * *"
         timezone: Europe/London
     parameters:
-      # {date} is the run's scheduled date in the schedule's zone. Prefect would consume double braces.
-      source: "/data/deliveries/{date}"
-      target: price
-      out: "/data/checked/{date}"
+      # {date-1} is the day before the scheduled one, in its zone. Prefect would consume double braces.
+      source: "/data/deliveries/{date-1}"
+      out: "/data/checked/{date-1}"
       split: true
 
   - name: accept

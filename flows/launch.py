@@ -12,6 +12,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from outlier_core.errors import InputError
+from outlier_core.run.dates import DATE, PLACEHOLDER
 from outlier_core.run.request import OPTIONS, build_request, history_source
 from prefect_outliers.flows import server
 from prefect_outliers.flows.console import Display
@@ -71,10 +72,11 @@ def serve(options: dict[str, Any], cron: str, timezone: str, name: str) -> None:
         with get_client(sync_client=True) as client:
             saved = client.read_block_document_by_name(block, settings.get_block_type_slug())
         parameters["settings"] = {"$ref": {"block_document_id": str(saved.id)}}
+    any_night = PLACEHOLDER.sub(DATE, options["out"])  # whoever accepts a night gives that night's own date
     by_module: dict[str, Any] = {"name": name, "entrypoint_type": EntrypointType.MODULE_PATH}
     deployments: list[Any] = [
         flow.to_deployment(schedule=Cron(cron, timezone=timezone), parameters=parameters, **by_module),
-        accept_findings.to_deployment(parameters={"out": options["out"]}, **by_module),
+        accept_findings.to_deployment(parameters={"out": any_night}, **by_module),
     ]
     prefect.serve(*deployments)
 

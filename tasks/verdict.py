@@ -54,7 +54,9 @@ def _incidents(incidents: list[Notes]) -> str:
 
 
 def _what_next(summary: Notes, accept_form: str) -> str:
-    if summary["verdict"] == "passed" or not (summary.get("incidents") or summary["outliers"]):
+    """Only where accepting could make the run pass, which it cannot if a suite of the user's own failed."""
+    too_many = (summary["outlier_rate"] or 0) > summary["settings"]["max_outlier_rate"]
+    if summary["verdict"] == "passed" or not (summary.get("incidents") or too_many):
         return ""
     findings = "--incidents all" if summary.get("incidents") else "--rows all"
     command = _literal(f"prefect-outliers accept {shlex.quote(summary['out'])} {findings}")

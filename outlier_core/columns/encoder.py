@@ -115,9 +115,8 @@ class Encoder:
         columns = {column.name: column for column in self.columns}
         for name, spelling in found.items():
             now = schema.field(spelling).type
-            if kind_of(now) not in (kinds[name], "text", "empty") and not _reads(
-                columns.get(name), kind_of(now)
-            ):
+            is_usual = kind_of(now) in (kinds[name], "text", "empty")
+            if not (is_usual or _reads(columns.get(name), kind_of(now))):
                 faults.append(f"column {name!r} was {kinds[name]} and is now {now}")
         if faults:
             raise InputError(f"The table does not match the model: {'; '.join(faults[:_MOST_FAULTS])}.")

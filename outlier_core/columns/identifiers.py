@@ -28,9 +28,8 @@ def is_identifier(name: str, codes: np.ndarray, sample: pa.Table, share: float) 
         values = distinct(sample[other])[1]
         differs[:] = values[repeats] != values[earlier]
     # A column that differs in every repeat belongs to the load, if nearly all the others agree.
-    of_the_load = differences.all(axis=1) & ~np.array(
-        [_measures(sample[other].type) for other in others], bool
-    )
+    is_measure = np.array([_measures(sample[other].type) for other in others], bool)
+    of_the_load = differences.all(axis=1) & ~is_measure
     if of_the_load.sum() <= min(_LOAD_COLUMNS, (~of_the_load).sum() // _OTHERS_PER_LOAD_COLUMN):
         differences = differences[~of_the_load]
     return bool(others and len(firsts) >= share * (len(firsts) + differences.any(axis=0).sum()))

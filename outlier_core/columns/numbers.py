@@ -12,7 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import LETTER, Column, as_text, count_words, distinct, matches, tidied
+from outlier_core.columns.text import (
+    LETTER,
+    MIXED_SHARE,
+    Column,
+    are_mixed,
+    as_text,
+    count_words,
+    distinct,
+    matches,
+    tidied,
+)
 from outlier_core.sources.text_types import COULD_BE_THOUSANDS
 
 AMBIGUOUS_NUMBERS = "numbers such as 1,234, in which the comma or point could mark decimals or thousands"
@@ -34,7 +44,6 @@ _DRESSED = " ?".join(
 )
 _MULTIPLIER = "^(k|m|mn|mio|b|bn)$"  # beside a bare 500, the k of 2k is no unit
 _NEGATIVE = r"[-(\x{2212}\x{2013}]"
-_MIXED_SHARE = 0.1  # when this share of a column's telling cells disagree, it is written in two ways
 _PROBE_ROWS = 1000
 _NEAR_A_THOUSAND = r"^[1-9]\d\d$"  # beside 1.234, a bare 987 suggests that the point marks thousands
 _FRACTION_SHARE = 0.95  # of a column's values within -1..1, for 12% to mean 0.12 in it
@@ -85,7 +94,7 @@ def parse_numbers(column: Column, known: Notation | None = None) -> Parsed:
         text[:_PROBE_ROWS].cast(pa.float64())  # a cast that fails is slow
         values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
         pointed = text.filter(pc.match_substring(text, "."))[:_PROBE_ROWS]
-        if not len(pointed) or matches(pointed, COULD_BE_THOUSANDS).mean() < 1 - _MIXED_SHARE:
+        if not len(pointed) or matches(pointed, COULD_BE_THOUSANDS).mean() < 1 - MIXED_SHARE:
             notation = known or replace(Notation.of(values), decimal="." if len(pointed) else "")
             return Parsed(values, notation)
     cells, places = distinct(text)
@@ -127,20 +136,22 @@ def _unsigned(digits: pa.Array, counts: np.ndarray, known: Notation) -> tuple[np
         has_mark = matches(digits, f"[{mark}]")
         if not (rows := either & has_mark).any():
             continue
+        # The votes of the cells that can be read in one way only.
         as_decimal, as_thousands = counts[shows[mark]].sum(), counts[shows[other] & has_mark].sum()
-        if min(as_decimal, as_thousands) > _MIXED_SHARE * (as_decimal + as_thousands):
+        if are_mixed(as_decimal, as_thousands):
             values[rows] = np.nan
             continue
-        if as_decimal < _MIXED_SHARE * counts[rows].sum():  # too few to outweigh a hint
+        if as_decimal < MIXED_SHARE * counts[rows].sum():  # too few to outweigh a hint
             as_thousands += counts[shows[other]].sum()
-            as_thousands += 0 if known.decimal else counts[matches(digits, _NEAR_A_THOUSAND)].sum()
+            if not known.decimal:
+                as_thousands += counts[matches(digits, _NEAR_A_THOUSAND)].sum()
+        is_decimal = as_decimal > as_thousands
         if as_decimal == as_thousands:
             is_decimal = _was_decimal(mark, float(np.median(readings[mark][rows])), known)
-        else:
-            is_decimal = as_decimal > as_thousands
         values[rows] = readings[mark if is_decimal else other][rows]
     fitting = {mark: counts[values == reading].sum() for mark, reading in readings.items()}
-    return values, is_number, "" if fitting["."] == fitting[","] else max(fitting, key=fitting.__getitem__)
+    decimal = "" if fitting["."] == fitting[","] else max(fitting, key=fitting.__getitem__)
+    return values, is_number, decimal
 
 
 def _was_decimal(mark: str, size: float, known: Notation) -> bool:

@@ -16,6 +16,8 @@ from outlier_core.sources.plain import plain_type
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 EXACT_INTEGERS = 2**53  # a float holds every whole number below this
+MIXED_SHARE = 0.1  # when this share of a column's telling cells disagree, it is written in two ways
+
 # Arrow compiles a pattern anew on every call, and takes milliseconds over Unicode's own class of letters.
 LETTER = r"[A-Za-z\x{c0}-\x{1fff}\x{3040}-\x{d7ff}]"
 
@@ -102,6 +104,10 @@ def count_words(cells: pa.Array, counts: np.ndarray, unread: np.ndarray) -> tupl
     words = counts[unread][~is_gap(cells.filter(unread))]
     commonest = int(words.max(initial=0))
     return commonest, int(words.sum()) - commonest
+
+
+def are_mixed(one_way: int, other_way: int) -> bool:
+    return min(one_way, other_way) > MIXED_SHARE * (one_way + other_way)
 
 
 def _mask(booleans: pa.Array) -> np.ndarray:

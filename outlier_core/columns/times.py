@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from outlier_core.columns.text import (
     LETTER,
     Column,
+    are_mixed,
     as_levels,
     as_text,
     count_words,
@@ -56,7 +57,6 @@ _LAYOUTS = (
 _PROBE_ROWS = 64
 _NEAR_DAYS = 8  # a week's gap; the two readings of a date are at least four weeks apart
 _FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
-_MIXED_SHARE = 0.1  # when this share of a column's telling dates disagree, it is written in both orders
 
 
 class Times(NamedTuple):
@@ -113,11 +113,9 @@ def _in_order(
     """The days, which of them remain ambiguous (and are given day first), and the order."""
     no_day_first, no_month_first = np.isnan(day_first), np.isnan(month_first)
     either = ~no_day_first & ~no_month_first & (day_first != month_first)
-    for_day, for_month = (
-        counts[no_month_first & ~no_day_first].sum(),
-        counts[no_day_first & ~no_month_first].sum(),
-    )
-    if min(for_day, for_month) > _MIXED_SHARE * (for_day + for_month):
+    for_day = counts[no_month_first & ~no_day_first].sum()
+    for_month = counts[no_day_first & ~no_month_first].sum()
+    if are_mixed(for_day, for_month):
         order = ""
     elif for_day != for_month:
         order = DAY_FIRST if for_day > for_month else MONTH_FIRST

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 LONGEST_CELL = 60
 LONGEST_NAME = 150
+FLOAT_DIGITS = 15  # that a float holds exactly, and so a spreadsheet too
 MISSING = "(missing)"
 
 
@@ -18,7 +19,7 @@ def number(value: float | None, digits: int = 4) -> str:
         return ""
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
-    if value and not 1e-4 <= abs(value) < 1e15:
+    if value and not 1e-4 <= abs(value) < 10**FLOAT_DIGITS:
         return f"{value:.{digits}g}"
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
     text = f"{value + 0.0:,.{decimals}f}"

@@ -86,9 +86,8 @@ def notes(summary: dict[str, Any], retyped: Mapping[str, str]) -> list[str]:
 
 def _review_notes(reviews: dict[str, int]) -> list[str]:
     rows = reviews.get("accepted_rows", 0)
-    return (
-        [f"Not flagged, since someone accepted them as true: {words.counted(rows, 'row')}."] if rows else []
-    )
+    note = f"Not flagged, since someone accepted them as true: {words.counted(rows, 'row')}."
+    return [note] if rows else []
 
 
 def _repair_notes(repairs: dict[str, int]) -> list[str]:

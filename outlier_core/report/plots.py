@@ -39,15 +39,11 @@ def plots(evidence: Evidence, model: AnyModel) -> list[Plot]:
     at_fault = [name for name in evidence.columns if name in model.targets]
     rows, found = evidence.normal_rows, list[Plot]()
     for name in model.targets if len(model.targets) == 1 else at_fault:
-        if (
-            len(found) < MOST_PLOTS
-            and evidence.scored
-            and (expected := model.expected(rows, name)) is not None
-        ):
-            observed = as_numbers(rows[name])
-            found.append(
-                Plot(name, Points(evidence.normal_positions, observed, expected), _outliers(evidence, name))
-            )
+        if len(found) == MOST_PLOTS or not evidence.scored:
+            break
+        if (expected := model.expected(rows, name)) is not None:
+            normal = Points(evidence.normal_positions, as_numbers(rows[name]), expected)
+            found.append(Plot(name, normal, _outliers(evidence, name)))
     return found
 
 

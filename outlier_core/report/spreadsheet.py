@@ -6,10 +6,10 @@ import io
 import math
 
 from outlier_core.columns.text import as_text
+from outlier_core.columns.words import FLOAT_DIGITS
 from outlier_core.report.listing import Listing
 
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-_EXACT_DIGITS = 15  # a spreadsheet rounds a number that has more
 
 
 def workbook(listing: Listing) -> str:
@@ -52,6 +52,6 @@ def _observed(text: str | None, is_number: bool) -> str | float | None:
     """A number stays text if the sheet would lose digits of it, or if it is not written plainly."""
     whole = (text or "").lstrip("-").partition(".")[0]
     try:
-        return float(text) if text and is_number and len(whole) <= _EXACT_DIGITS else text
+        return float(text) if text and is_number and len(whole) <= FLOAT_DIGITS else text
     except ValueError:
         return text

@@ -13,6 +13,9 @@ from outlier_core.report.listing import WORST_CELLS
 if TYPE_CHECKING:
     from outlier_core.models.protocol import AnyModel
 
+_LEAST_DIGITS, _DIGITS_WITHOUT_RANGE = 3, 6
+_EXACT_RATIO = 1e8  # stands in where a range is one value, which is then shown in full
+
 
 class WorstCell(NamedTuple):
     """What the method does not give is empty."""
@@ -62,13 +65,13 @@ def worst_rows(evidence: Evidence, model: AnyModel, most: int = WORST_CELLS) -> 
 
 def _worded(cell: dict[str, Any], suggested: float | str | None, values: dict[str, str]) -> WorstCell:
     ends = [] if cell["low"] is None or cell["high"] is None else [cell["low"], cell["high"]]
-    digits = _digits(*ends) if ends else 6
+    digits = _digits(*ends) if ends else _DIGITS_WITHOUT_RANGE
     return WorstCell(
         cell["column"],
         values.get(cell["column"], words.shorten(cell["observed"] or "")),
         words.shorten(suggested) if isinstance(suggested, str) else words.figure(suggested, digits),
         " to ".join(dict.fromkeys(words.figure(end, digits) for end in ends)),
-        words.figure(cell["score"], 3),
+        words.figure(cell["score"], _LEAST_DIGITS),
         cell["reason"],
         cell["alternative"],
     )
@@ -76,5 +79,7 @@ def _worded(cell: dict[str, Any], suggested: float | str | None, values: dict[st
 
 def _digits(low: float, high: float) -> int:
     """Significant digits enough to tell the ends of the accepted range apart."""
-    ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1e8
-    return min(max(3, 2 + math.ceil(math.log10(ratio))), 15) if 0 < ratio < math.inf else 3
+    if not math.isfinite(high - low):
+        return _LEAST_DIGITS
+    ratio = max(abs(low), abs(high)) / (high - low) if high > low else _EXACT_RATIO
+    return min(max(_LEAST_DIGITS, 2 + math.ceil(math.log10(ratio))), words.FLOAT_DIGITS)

@@ -119,9 +119,9 @@ def test_a_process_worker_runs_what_prefect_yaml_deploys(server, client, source,
         assert deployed.returncode == 0, deployed.stdout + deployed.stderr
         names = DeploymentFilter(name={"any_": ["nightly", "accept", "on-demand", "on-event"]})
         found = {each.name: each for each in client.read_deployments(deployment_filter=names)}
-        assert found["nightly"].parameters["out"] == "/data/checked/{date}"
+        assert found["nightly"].parameters["out"] == "/data/checked/{date-1}"
         assert found["nightly"].schedules[0].schedule.timezone == "Europe/London"
-        assert found["accept"].parameters["out"] == found["nightly"].parameters["out"]
+        assert found["accept"].parameters["out"] == "/data/checked/{date}"
         client.delete_deployment(found["nightly"].id)
 
         def ask(source, out, **variables):

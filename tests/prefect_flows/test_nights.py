@@ -39,7 +39,10 @@ def test_a_schedule_checks_yesterday_against_the_nights_before(server, client, t
         state = finished(fired.id).state
         log = logs(fired.id)
         assert task_states(fired.id)["compare_nights"] == "Completed"
+    name = client.read_deployment(fired.deployment_id).name
+    accepting = client.read_deployment_by_name(f"accept-findings/{name}")
     client.delete_deployment(fired.deployment_id)
+    assert accepting.parameters["out"] == f"{tmp_path}/checked/{{date}}"
 
     night = day((fired.expected_start_time.astimezone(UTC).date() - FIRST).days - 1)
     summary = json.loads((tmp_path / "checked" / str(night) / "summary.json").read_text())

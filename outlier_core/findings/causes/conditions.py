@@ -116,9 +116,7 @@ class Condition:
             return f"{subject} ({names})" if self.kind == "yearly" else f"{subject} {names}"
         if self.low == self.high:
             return f"{subject} {self._name(self.low)}"
-        less, more = (
-            ("earlier", "later") if self.kind in DATE_KINDS or self.kind == "rows" else ("less", "more")
-        )
+        less, more = ("less", "more") if self.kind == "range" else ("earlier", "later")
         if np.isinf(self.low):
             return f"{subject} {self._name(self.high)} or {less}"
         if np.isinf(self.high):

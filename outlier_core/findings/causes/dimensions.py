@@ -43,8 +43,10 @@ class Dimension:
         low, high = self.values[chosen[[0, -1]]].tolist()
         if low < high and self.kind in ("range", "dates", "times"):
             bins = self.bins[within & (self.bins < len(self.values))]
-            is_first, is_last = bins.min() >= chosen[0], bins.max() <= chosen[-1]
-            low, high = (low, np.inf) if is_last else (-np.inf if is_first else low, high)
+            if bins.max() <= chosen[-1]:
+                high = np.inf
+            elif bins.min() >= chosen[0]:
+                low = -np.inf
         return Condition(self.kind, self.column, low=low, high=high)
 
 
@@ -80,8 +82,8 @@ def _of_times(name: str, seconds: np.ndarray, flagged: np.ndarray) -> Iterator[D
         if kind in ("times", "hours") and not (known % DAY).any():
             continue
         if days >= _LEAST_PERIODS * _PERIOD_DAYS.get(kind, 0):
-            values = part(seconds)
-            yield _of_numbers(kind, name, _likeliest(values, flagged) if values.ndim > 1 else values, flagged)
+            values = _likeliest(part(seconds), flagged) if kind == "yearly" else part(seconds)
+            yield _of_numbers(kind, name, values, flagged)
 
 
 def _likeliest(names: np.ndarray, flagged: np.ndarray) -> np.ndarray:
@@ -117,7 +119,8 @@ def _of_numbers(kind: str, column: str | None, values: np.ndarray, flagged: np.n
         return Dimension(kind, column, np.searchsorted(levels, values), levels.tolist(), _MOST_LEVELS[kind])
     edges = np.unique(values[flagged & known])
     above = np.searchsorted(edges, values)
-    bins = np.where(known, 2 * above + (np.append(edges, np.nan)[above] == values), 2 * len(edges) + 1)
+    is_edge = np.append(edges, np.nan)[above] == values
+    bins = np.where(known, 2 * above + is_edge, 2 * len(edges) + 1)  # an odd bin holds one flagged value
     of_bin = np.full(2 * len(edges) + 1, np.nan)
     of_bin[1::2] = edges
     return Dimension(kind, column, bins, of_bin)

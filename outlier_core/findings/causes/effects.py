@@ -14,6 +14,7 @@ from outlier_core.numerics.factors import round_factors, without_noise
 _MOST = 0.8  # of the cells must agree; the others may be scattered errors that fell in the segment
 _CLOSE = 0.25  # a factor or an offset is common if it leaves at most this share of a cell's error
 _BIAS = 0.012  # allowed in a ratio for each factor of e: small factors between units lie closer together
+_ROUND_ADVANTAGE = 2  # an offset must fit this much better than a unit's factor to be preferred to it
 _SMALL_FACTOR = 1.5  # below it, two digits would say too little
 _PROBE_CELLS = 100  # whose digits are counted
 
@@ -56,11 +57,13 @@ def common_effect(
         # What is left of each error, once the common part is taken out.
         after_factor = np.abs(np.log(ratios / factor) / (np.log(factor) if factor > 0 else np.pi))
         after_offset = np.abs(errors / offset - 1)
-        misses = [np.median(np.abs(mended - expected)) for mended in (seen / factor, seen - offset)]
+        factor_miss = np.median(np.abs(seen / factor - expected))
+        offset_miss = np.median(np.abs(errors - offset))
     is_factor, is_offset = (np.mean(left <= _CLOSE) >= _MOST for left in (after_factor, after_offset))
-    if is_factor and (unit := _unit(seen, ratios, factor)) and not (is_offset and 2 * misses[1] < misses[0]):
+    unit = _unit(seen, ratios, factor) if is_factor else None
+    if unit and not (is_offset and _ROUND_ADVANTAGE * offset_miss < factor_miss):
         return Effect("factor", unit, is_round=True)
-    if is_factor and factor > 0 and not (is_offset and misses[1] < misses[0]):
+    if is_factor and factor > 0 and not (is_offset and offset_miss < factor_miss):
         return Effect("factor", factor)
     if is_offset:
         return Effect("offset", offset)

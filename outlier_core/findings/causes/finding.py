@@ -12,7 +12,7 @@ from outlier_core.columns.numbers import PLAIN
 from outlier_core.columns.values import as_numbers
 from outlier_core.findings.causes.cause import Cause, Causes
 from outlier_core.findings.causes.conditions import Condition, Rows, is_missing
-from outlier_core.findings.causes.dimensions import dimensions
+from outlier_core.findings.causes.dimensions import Dimension, dimensions
 from outlier_core.findings.causes.effects import Effect, common_effect
 from outlier_core.findings.causes.sample import Sample
 from outlier_core.findings.causes.search import Rule, Search
@@ -79,32 +79,38 @@ class _Finder:
         return cause
 
     def _offer(self, column: str | None) -> tuple[float, Cause | None]:
-        cells, table = self._cells[column] & self._unexplained, self._sample.table
+        """The best cause of a column's unexplained flags, with its gain. None stands for all columns."""
+        cells = self._cells[column] & self._unexplained
         least = max(_LEAST_FLAGS, _LEAST_SHARE / 2 * len(cells))
         if cells.sum() < least:
             return 0, None
         flagged = self._rows_of(cells)
-        among = (~self._rows_of(self._cells[column]) | flagged) & ~self._copies
-        if column in table.column_names:  # a gap is never flagged, which says nothing of its row
-            among &= flagged | ~is_missing(table[column])
-        # A wrong value is no cause of its own flag.
-        at_fault = {name for name, own in self._cells.items() if 2 * (own & cells).sum() >= cells.sum()}
-        dimensions = [each for each in self._dimensions if each.column is None or each.column not in at_fault]
-        rule = Search(dimensions, flagged, among).best()
+        among = self._could_be_flagged(column, flagged)
+        rule = Search(self._dimensions_for(cells), flagged, among).best()
         if rule is None or rule.gain < log(len(self._cells) / _CHANCE):
             return 0, None
         conditions = _conditions(rule, among)
         inside = np.all([condition.covers(self._rows) for condition in conditions], axis=0)
         cells &= inside[self._row_of_cell]
-        if cells.sum() < least or _odds_ratio(flagged[among], inside[among]) < _LEAST_ODDS_RATIO:
-            return 0, None
-        if any(self._is_flagged_in(each.column, flagged & inside) for each in conditions if each.column):
-            return 0, None
-        if column and cells.mean() < _MINORITY and self._is_slight(column, cells):
-            return 0, None
-        if column is None and any((own & cells).sum() > _ONE_COLUMN * cells.sum() for own in self._named()):
-            return 0, None
-        return rule.gain, self._cause(column, conditions, cells, inside)
+        is_cause = (
+            cells.sum() >= least
+            and _odds_ratio(flagged[among], inside[among]) >= _LEAST_ODDS_RATIO
+            and not any(self._is_flagged_in(each.column, flagged & inside) for each in conditions)
+            and not (self._is_slight(column, cells) if column else self._is_one_columns(cells))
+        )
+        return (rule.gain, self._cause(column, conditions, cells, inside)) if is_cause else (0, None)
+
+    def _could_be_flagged(self, column: str | None, flagged: np.ndarray) -> np.ndarray:
+        """Not the rows that an earlier cause took, nor a gap, which is never flagged."""
+        among, table = ~self._rows_of(self._cells[column]), self._sample.table
+        if column in table.column_names:
+            among &= ~is_missing(table[column])
+        return (among | flagged) & ~self._copies
+
+    def _dimensions_for(self, cells: np.ndarray) -> list[Dimension]:
+        """A wrong value is no cause of its own flag."""
+        at_fault = {name for name, own in self._named() if 2 * (own & cells).sum() >= cells.sum()}
+        return [each for each in self._dimensions if each.column not in at_fault]
 
     def _cause(
         self, column: str | None, conditions: tuple[Condition, ...], cells: np.ndarray, inside: np.ndarray
@@ -125,13 +131,15 @@ class _Finder:
             positions=tuple(sample.position[flagged].tolist()),
         )
 
-    def _is_flagged_in(self, column: str, rows: np.ndarray) -> bool:
+    def _is_flagged_in(self, column: str | None, rows: np.ndarray) -> bool:
         """Whether the column is itself at fault in most of these rows."""
+        if column is None:
+            return False
         own = self._rows_of(pc.equal(self._sample.cells["column"], column).to_numpy())
         return 2 * (own & rows).sum() > rows.sum()
 
     def _is_slight(self, column: str, cells: np.ndarray) -> bool:
-        if column not in self._sample.table.column_names:
+        if cells.mean() >= _MINORITY or column not in self._sample.table.column_names:
             return False
         values, found = as_numbers(self._sample.table[column]), self._sample.cells.filter(cells)
         observed = as_numbers(found["observed"], self._sample.notation(column))
@@ -139,8 +147,11 @@ class _Finder:
         values = values[np.isfinite(values)]
         return bool(len(values) and np.median(misses) < _SLIGHT * np.ptp(np.percentile(values, [25, 75])))
 
-    def _named(self) -> list[np.ndarray]:
-        return [cells for name, cells in self._cells.items() if name is not None]
+    def _is_one_columns(self, cells: np.ndarray) -> bool:
+        return any((own & cells).sum() > _ONE_COLUMN * cells.sum() for _, own in self._named())
+
+    def _named(self) -> list[tuple[str, np.ndarray]]:
+        return [(name, cells) for name, cells in self._cells.items() if name is not None]
 
     def _rows_of(self, cells: np.ndarray) -> np.ndarray:
         return np.bincount(self._row_of_cell[cells], minlength=len(self._weights)) > 0

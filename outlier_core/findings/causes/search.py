@@ -17,6 +17,7 @@ from outlier_core.numerics.binomial import log_likelihood
 _BEAM = 5  # first conditions that are tried with a second
 _HOPELESS = -4.0  # nats: a first condition this far below chance is not tried with a second
 _SECOND_CONDITION = 2.0  # nats, besides its own description: the shorter rule wins a near tie
+_REFINEMENTS = 2  # times that one condition of a pair is sought again, given the other
 _NARROWER = 0.8  # each of two conditions must take away a fifth of the other's rows, to be worth reading
 _RATES_TRIED = 5  # between the table's rate and all rows, as the rate at which a bin is worth adding
 
@@ -58,7 +59,7 @@ class Search:
     def _paired(self, first: Cut) -> Rule | None:
         """The best second condition; then the first again, which the second may have sharpened."""
         rule = _best(self._extended(first))
-        for _ in range(2):
+        for _ in range(_REFINEMENTS):
             if rule is None or (better := _best(self._extended(rule.cuts[1]))) is None:
                 break
             if better.gain <= rule.gain + 1e-9:

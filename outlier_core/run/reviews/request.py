@@ -13,7 +13,9 @@ ALL, LAST = "all", "last"
 @dataclass(frozen=True)
 class Acceptance:
     out: str = option(MISSING, "The output folder of the run. {date} stands for the date below.", path=True)
-    date: str = option("", "The run's date, if its output folder has {date}.", metavar="YYYY-MM-DD")
+    date: str = option(
+        "", "The date that fills {date} in the output folder, if it has one.", metavar="YYYY-MM-DD"
+    )
     incidents: str = option(
         "", "Accept these incidents as the new normal: all, or numbers such as 1,2.", metavar="all|1,2"
     )
