@@ -20,6 +20,8 @@ from outlier_core.findings.nights.window import Window
 from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.settings import Settings
 
+_RARELY = 0.01  # of the rows
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -97,4 +99,7 @@ def _without_remnants(findings: list[Finding]) -> list[Finding]:
 
 def _is_plain(incident: Incident) -> bool:
     """Whether no mix of sound rows could look like it."""
-    return incident.kind in ("null", "zeroed", "swapped") or (incident.kind == "unit" and incident.exact)
+    is_never_zero = incident.kind == "zeroed" and (incident.usual or 0) < _RARELY
+    return (
+        incident.kind in ("null", "swapped") or (incident.kind == "unit" and incident.exact) or is_never_zero
+    )

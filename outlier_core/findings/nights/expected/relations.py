@@ -12,13 +12,12 @@ from outlier_core.findings.nights.expected.level_means import (
     quartile_scale,
 )
 from outlier_core.findings.nights.expected.slopes import Line, Slopes
-from outlier_core.findings.nights.expected.views import View, is_positive, magnitudes
+from outlier_core.findings.nights.expected.views import RULE, View, is_positive, magnitudes
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.numerics.robust import median, median_and_scale, thinned
 
 _FIT_ROWS, _LEAST_FIT_ROWS = 3000, 20  # on which predictors are chosen and slopes fitted
 _RELATED_GAIN = 0.8  # the other numbers must bring the residuals' scale below this share
-_RULE = 0.01  # of the spread: numbers that leave less are kept, however well the categories do
 _SUM_GAIN = 0.5  # of the scale in logs, which may yet shrink by look-ups
 _KEY_GAIN = 0.4  # of a column's variance, which a whole number must explain to be taken for its key
 _BY_AMOUNT = 0.2  # of that, which its size may explain
@@ -114,7 +113,7 @@ class Relations:
         unwanted += tuple(self._stack.keys.keys() - own.predictors)
         lookups = [one for one in self._means.lookups if one.column not in unwanted]
         fit = self._means.fit(own.values - line.values, lookups, own.spread)
-        if fit.scale >= _RELATED_GAIN * own.scale and line.scale > _RULE * own.spread:
+        if fit.scale >= _RELATED_GAIN * own.scale and line.scale > RULE * own.spread:
             return None
         return replace(
             own,

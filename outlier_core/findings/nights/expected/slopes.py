@@ -131,7 +131,18 @@ def _greedy(gram: np.ndarray) -> list[int]:
             break
         chosen.append(at)
         left = left - np.outer(left[at], left[at]) / left[at, at]
-    return chosen
+    return _without_redundant(gram, chosen, max(LEAST_GAIN * left[-1, -1], _NOTHING_LEFT * gram[-1, -1]))
+
+
+def _without_redundant(gram: np.ndarray, chosen: list[int], least: float) -> list[int]:
+    """An early choice may add less than `least` to the later ones, and would then be blamed for nothing."""
+    if len(chosen) < 2:
+        return chosen
+    sizes = np.sqrt(gram.diagonal()[chosen])
+    inverse = np.linalg.pinv(gram[np.ix_(chosen, chosen)] / np.outer(sizes, sizes), hermitian=True)
+    added = (inverse @ (gram[-1, chosen] / sizes)) ** 2 / inverse.diagonal()
+    weakest = chosen[int(np.argmin(added))]
+    return chosen if added.min() >= least else [at for at in chosen if at != weakest]
 
 
 def _first_of_pair(gram: np.ndarray) -> int:

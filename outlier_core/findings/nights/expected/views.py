@@ -9,6 +9,7 @@ from outlier_core.findings.nights.parts.groups import ordering
 from outlier_core.numerics.robust import thinned
 
 LOOSE = 0.5  # a model that leaves more of a column's spread says little of each row
+RULE = 0.01  # and one that leaves less is a rule
 MOST_EVIDENCE = 3  # nats from one row, which may be wrong by itself
 _POSITIVE_SHARE = 0.95
 _FAR = 5  # spreads
@@ -52,6 +53,11 @@ class View:
     def quartiles(self) -> np.ndarray:
         """Of the older rows' values."""
         return np.nanquantile(thinned(self.values[: len(self.values) // 2], _PROBE_ROWS), [0.25, 0.5, 0.75])
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether the other numbers fix it, but for rounding."""
+        return self.related and self.scale < RULE * self.spread
 
     @property
     def is_tight(self) -> bool:

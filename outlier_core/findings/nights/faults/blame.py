@@ -111,11 +111,14 @@ def _likeliest(scope: Scope, signals: list[Signal], views: dict[str, list[View]]
     if len(tied) == 1 or not any(views.get(name) for name in tied):
         return tied[0]
     mends = {name: best_mend(scope, views[name], strongest) for name in tied if views.get(name)}
-    exact = {name: mend for name, mend in mends.items() if mend and mend.is_exact}
-    slight = [name for name, mend in exact.items() if mend.is_slight]
-    if slight and all(one.view and one.view.related for one in signals):  # a new tariff, and nothing else odd
-        return slight[0]
-    tied, rows, onset = list(exact) or tied, strongest.rows, strongest.step.onset
+    slight = {name: mend.view for name, mend in mends.items() if mend and mend.is_slight}
+    if all(one.view and one.view.related for one in signals):  # as under a new tariff, with nothing else odd
+        for name, view in slight.items():
+            if view.is_rule and strongest.column in view.predictors:
+                return name
+    tied = [name for name in tied if name not in slight] or tied
+    tied = [name for name in tied if (mend := mends.get(name)) and mend.is_exact] or tied
+    rows, onset = strongest.rows, strongest.step.onset
     own = {name: views[name][0] for name in tied if views.get(name)}
     # A category that is at odds with its look-up has no view, and comes first.
     return max(tied, key=lambda name: _oddness(scope, name, own, rows, onset) if name in own else np.inf)

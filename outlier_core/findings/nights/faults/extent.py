@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.findings.nights.expected.views import View, log_density
+from outlier_core.findings.nights.expected.views import MOST_EVIDENCE, View, log_density
 from outlier_core.findings.nights.parts.groups import LEAST_ROWS
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median
 
-# A part is named only if it explains more than a plainer one: by a share, and by so many nats.
-_PLAINNESS = {"night": (1.0, 0), "level": (0.97, 3), "file": (0.96, 3), "rows": (0.92, 6), "time": (0.91, 6)}
+# A part must explain more than a plainer one: by a share of its evidence, and by so many nats.
+_PLAINNESS = {"night": (0, 0), "level": (0.03, 3), "file": (0.04, 3), "rows": (0.08, 6), "time": (0.09, 6)}
+_MOST_LEVELS = 40  # more that go wrong at once have something else in common
 _FAR = 3  # scales: the rows that have moved further are one more guess
 _MOST_TRIED = 4  # of the signals' parts, as first guesses
 
@@ -72,8 +73,9 @@ def _best(scope: Scope, column: str, gains: np.ndarray) -> Extent:
     extents = []
     for where, rows in _parts(scope, column, gains):
         share, cost = _PLAINNESS[where.by]
-        evidence = share * gains[rows[scope.stack.tonight]].sum() - cost * max(len(where.levels), 1)
-        extents.append(Extent(float(evidence), where, rows))
+        inside = gains[rows[scope.stack.tonight]]
+        cost = cost * max(len(where.levels), 1) + share * np.clip(inside, 0, MOST_EVIDENCE).sum()
+        extents.append(Extent(float(inside.sum() - cost), where, rows))
     return max(extents, key=lambda one: one.evidence)
 
 
@@ -81,10 +83,11 @@ def _parts(scope: Scope, column: str, gains: np.ndarray) -> Iterator[tuple[Where
     stack = scope.stack
     yield Where(), np.ones(len(stack.night), bool)
     everywhere = np.concatenate([np.zeros(stack.tonight.start), gains])
-    for groups in scope.groupings(column)[1:]:
-        wrong = np.flatnonzero(groups.sums(everywhere)[-1] > _PLAINNESS["level"][1])
-        if len(wrong):
-            levels = tuple(sorted(groups.levels[at] for at in wrong))
-            yield Where("level", groups.column, levels), groups.rows(wrong)
+    for name, levels in (stack.categories | stack.codes).items():
+        by_level = np.bincount(levels.codes[stack.tonight] + 1, gains, levels.size + 1)[1:]
+        wrong = np.flatnonzero(by_level > _PLAINNESS["level"][1])
+        if name != column and 0 < len(wrong) <= _MOST_LEVELS:
+            names = tuple(sorted(levels.names.take(wrong).to_pylist()))
+            yield Where("level", name, names), np.isin(levels.codes, wrong)
     for order in scope.orderings:
         yield order.stretch(everywhere)

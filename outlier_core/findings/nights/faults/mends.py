@@ -46,12 +46,7 @@ def best_mend(scope: Scope, views: list[View], signal: Signal) -> Mend | None:
         # Columns that went wrong together still fit one another.
         if closer and 2 * len(closer.observed) >= len(moved.observed) and 2 * closer.misfit >= moved.move:
             moved = closer
-    mend = moved.mend(has_moved=signal.figure == "level")
-    # A slight move accounts for another column's signal only if it is a move against that column.
-    is_beside_the_point = (
-        mend and mend.is_slight and signal.column not in (shown.column, *moved.view.predictors)
-    )
-    return None if is_beside_the_point else mend
+    return moved.mend(has_moved=signal.figure == "level")
 
 
 def shown_view(views: list[View], signal: Signal) -> View:
@@ -95,7 +90,7 @@ class _Moved(NamedTuple):
             sound = view.scale / MAD_TO_SIGMA
             by_factor, by_offset = (max(one, np.divide(sound**2, one)) for one in (by_factor, by_offset))
         left, close = min(by_factor, by_offset), _MENDED * view.scale
-        is_mended = left < min(close, self.misfit / 2)
+        is_mended = left < min(close, self.misfit / 2) and self.misfit > view.scale
         is_eased = has_moved and self.move > view.least_change / 2 and left < max(2 * close, self.misfit / 2)
         if not (is_mended or is_eased):
             return None

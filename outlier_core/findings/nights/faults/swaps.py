@@ -14,6 +14,7 @@ from outlier_core.numerics.robust import median
 _FITTING = 2.5  # usual residuals, within which values fit a column
 _BETTER = 0.7  # of their own misfit, which both columns' values must get below by changing places
 _EXPLAINED = 0.5  # a column that its row explains so well, and that fits it still, holds its own values
+_TRADED = 0.3  # of the gap between two columns
 _KNOWN_LEVELS = 0.8  # the share of a column's rows whose level the other column had
 
 
@@ -36,7 +37,15 @@ def swapped_with(
         distance = distance[np.isfinite(distance)]
         return median(distance) / max(view.scale, view.spread / 4) if len(distance) else np.inf
 
+    def have_traded_places(other: str) -> bool:
+        """For columns whose values overlap: each is typically where the other should be."""
+        now = np.array([np.nanmedian(stack.numbers[column][rows]) for column in (name, other)])
+        usual = np.array([np.nanmedian(own[column].natural(expected[column])) for column in (name, other)])
+        return bool(np.abs(now - usual[::-1]).max() < _TRADED * np.ptp(usual))
+
     def is_swap(other: str) -> bool:
+        if other in upset and have_traded_places(other):
+            return True
         swapped = np.array([misfit(name, other), misfit(other, name)])
         as_they_are = np.array([misfit(name, name), misfit(other, other)])
         is_better = swapped < _BETTER * as_they_are

@@ -20,7 +20,8 @@ _GROSS_Z = 0.65  # the share of the errors that a gross move needs
 _LONG_MARGIN = 1.4  # times as far must a level have moved if it has stayed there, as a new price does
 _LONG, _WOBBLES = 4, 6  # a step that has lasted so many nights must also dwarf their own moves
 _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season takes longer
-_LENIENT = 0.85
+_HELD = 0.7  # of the move that counts, which keeps a step going that the last nights have shown
+_LENIENT = 0.85  # of that move, to spare a figure the full test
 _BEGUN = 0.4  # of the move that counts, which a step's first night must show
 _SEASONAL_GAIN = 0.8  # weekdays are allowed for if they bring the errors below this share
 
@@ -98,16 +99,18 @@ def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: 
         sign = limits.sign or np.sign(moves[-1])
         needed = limits.needed(scale) * (_LONG_MARGIN if len(moves) > _LONG and not limits.sign else 1)
         excess = sign * moves / needed
-        if excess[-1] < 1 or (not limits.sign and _is_return(figure, onset, needed[-1])):
+        if excess[-1] < (_HELD if len(moves) > 2 else 1) or (
+            not limits.sign and _is_return(figure, onset, needed[-1])
+        ):
             continue
         if excess[0] < _BEGUN:  # a weekend that only looked like tonight
             onsets = sorted({*onsets, onset + int(np.argmax(excess >= _BEGUN))})
-        elif len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0]):
+        elif len(moves) == 1 or _is_lasting(sign * figure, onset, excess, needed[0], limits):
             return Step(int(nights[onset]), float(usual[-1]), float(figure[-1]), float(scale[-1]))
     return None
 
 
-def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: float) -> bool:
+def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: float, limits: Limits) -> bool:
     """Whether a rise came at once, as a fault does and a season does not, and has held since.
 
     It may begin in the middle of a night, and so take two.
@@ -116,7 +119,8 @@ def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: floa
     jump, rise = (around[2:] - around[:2]).max(), median(figure[onset:]) - median(figure[onset - 3 : onset])
     wobble = median(np.abs(np.diff(figure[onset:])))
     is_abrupt = jump >= max(needed, _ABRUPT_SHARE * rise)
-    return bool(is_abrupt and median(excess) >= 1 and (len(excess) <= _LONG or jump >= _WOBBLES * wobble))
+    is_steady = limits.sign or len(excess) <= _LONG or jump >= _WOBBLES * wobble
+    return bool(is_abrupt and is_steady and median(excess) >= 1)
 
 
 def _is_return(figure: np.ndarray, onset: int, needed: float) -> bool:

@@ -9,6 +9,7 @@ from outlier_core.findings.nights.expected.figures import Figures
 from outlier_core.findings.nights.expected.views import View
 from outlier_core.findings.nights.parts.groups import Groups
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.signals.order import has_drifted
 from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import median, thinned
 
@@ -18,13 +19,14 @@ _ALL_FAR = 6  # scales: if even the values that moved the least went so far, it 
 _SIGN_SHARE = 0.12  # by which the share of negative values may differ from the usual one under a factor
 # A residual's move over the expected value's, in an event. A predictor's fault makes it -1.
 _WITH_PREDICTORS = -0.75, 1.5
-_EXACT = 0.005  # of the spread: a model that leaves less is a rule, and holds anywhere
 _MINORITY, _USUAL_MINORITY = 0.25, 0.004  # of tonight's rows, and of a usual night's, for a known kind of row
+_DRIFT_REACH = 3  # least changes: further, even a gradual move is a fault, as of a fouled sensor
 _APART = 4  # scales from the others, for rows to be a kind of their own
 _LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a normal's lie beyond 2.6
 _TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
 _DIFFUSE = 2  # times their usual spread, in the residuals of an event
 _UNIT_CHANGE, _UNIT_SPREADS = np.log(1.8), 3  # of a move that related columns share, in logs or outside
+_UNEVEN = 3  # times the usual spread of the logs, which a unit would leave as it was
 _PART_UNIT = 2  # times that in a part, since one shop may well treble its trade
 _ORDER_SHARE, _ORDER_ROWS = 0.15, 0.8  # of the night in one order at most, and of a stretch that it must hold
 _SELDOM = 0.3  # of the nights
@@ -62,12 +64,18 @@ def is_event(scope: Scope, signal: Signal) -> bool:
         return True
     if signal.figure != "level":
         return False
+    if (
+        not view.is_tight
+        and abs(signal.step.change) < _DRIFT_REACH * view.least_change
+        and has_drifted(scope, signal)
+    ):
+        return True
     if now.sum() < _MINORITY * judged[stack.tonight].sum() and _is_usual_kind(scope, signal, view, now):
         return True
     if view.signed:  # a factor leaves as many values below zero as there were, and delays that grow do not
         negative = stack.numbers[view.column] < 0
         return bool(abs(negative[now].mean() - negative[before].mean()) > _SIGN_SHARE)
-    if not view.related or view.scale < _EXACT * view.spread:
+    if not view.related or view.is_rule:
         return False
     # A light model errs where its predictors have gone beyond what it knows.
     moved = median(view.expected[now]) - median(view.expected[before])
@@ -127,6 +135,10 @@ def is_shared_event(scope: Scope, signal: Signal, related: View) -> bool:
     moved = abs(step.change) if view.logs == related.logs else related.least_change
     if beside_others is None or abs(beside_others.change) > moved / 2:
         return False
+    own = Figures(view, part.groups)
+    widening = scope.beside(own.log_spreads, own.spread_noise, 0, step.onset)
+    if view.logs and widening and widening.change > np.log(_UNEVEN):
+        return True
     least = _UNIT_CHANGE * (1 + view.signed) * (1 if signal.where.by == "night" else _PART_UNIT)
     if view.logs:
         return bool(abs(step.change) < least)

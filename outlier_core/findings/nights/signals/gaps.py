@@ -50,7 +50,9 @@ def _companions(scope: Scope, name: str, usable: np.ndarray) -> frozenset[str]:
         usual = np.flatnonzero(gaps[name] & usable & is_quiet)[:PROBE_ROWS]
         if len(usual) >= LEAST_ROWS:
             break
-    others = gaps.keys() - {name} if len(usual) >= LEAST_ROWS else ()
+    else:
+        return frozenset()
+    others = (other for other in gaps if other != name and gaps[other].mean() < _OPTIONAL)
     return frozenset(other for other in others if gaps[other][usual].mean() >= _COMPANION_SHARE)
 
 

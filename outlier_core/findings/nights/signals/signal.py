@@ -10,6 +10,7 @@ from outlier_core.findings.nights.parts.steps import Step
 from outlier_core.findings.nights.where import Where
 
 Figure = Literal["null", "stuck", "sign", "level", "fit", "order", "match"]
+_GROSS_Z = 20  # no honest night strays so far
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,10 @@ class Signal:
     def marks(self) -> np.ndarray:
         assert self.marked is not None
         return self.marked
+
+    @property
+    def is_gross(self) -> bool:
+        return self.step.z > _GROSS_Z
 
     def rests_on(self, name: str) -> bool:
         return name in (self.column, self.where.column, *self.predictors)

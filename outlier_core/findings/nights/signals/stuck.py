@@ -14,6 +14,7 @@ from outlier_core.findings.nights.signals.signal import Signal
 
 _NEARLY_CONSTANT = 0.85  # a part whose commonest value usually holds more cannot be seen to stick
 _DISCRETE = 0.25  # a column whose commonest value usually holds more has honest runs of it
+_VARIED = 0.5  # a part whose commonest value holds less is far from stuck
 _QUIET_NIGHTS = 0.2  # the quantile of the nights that tells what is usual, if most have been stuck
 _RARE = 0.1  # zeros and negative values must be rarer than this, for a rise in them to be a fault
 _FIRST_NIGHTS = 3  # which a fault is the least likely to have reached
@@ -90,14 +91,20 @@ def _at_any_value(
     scope = shares.scope
     for groups in groupings:
         commonest, counts = groups.commonest(values, order)
-        is_constant = (commonest >= ALL) & (counts >= LEAST_ROWS)
-        is_looked_up = groups.column and 2 * is_constant.sum() > np.sum(counts >= LEAST_ROWS)  # as a price is
-        if not is_looked_up:
-            scope.note_dead(shares.column, groups, is_constant & (commonest[-1] < 0.5))
+        scope.note_dead(shares.column, groups, _recovered(groups, commonest, counts))
         for at, step in shares.steps(groups, commonest, counts, rise):
             where, rows = scope.part(groups, at)
             if share_of(step.usual) < _NEARLY_CONSTANT:
                 yield Signal(shares.column, "stuck", where, rows, step, marked=_holding(shares, values, rows))
+
+
+def _recovered(groups: Groups, commonest: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The earlier groups that were stuck. A product's price is always so, and visibility often."""
+    is_large = counts >= LEAST_ROWS
+    is_constant = is_large & (commonest >= ALL)
+    is_looked_up = groups.column and 2 * is_constant.sum() > is_large.sum()
+    is_varied = is_constant.any() and np.median(commonest[is_large & ~is_constant]) < _VARIED
+    return is_constant & (commonest[-1] < _VARIED) & bool(is_varied and not is_looked_up)
 
 
 def _in_a_run(shares: Shares, values: np.ndarray, rise: Rise) -> Iterator[Signal]:
