@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.frames import as_table, flag_frame
 from outlier_core.errors import InputError
-from outlier_core.findings.nights import Comparison, FlagTally, Incident, Night, blanked, compare_night
+from outlier_core.findings.nights import (
+    Comparison,
+    FlagTally,
+    Incident,
+    Lacking,
+    Night,
+    blanked,
+    compare_night,
+)
 from outlier_core.findings.nights.tally import LEAST_FLAGS
 from outlier_core.findings.repairs.in_memory import repaired
 from outlier_core.findings.verdicts import verdicts
@@ -72,7 +80,7 @@ def check_table(
     """
     tonight = _as_arrow(table, "table")
     asked = Settings(() if targets is None else targets, key=() if key is None else key, **options)  # type: ignore[arg-type]
-    comparison = None if history is None else _compared(tonight, history, asked)
+    comparison, asked = (None, asked) if history is None else _compared(tonight, history, asked)
     incidents = comparison.incidents if comparison else ()
     sound = blanked(tonight, incidents, np.arange(tonight.num_rows))
     state = pipeline.fit_table(sound, asked, comparison.normal_history if comparison else None, progress)
@@ -106,13 +114,21 @@ def check_table(
     )
 
 
-def _compared(tonight: pa.Table, history: Sequence[Any], asked: Settings) -> Comparison | None:
+def _compared(
+    tonight: pa.Table, history: Sequence[Any], asked: Settings
+) -> tuple[Comparison | None, Settings]:
+    """With the settings for the fit, which leave out a usual column that is gone."""
     if isinstance(history, pd.DataFrame | pa.Table):
         raise InputError("history must be a list of tables, one for each earlier night and oldest first.")
     earlier = [Night.of(_as_arrow(night, "Each night of history")) for night in history]
     if not earlier:
-        return None
-    return compare_night(Night.of(tonight), earlier, pipeline.settle(asked, tonight.schema))
+        return None, asked
+    if lacking := Lacking.of(asked, tonight.schema):
+        settings = lacking.to_compare(pipeline.settle(lacking.settings, tonight.schema))
+        comparison = compare_night(Night.of(tonight), earlier, settings)
+        if lacking.is_explained(comparison.incidents, earlier):
+            return comparison, lacking.settings
+    return compare_night(Night.of(tonight), earlier, pipeline.settle(asked, tonight.schema)), asked
 
 
 def _columns_at_fault(cells: pa.Table, n_rows: int) -> pa.ChunkedArray:

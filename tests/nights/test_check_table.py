@@ -54,3 +54,23 @@ def test_too_little_history_is_in_the_summary():
 def test_one_table_is_no_history():
     with pytest.raises(InputError, match="list of tables"):
         check_table(parcels(30), history=parcels(29))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "kinds"),
+    [
+        (parcels(30).drop(columns="km"), {"targets": "KM", "group_by": "depot"}, ["column_gone"]),
+        (parcels(30).drop(columns="km"), {"targets": "minutes", "features": "km,route"}, ["column_gone"]),
+        (parcels(30).assign(km=None), {"targets": ["km", "price"]}, ["null"]),
+        (parcels(30).drop(columns="km"), {"targets": "price", "exclude": "km"}, []),
+    ],
+)
+def test_a_named_column_that_is_gone_is_an_incident(table, options, kinds):
+    found = check_table(table, history=HISTORY, **options)
+    assert found.incidents["kind"].tolist() == kinds and set(found.incidents["column"]) <= {"km"}
+
+
+@pytest.mark.parametrize("role", ["targets", "exclude"])
+def test_a_named_column_that_never_came_is_a_mistake(role):
+    with pytest.raises(InputError, match="no column 'minuets'"):
+        check_table(parcels(30), history=HISTORY, **{role: "minuets"})

@@ -268,3 +268,15 @@ def test_skimming_a_large_night_changes_nothing_that_it_teaches(repeats, tmp_pat
     whole, skimmed = (archives.read_night(source, day(0), Threads(), skim=skim) for skim in (False, True))
     assert (skimmed.n_rows, skimmed.repeated, skimmed.sample) == (1000, whole.repeated, whole.sample)
     assert bool(whole.repeated) == repeats
+
+
+def test_a_target_that_is_gone_fails_the_night_with_its_evidence_until_it_is_back(deliver, tmp_path):
+    deliver(range(8))
+    write(orders(8).drop_columns("price"), tmp_path / f"in/{day(8)}.parquet")
+    summary = run(8)
+    assert summary["verdict"] == "failed" and (tmp_path / f"out/{day(8)}/report.html").exists()
+    assert [(each["kind"], each["column"]) for each in summary["incidents"]] == [("column_gone", "price")]
+    with pytest.raises(InputError, match="no column 'prize'"):
+        run(7, target="prize")
+    deliver([8])
+    assert run(8)["verdict"] == "passed"

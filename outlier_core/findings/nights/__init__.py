@@ -2,6 +2,7 @@
 
 from outlier_core.findings.nights.comparison import Comparison, compare_night
 from outlier_core.findings.nights.incident import Incident
+from outlier_core.findings.nights.lacking import Lacking
 from outlier_core.findings.nights.night import Night, NightPart
 from outlier_core.findings.nights.rows import blanked
 from outlier_core.findings.nights.series import Series
@@ -12,6 +13,7 @@ __all__ = [
     "Comparison",
     "FlagTally",
     "Incident",
+    "Lacking",
     "Night",
     "NightPart",
     "Series",

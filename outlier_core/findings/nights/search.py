@@ -93,11 +93,16 @@ def _explained(scope: Scope, signals: list[Signal], views: Views) -> list[Findin
     """One finding for each fault, until no signal is left."""
     found: list[tuple[Fault, Finding]] = []
     while signals:
-        fault = first_fault(scope, signals, views)
+        firm = [one for one in signals if not one.is_shared]
+        fault = first_fault(scope, firm or signals, views)
         finding = diagnose(scope, fault, views, upset={one.column for one in signals})
         other = finding and finding.incident.other
         signals = [one for one in signals if one not in fault.signals and not (other and one.rests_on(other))]
-        if finding and not any(_takes_in(scope, *earlier, fault, finding) for earlier in found):
+        if (
+            finding
+            and (firm or other)
+            and not any(_takes_in(scope, *earlier, fault, finding) for earlier in found)
+        ):
             found = [earlier for earlier in found if not _takes_in(scope, fault, finding, *earlier)]
             found.append((fault, finding))
     return [finding for _, finding in found]

@@ -4,6 +4,7 @@ from attrs import evolve
 
 from outlier_core.columns.days import Calendar
 from outlier_core.findings.nights import compare_night
+from outlier_core.models.pipeline import settle
 from outlier_core.run.dates import is_dated
 from outlier_core.run.history.archives import Archive, DatedFiles, DatedPaths, GrowingTable
 from outlier_core.run.history.earlier import gather
@@ -35,6 +36,8 @@ def compared(plan: Plan) -> Plan:
     night = read_night(plan.source, feed.night, plan.session.workers, plan.counter("compare_nights"))
     nights = [earlier.nights[date] for date in sorted(earlier.nights)]
     comparison = compare_night(night, nights, settings, plan.reviews.incidents)
+    if plan.lacking and plan.request.settings and not plan.lacking.is_explained(comparison.incidents, nights):
+        settle(plan.request.settings, plan.source.schema)  # which refuses them
     tonight = Tonight(comparison, earlier, (*settings.exclude, *plan.key))
     if plan.cache:
         plan.cache.depend_on(repr((tonight.identity, plan.reviews.incidents)))
@@ -43,7 +46,7 @@ def compared(plan: Plan) -> Plan:
 
 def _settings(plan: Plan) -> Settings:
     if plan.draw:
-        return plan.draw.settings
+        return plan.lacking.to_compare(plan.draw.settings) if plan.lacking else plan.draw.settings
     assert plan.saved
     return Settings(plan.saved.targets, key=plan.key)
 

@@ -76,9 +76,10 @@ def publish(draft: Draft) -> Result:
 def _summary(draft: Draft) -> Notes:
     plan = draft.plan
     request, source = plan.request, plan.source
-    settings = asdict(plan.draw.settings) if plan.draw else {"model": _model_source(request), "key": plan.key}
-    if plan.draw and len(plan.draw.settings.target) == 1:
-        settings["target"] = plan.draw.settings.only_target
+    asked = request.settings if plan.lacking else plan.draw and plan.draw.settings
+    settings = asdict(asked) if asked else {"model": _model_source(request), "key": plan.key}
+    if asked and len(asked.target) == 1:
+        settings["target"] = asked.only_target
     return {
         "format": manifest.FORMAT,
         "version": version("prefect-outliers"),

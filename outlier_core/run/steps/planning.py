@@ -9,6 +9,7 @@ from outlier_core import validation
 from outlier_core.columns.days import Calendar
 from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError, MissingDataError
+from outlier_core.findings.nights import Lacking
 from outlier_core.models.protocol import AnyModel
 from outlier_core.models.scope import THE_KEY
 from outlier_core.run.cache import Cache
@@ -60,11 +61,21 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     keep = (*request.keep, *resolve_all(key, source.schema.names)) if request.keep else ()
     layout = Layout.of(source, keep, request.split, request.repair)
     if request.settings:
-        draw = Draw.of(source, request.settings)
+        lacking = Lacking.of(request.settings, source.schema) if request.n_nights else None
+        draw = Draw.of(source, lacking.settings if lacking else request.settings)
         finished = Cache(source, draw.settings)
         session.push(partial(_forget_unless_interrupted, finished))
         planned = Plan(
-            request, session, source, layout, folder, draw, finished, calendar=calendar, key=draw.settings.key
+            request,
+            session,
+            source,
+            layout,
+            folder,
+            draw,
+            finished,
+            calendar=calendar,
+            lacking=lacking,
+            key=draw.settings.key,
         )
     else:
         saved = documents.read_model(Location.parse(request.filled(request.model)))
@@ -107,7 +118,7 @@ def _has_moved_on(request: Request) -> bool:
 
 
 def _targets(planned: Plan) -> tuple[str, ...] | None:
-    return planned.draw.settings.target if planned.draw else None
+    return planned.draw.settings.target if planned.draw and not planned.lacking else None
 
 
 def _fitted_key(saved: AnyModel, source: Source) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from attrs import Factory, frozen
 
 from outlier_core.columns.days import Calendar
 from outlier_core.errors import InputError
-from outlier_core.findings.nights import Comparison, Incident
+from outlier_core.findings.nights import Comparison, Incident, Lacking
 from outlier_core.models.pipeline import AnyFit, AnyModel, AnyState
 from outlier_core.report import Evidence
 from outlier_core.run.cache import Cache
@@ -47,6 +47,7 @@ class Plan:
     saved: AnyModel | None = None  # when it does not
     calendar: Calendar | None = None  # of the whole table, when the source is one day of it
     tonight: Tonight | None = None  # once it is compared with earlier nights
+    lacking: Lacking | None = None  # named columns that are not there, which only a history can excuse
     key: tuple[str, ...] = ()  # as the table spells it
     reviews: Standing = Factory(Standing)
     step: str = "plan"

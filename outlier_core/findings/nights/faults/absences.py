@@ -15,6 +15,7 @@ from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.steps import WEEK, Limits, Step, latest, steps
 from outlier_core.findings.nights.series import Series, band
 from outlier_core.findings.nights.where import Where
+from outlier_core.sources.names import folded
 
 _ABSENT = Limits(z=4.5, least=0.03, sign=-1)  # as an angle: one row in 1,000
 _LEAST_USUAL_ROWS = 9  # plus the log of their count: by chance, some source then has none on a night in 8,000
@@ -109,7 +110,8 @@ def gone_columns(nights: Sequence[Night], excluded: Collection[str]) -> Iterator
     """Those that came on most of the nights up to some night, and on none since."""
     tonight, known = nights[-1], free_of(nights, "column_gone")
     ever = dict.fromkeys(name for night in nights for name in night.columns)
-    for name in sorted(ever.keys() - {*tonight.columns, *excluded}):
+    unwanted = set(map(folded, excluded))
+    for name in sorted(name for name in ever.keys() - set(tonight.columns) if folded(name) not in unwanted):
         present = np.array([name in night.columns for night in nights])
         onset = int(np.flatnonzero(present)[-1]) + 1
         if present[:onset][known[:onset]][-WEEK:].sum() > WEEK / 2:

@@ -106,6 +106,15 @@ def _likeliest(scope: Scope, signals: list[Signal], views: dict[str, list[View]]
     has_moved = any((one.figure, one.where.by) == ("level", "night") for one in signals)
     if explained(key, looked_up) > 1 and not has_moved:
         return key
+    # No other number can have moved a column from what its categories alone would have it.
+    size = np.count_nonzero(strongest.rows[scope.stack.tonight])
+    by_itself = {
+        one.column
+        for one in signals
+        if one.figure == "level" and one.view and not one.view.related
+        if 2 * np.count_nonzero(one.rows[scope.stack.tonight]) > size
+    }
+    counts = {name: count for name, count in counts.items() if name in by_itself} or counts
     most = max(counts.values())
     tied = [name for name, count in counts.items() if count == most]
     if len(tied) == 1 or not any(views.get(name) for name in tied):

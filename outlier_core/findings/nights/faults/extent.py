@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlier_core.findings.nights.expected.level_means import quartile_scale
 from outlier_core.findings.nights.expected.views import MOST_EVIDENCE, View, log_density
 from outlier_core.findings.nights.parts.groups import LEAST_ROWS
 from outlier_core.findings.nights.parts.scope import Scope
@@ -45,27 +46,25 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     known = np.flatnonzero(np.isfinite(view.residuals[: stack.starts[onset]]))
     recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - 3]]
     moves = view.residuals[stack.tonight] - median(recent)
-    least, present = view.least_change, np.isfinite(moves)
-    scale = view.least_scale
-    # The whole night may have moved a little by itself, under a fault that moved a part much further.
-    overall = median(moves[present])
-    is_part = all(one.where.by != "night" for one in signals) and strongest[0].figure == "level"
-    if is_part and abs(overall) < abs(strongest[0].step.change) / 2:
-        moves = moves - overall
+    least, scale, present = view.least_change, view.least_scale, np.isfinite(moves)
 
-    def gains(rows: np.ndarray) -> np.ndarray:
-        inside, outside = moves[rows[stack.tonight] & present], moves[~rows[stack.tonight] & present]
+    def refined(rows: np.ndarray) -> Extent:
+        """From a guess, with the log-likelihood of the whole night as its evidence."""
+        is_inside = rows[stack.tonight]
+        inside, outside = moves[is_inside & present], moves[~is_inside & present]
         if not len(inside):
-            return np.zeros(len(moves))
-        sound = np.clip(median(outside), -least, least) if len(outside) >= LEAST_ROWS else 0  # as by a season
+            return Extent(-np.inf, Where(), np.ones_like(rows))
+        season = np.clip(median(outside), -least, least) if len(outside) >= LEAST_ROWS else 0
         wrong = median(inside)
-        spread = max(np.quantile(np.abs(inside - wrong), 0.75) / 1.15, scale)
-        return np.nan_to_num(log_density(moves - wrong, spread) - log_density(moves - sound, scale))
+        if_sound = np.nan_to_num(log_density(moves - season, scale))
+        if_wrong = np.nan_to_num(log_density(moves - wrong, max(quartile_scale(inside - wrong), scale)))
+        best = _best(scope, view.column, if_wrong - if_sound)
+        return best._replace(evidence=best.evidence + if_sound.sum())
 
     far = np.concatenate([np.zeros(stack.tonight.start, bool), np.abs(moves) > max(least, _FAR * scale)])
     guesses = [np.ones(len(stack.night), bool), far, *(signal.rows for signal in strongest)]
-    best = max((_best(scope, view.column, gains(rows)) for rows in guesses), key=lambda one: one.evidence)
-    return max(best, _best(scope, view.column, gains(best.rows)), key=lambda one: one.evidence)
+    best = max(map(refined, guesses), key=lambda one: one.evidence)
+    return max(best, refined(best.rows), key=lambda one: one.evidence)
 
 
 def _best(scope: Scope, column: str, gains: np.ndarray) -> Extent:

@@ -7,6 +7,7 @@ import numpy as np
 
 from outlier_core.columns.times import DAY, HOUR
 from outlier_core.findings.nights.parts.stack import Levels, Stack
+from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 from outlier_core.numerics.robust import thinned
 
 LEAST_ROWS = 8  # of a part of tonight: fewer wrong rows are single flags, not an incident
@@ -14,7 +15,9 @@ _MOST_LEVELS = 500
 _MOST_PARTITIONS = 8  # each costs time, and a chance of a false alarm
 _SOURCES_SHARE, _STEADY_SHARES = 0.8, 0.25  # of the rows that sources hold together, and their usual change
 PROBE_ROWS = 4000  # enough to tell what a column is like
-_USUAL_SHARE = 0.5  # of the nights that a level must appear in
+_USUAL_SHARE = (
+    0.5  # of the nights that a level must appear in, unless it is new and has come on every one since
+)
 _SLICES = np.array([[0.1, 0.4], [0.35, 0.65], [0.6, 0.9]])  # of the sorted values: low, middle and high
 _SLICES_TO_SIGMA = 1.42  # a normal's high slice less its low one
 
@@ -146,7 +149,8 @@ def partitions(stack: Stack) -> list[Groups]:
     found = []
     for levels in (*stack.categories.values(), *stack.codes.values()):
         counts = level_counts(stack, levels)
-        recurs = (counts[:-1] >= LEAST_ROWS / 2).mean(axis=0) >= _USUAL_SHARE
+        came = counts[:-1] >= LEAST_ROWS / 2
+        recurs = (came.mean(axis=0) >= _USUAL_SHARE) | came[-LEAST_NIGHTS:].all(axis=0)
         chosen = np.flatnonzero(recurs & (counts[-1] >= LEAST_ROWS))
         chosen = chosen[np.argsort(-counts[-1, chosen], kind="stable")[:_MOST_LEVELS]]
         shares = counts[-1, chosen] / counts[-1].sum()

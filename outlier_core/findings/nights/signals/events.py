@@ -26,7 +26,6 @@ _LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a 
 _TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
 _DIFFUSE = 2  # times their usual spread, in the residuals of an event
 _UNIT_CHANGE, _UNIT_SPREADS = np.log(1.8), 3  # of a move that related columns share, in logs or outside
-_UNEVEN = 3  # times the usual spread of the logs, which a unit would leave as it was
 _PART_UNIT = 2  # times that in a part, since one shop may well treble its trade
 _ORDER_SHARE, _ORDER_ROWS = 0.15, 0.8  # of the night in one order at most, and of a stretch that it must hold
 _SELDOM = 0.3  # of the nights
@@ -89,7 +88,7 @@ def _is_in_the_tail(view: View, now: np.ndarray, earlier: np.ndarray) -> bool:
     low, middle, high = np.quantile(now, [0.16, 0.5, 0.84])
     is_within = max(abs(middle), (high - low) / 2) < _TAIL_REACH * reach and max(low, -high) < reach
     if not view.predictors and not np.diff(view.quartiles).all():  # mostly one value, as visibility is
-        return bool(max(abs(low), abs(high)) <= reach and high > low)
+        return bool(np.mean(now == middle) < 0.5)  # a unit or a shift would leave it so
     return bool(reach > _LONG_TAIL * view.scale and is_within and (high - low) / 2 > _DIFFUSE * view.scale)
 
 
@@ -135,10 +134,6 @@ def is_shared_event(scope: Scope, signal: Signal, related: View) -> bool:
     moved = abs(step.change) if view.logs == related.logs else related.least_change
     if beside_others is None or abs(beside_others.change) > moved / 2:
         return False
-    own = Figures(view, part.groups)
-    widening = scope.beside(own.log_spreads, own.spread_noise, 0, step.onset)
-    if view.logs and widening and widening.change > np.log(_UNEVEN):
-        return True
     least = _UNIT_CHANGE * (1 + view.signed) * (1 if signal.where.by == "night" else _PART_UNIT)
     if view.logs:
         return bool(abs(step.change) < least)

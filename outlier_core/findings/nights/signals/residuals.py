@@ -44,7 +44,7 @@ def residual_signals(scope: Scope, views: Sequence[View]) -> list[Signal]:
     related = next((view for view in views if view.related), None)
     if related is None or any(one.view is related for one in signals if one.figure == "fit"):
         return signals
-    return [one for one in signals if not is_shared_event(scope, one, related)]
+    return [replace(one, is_shared=is_shared_event(scope, one, related)) for one in signals]
 
 
 class _Residuals:

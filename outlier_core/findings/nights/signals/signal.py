@@ -23,6 +23,9 @@ class Signal:
     view: View | None = None
     marked: np.ndarray | None = None  # the rows that show it, if the figure is a share
     predictors: frozenset[str] = frozenset()  # the other columns whose faults would raise it too
+    is_shared: bool = (
+        False  # whether related columns have moved with it, so that only a swap could be a fault
+    )
 
     @property
     def marks(self) -> np.ndarray:
