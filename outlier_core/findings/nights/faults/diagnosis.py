@@ -50,7 +50,7 @@ def diagnose(
         )
     else:
         incident, series = _unrelated(scope, signal, shown_view(views[name], signal), incident)
-    could_be_swap = incident.kind not in ("null", "stuck") and not (mend and mend.is_sure)
+    could_be_swap = incident.kind != "null" and incident.value in (None, 0) and not (mend and mend.is_sure)
     if could_be_swap and (other := swapped_with(scope, name, signal, views, upset)):
         incident = replace(incident, kind="swapped", other=other, factor=None, offset=None, value=None)
     incident = replace(incident, rows=_rows(scope, incident))

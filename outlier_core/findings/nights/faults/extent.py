@@ -14,7 +14,7 @@ from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median
 
 # A part must explain more than a plainer one: by a share of its evidence, and by so many nats.
-_PLAINNESS = {"night": (0, 0), "level": (0.03, 3), "file": (0.04, 3), "rows": (0.08, 6), "time": (0.09, 6)}
+_PLAINNESS = {"night": (0, 0), "level": (0.02, 3), "file": (0.02, 3), "rows": (0.03, 6), "time": (0.03, 7)}
 _MOST_LEVELS = 40  # more that go wrong at once have something else in common
 _FAR = 3  # scales: the rows that have moved further are one more guess
 _MOST_TRIED = 4  # of the signals' parts, as first guesses
@@ -46,7 +46,18 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     known = np.flatnonzero(np.isfinite(view.residuals[: stack.starts[onset]]))
     recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - 3]]
     moves = view.residuals[stack.tonight] - median(recent)
+    values = view.values[stack.tonight]
     least, scale, present = view.least_change, view.least_scale, np.isfinite(moves)
+
+    def densities(inside: np.ndarray) -> Iterator[np.ndarray]:
+        """Of each row, if it has gone as those inside have: by an offset or, outside logs, by a factor."""
+        ratio = 1 if view.logs else median(np.nan_to_num(values[inside] / (values - moves)[inside]))
+        for factor in {1, ratio or 1}:
+            left = moves - values * (1 - 1 / factor)
+            left -= median(left[inside])
+            yield np.nan_to_num(
+                log_density(left, max(quartile_scale(left[inside]), scale)) - np.log(abs(factor))
+            )
 
     def refined(rows: np.ndarray) -> Extent:
         """From a guess, with the log-likelihood of the whole night as its evidence."""
@@ -55,9 +66,8 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
         if not len(inside):
             return Extent(-np.inf, Where(), np.ones_like(rows))
         season = np.clip(median(outside), -least, least) if len(outside) >= LEAST_ROWS else 0
-        wrong = median(inside)
         if_sound = np.nan_to_num(log_density(moves - season, scale))
-        if_wrong = np.nan_to_num(log_density(moves - wrong, max(quartile_scale(inside - wrong), scale)))
+        if_wrong = max(densities(is_inside & present), key=lambda one: one[is_inside].sum())
         best = _best(scope, view.column, if_wrong - if_sound)
         return best._replace(evidence=best.evidence + if_sound.sum())
 

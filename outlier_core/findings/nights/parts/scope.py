@@ -7,7 +7,15 @@ import numpy as np
 
 from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, level_counts, partitions
 from outlier_core.findings.nights.parts.stack import Stack
-from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS, Limits, Step, latest, phases, steps
+from outlier_core.findings.nights.parts.steps import (
+    LEAST_NIGHTS,
+    Limits,
+    Step,
+    latest,
+    medians,
+    phases,
+    steps,
+)
 from outlier_core.findings.nights.parts.stretches import Ordering, orderings
 from outlier_core.findings.nights.where import Where
 
@@ -40,9 +48,9 @@ class Scope:
         for groups in self.partitions:
             levels = (stack.categories | stack.codes)[groups.column]
             counts = level_counts(stack, levels) * stack.weights[:, None]
-            usual = np.median(counts[:-1], axis=0)
+            usual = medians(np.where(counts > 0, counts, np.nan)[:-1].T)
             is_new = (counts[:-1] > 0).sum(axis=0) < LEAST_NIGHTS - 1
-            is_new |= counts[-1] > _SURGE * np.maximum(usual, LEAST_ROWS / 2 * stack.weights[-1])
+            is_new |= counts[-1] > _SURGE * np.fmax(usual, LEAST_ROWS / 2 * stack.weights[-1])
             new, old = counts[-1, is_new].sum(), counts[-1, ~is_new].sum()
             is_on_top = old > (1 - _MOST_NEW) * counts[:-1].sum(axis=1).min()
             if new < _MOST_NEW * (new + old) or (is_on_top and is_new[counts[-1] > 0].sum() <= _FEW_KINDS):
