@@ -32,7 +32,8 @@ def cells_of(frame, wrong, fault=lambda price: price * 100, scattered=0.01, colu
     rows = np.flatnonzero(wrong | (rng.random(len(true)) < scattered))
     suggested = true + rng.normal(0, 0.3, len(true))
     texts = {"observed": observed[rows].astype(str), "suggested": suggested[rows].astype(str)}
-    return pa.table({"position": rows, "column": [column] * len(rows), **texts, "reason": ["x"] * len(rows)})
+    ends = {"low": 0.8 * suggested[rows], "high": suggested[rows] / 0.8, "reason": ["x"] * len(rows)}
+    return pa.table({"position": rows, "column": [column] * len(rows), **texts, **ends})
 
 
 def causes_of(frame, cells, files=None):
@@ -48,6 +49,7 @@ def causes_of(frame, cells, files=None):
             "depot is York and at is 2025-03-03 to 2025-03-05",
         ),
         ("store == 10_007", "store is 10007"),
+        ("store in [10_003, 10_020]", "store is 10003 or 10020"),
         ("depot.isna() & weight >= 30", "depot is (missing) and weight is 30.* or more"),
         (
             "depot in ['Bath', 'Hull'] & at.dt.day_of_week == 6",
@@ -67,6 +69,17 @@ def test_a_planted_cause_is_named_with_exactly_its_rows(query, where):
     assert cause.message.startswith(f"price is 100 times too high in {wrong.sum()} of {wrong.sum()} rows")
     assert cause.positions == tuple(np.flatnonzero(wrong)) and found.left_over == len(cells) - wrong.sum()
     np.testing.assert_array_equal(cause.covers(Rows(pa.Table.from_pandas(frame), np.arange(6000))), wrong)
+
+
+@pytest.mark.parametrize(("factor", "words"), [(100, "is 100 times"), (10.764, "is about 1[01] times")])
+def test_a_factor_is_not_rounded_by_the_cells_own_suggestions(factor, words):
+    frame = deliveries()
+    cells = cells_of(frame, frame["store"] == 10_007, lambda price: price * factor, scattered=0).to_pandas()
+    cells = cells.assign(
+        suggested=(cells["observed"].astype(float) / round(factor, -1)).astype(str), reason="power_of_ten"
+    )
+    (cause,) = causes_of(frame, pa.Table.from_pandas(cells)).causes
+    assert re.search(words, cause.message)
 
 
 def test_a_level_or_a_gap_is_one_however_it_is_spelled():

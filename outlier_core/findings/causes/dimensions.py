@@ -15,6 +15,9 @@ from outlier_core.findings.causes.conditions import DATE_KINDS, Condition, Rows,
 
 # How many levels one condition may list and still be short. Holidays are many.
 _MOST_LEVELS = {"level": 3, "file": 3, "weekday": 3, "missing": 1, "yearly": 12}
+_MOST_CODES = (
+    100  # whole numbers with up to this many values may be codes, such as tills, which have no order
+)
 # A date recurs only in a table that spans its period about twice.
 _PERIOD_DAYS = {"hours": 1, "weekday": 7, "monthly": 30, "months": 365, "yearly": 365}
 _LEAST_PERIODS = 1.9
@@ -64,12 +67,12 @@ def _of_column(rows: Rows, name: str, flagged: np.ndarray) -> Iterator[Dimension
     if holds_times(column):
         yield from _of_times(name, wall_clock(column), flagged)
     elif (kind == "text" and not holds_numbers(column)) or pa.types.is_boolean(column.type):
-        text = read(rows, "level", name)
-        category = Category.learn(name, text)  # one level, however it is spelled
-        yield _of_levels("level", name, category.levels, category.encode(text)[name, ""])
+        yield _of_category(name, column)
         return
     else:
         yield _of_numbers("range", name, read(rows, "range", name), flagged)
+        if pa.types.is_integer(column.type) and 2 < len(column.unique()) <= _MOST_CODES:
+            yield _of_category(name, column)
     yield Dimension("missing", name, 1 - read(rows, "missing", name).astype(np.intp), [1.0], most_levels=1)
 
 
@@ -92,6 +95,11 @@ def _likeliest(names: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     n_flags = np.bincount(codes[:, flagged].ravel(), minlength=codes.max() + 1)
     n_flags[0] = -1
     return names[n_flags[codes].argmax(axis=0), np.arange(names.shape[1])]
+
+
+def _of_category(name: str, column: pa.ChunkedArray) -> Dimension:
+    category = Category.learn(name, column)  # one level, however it is spelled
+    return _of_levels("level", name, category.levels, category.encode(column)[name, ""])
 
 
 def _of_levels(kind: str, column: str | None, levels: pa.Array, bins: np.ndarray) -> Dimension:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from outlier_core.columns import words
 from outlier_core.columns.numbers import PLAIN, Notation
@@ -39,10 +40,27 @@ class Effect(NamedTuple):
         return f"is {size} times too {'high' if self.amount > 1 else 'low'}"
 
 
+def effect_of(cells: pa.Table, notation: Notation) -> Effect:
+    """A slipped decimal's suggestion is its own value moved, by which 10.76 times would seem exactly 10.
+
+    The middle of its accepted range says what the model expected, on a plain scale or on a log one.
+    Cells are mended by a round factor, so both must give it.
+    """
+    low, high, suggested = (as_numbers(cells[name], PLAIN) for name in ("low", "high", "suggested"))
+    is_moved = pc.equal(cells["reason"], "power_of_ten").to_numpy() & np.isfinite(low) & np.isfinite(high)
+    with np.errstate(all="ignore"):
+        middles = (low + high) / 2, np.where(low > 0, np.sqrt(low * high), (low + high) / 2)
+    plain, logged = (
+        common_effect(cells["observed"], pa.array(np.where(is_moved, middle, suggested)), notation)
+        for middle in middles
+    )
+    return logged if plain == logged else logged._replace(is_round=False)
+
+
 def common_effect(
     observed: pa.ChunkedArray, suggested: pa.ChunkedArray, notation: Notation = PLAIN
 ) -> Effect:
-    """Both are text, as in cells/. `notation` is that of what was observed."""
+    """`observed` is text, as in cells/, and `notation` is that of its column."""
     ((commonest, count),) = value_counts(observed).most_common(1)
     if count >= _MOST * len(observed) and commonest is not None:
         return Effect("value", commonest)

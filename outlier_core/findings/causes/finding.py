@@ -13,7 +13,7 @@ from outlier_core.columns.values import as_numbers
 from outlier_core.findings.causes.cause import Cause, Causes
 from outlier_core.findings.causes.conditions import Condition, Rows, is_missing
 from outlier_core.findings.causes.dimensions import Dimension, dimensions
-from outlier_core.findings.causes.effects import Effect, common_effect
+from outlier_core.findings.causes.effects import Effect, effect_of
 from outlier_core.findings.causes.sample import Sample
 from outlier_core.findings.causes.search import Rule, Search
 from outlier_core.findings.nights.repeats import row_hashes
@@ -118,8 +118,7 @@ class _Finder:
         sample, flagged = self._sample, self._rows_of(cells)
         effect = Effect("mixed")
         if column is not None:
-            found = sample.cells.filter(cells)
-            effect = common_effect(found["observed"], found["suggested"], sample.notation(column))
+            effect = effect_of(sample.cells.filter(cells), sample.notation(column))
         return Cause(
             column,
             conditions,

@@ -22,7 +22,7 @@ NORMAL_ROWS = 40_000  # up to both, the sample is the table, and its counts are 
 MOST_COLUMNS = 60
 LONGEST_LEVEL = 120  # letters; longer text is known by its start
 
-_CELL_COLUMNS = ["position", "column", "observed", "suggested", "reason"]
+_CELL_COLUMNS = ["position", "column", "observed", "suggested", "low", "high", "reason"]
 
 
 def _rank(position: np.ndarray) -> np.ndarray:
