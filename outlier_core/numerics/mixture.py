@@ -6,11 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betaln
 
-_DEGREES = np.array([2.3, 2.8, 3.4, 4, 5, 6.5, 9, 14, 30])
+_DEGREES = np.array([2.8, 3.4, 4, 5, 6.5, 9, 14, 30])
 _SCALES = np.exp(np.arange(-5, 3) / 20)  # a heavier tail goes with a narrower centre
 _FIRST_SHARE = 0.01  # of each kind of error
+_PRIOR_ROWS = 200  # good ones. Errors are rare, and a kind that looks like the noise must not take it over.
 _STEPS = 15  # of EM; the kinds overlap little, so it settles fast
-_LOPSIDED_GAIN = 3.0  # log-likelihood, for a tail of its own on each side
+_LOPSIDED_GAIN = 5.0  # log-likelihood, for a tail of its own on each side
 _LEAST_DENSITY = 1e-30
 
 
@@ -48,7 +49,7 @@ class Mixture:
         for _ in range(_STEPS):
             errors = shares @ densities
             total = (1 - shares.sum(axis=1, keepdims=True)) * self.noise + errors
-            shares *= (self.weights / total) @ densities.T / self.weights.sum()
+            shares *= (self.weights / total) @ densities.T / (self.weights.sum() + _PRIOR_ROWS)
         likelihoods = np.log(total) @ self.weights
         best = likelihoods.argmax()
         return Fitted(float(likelihoods[best]), errors[best] / total[best])

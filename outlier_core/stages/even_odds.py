@@ -22,11 +22,8 @@ _MOST_FLAGGED = 0.06  # with more errors than this, the model itself has suffere
 _LEAST_SCORE = 2.0  # a table with no row beyond this has nothing to decide
 _LEAST_WIDE_NOISE = 0.2  # of the target's spread. Few errors lie within less, so the cut-off is not lowered.
 _MOST_RAISE = 2.0  # in score. Errors of a kind that the mixture lacks must not pass for noise.
-_KERNELS, _BANDWIDTH, _KERNEL_DEGREES = (
-    100,
-    0.25,
-    5,
-)  # of the target's own density; the width is in its spread
+# The target's own density is a sum of kernels. They are wide, so as to differ from the noise's.
+_KERNELS, _BANDWIDTH, _KERNEL_DEGREES = 100, 0.5, 5
 _WILD_Z = 20.0  # errors of no known kind lie anywhere beyond so many scales
 _SHIFT_Z, _SHIFT_WIDTH = 10.0, 0.4  # a log-normal heap of errors just clear of the noise
 # Log-likelihood that a kind of error must gain. Slips lose by the assumption where there are none, unless the
@@ -84,10 +81,12 @@ def _chances(main: Regression, rows: Assessment, weights: np.ndarray, seed: int)
     shifted = t_density(np.log(size / _SHIFT_Z) / _SHIFT_WIDTH, 1e6) / (2 * size * _SHIFT_WIDTH)
 
     mixture = Mixture.of(t, weights, wild + slipped + misplaced)
-    best = mixture.fit(wild, slipped, misplaced)
-    least = _SIGNED_SLIP_EVIDENCE if takes_in_zero(rows.observed) else _SLIP_EVIDENCE
-    has_slips = best.likelihood > mixture.fit(wild, misplaced).likelihood + least
-    with_shifts = mixture.fit(wild, slipped, misplaced, shifted)
+    best, with_shifts = mixture.fit(wild, slipped, misplaced), mixture.fit(wild, slipped, misplaced, shifted)
+    if takes_in_zero(rows.observed):
+        without = mixture.fit(wild, misplaced, shifted)
+        has_slips = with_shifts.likelihood > without.likelihood + _SIGNED_SLIP_EVIDENCE
+    else:
+        has_slips = best.likelihood > mixture.fit(wild, misplaced).likelihood + _SLIP_EVIDENCE
     if with_shifts.likelihood > best.likelihood + (_SECOND_KIND_EVIDENCE if has_slips else _SHIFT_EVIDENCE):
         best = with_shifts
     return best.wrong, has_slips

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from outlier_core.columns.features import Features
+from outlier_core.numerics.cutoff import LOWEST_CUTOFF
 from outlier_core.numerics.factors import round_factor
 from outlier_core.numerics.robust import NINES, median, thinned
 from outlier_core.stages.assessment import Assessment
@@ -14,6 +15,11 @@ from outlier_core.stages.regression import Regression
 
 _ROWS = 5000
 _AT_AN_END = 0.03  # the share of the rows that may lie beyond a cap, as errors
+_LEAST_LEAN, _LEAN_Z = (
+    0.2,
+    2.5,
+)  # of the mean rank of a cap's predictions, from the middle; and against chance
+_MOST_UNEXPECTED = 0.04  # of a cap's rows. One ordinary row in ten has a score over the lowest cut-off.
 _SLIPS = (0.001, 0.01, 0.1, 10, 100, 1000)  # a slipped decimal point recurs too, and is no state
 _DEPTH = 3
 _LEAST_LOCAL_SHARE = 0.02  # a value that is data elsewhere is still an error among rows that seldom hold it
@@ -49,9 +55,12 @@ def with_common_values(
 
 def _is_cap(scorer: Regression, verdict: Assessment, side: int, center: np.ndarray) -> bool:
     """Whether the model expects the value's rows at that end. A placeholder's could be expected anywhere."""
-    rank = np.mean(center < median(verdict.center))
-    leans = (rank if side else 1 - rank) > 0.85 and verdict.observed[0] not in scorer.target.ordinary
-    return bool(leans or np.mean(verdict.score > 1) < 0.04)
+    rank = np.searchsorted(np.sort(center), verdict.center).mean() / len(center)
+    by_chance = _LEAN_Z / np.sqrt(12 * len(verdict.center))  # ranks are uniform
+    leans = (rank - 0.5 if side else 0.5 - rank) > max(_LEAST_LEAN, by_chance)
+    if leans and verdict.observed[0] not in scorer.target.ordinary:
+        return True
+    return bool(np.mean(verdict.score > LOWEST_CUTOFF) < _MOST_UNEXPECTED)
 
 
 def _is_within_noise(scorer: Regression, verdict: Assessment) -> bool:
