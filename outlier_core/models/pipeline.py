@@ -21,8 +21,7 @@ from outlier_core.models.reasons import Explainer
 from outlier_core.models.safeguards import Safeguards
 from outlier_core.models.scope import columns_to_sample, one_column_option, settle, sorted_out
 from outlier_core.models.table import stages as table_stages
-from outlier_core.models.table.stages import Progress
-from outlier_core.models.table.state import TableState, begin_many, is_label
+from outlier_core.models.table.state import Progress, TableState, begin_many, is_label
 from outlier_core.numerics.threads import Spread, one_blas_thread
 from outlier_core.settings import STAGES, Settings
 from outlier_core.stages.default import DEFAULT_STAGES

@@ -54,3 +54,13 @@ def test_a_saved_classifier_judges_new_rows_and_abstains_without_its_columns():
     night.loc[rows[0], "approved"] ^= 1
     assert model.assess(pa.table(night)).score.argmax() == rows[0]
     assert not model.assess(pa.table(night.assign(income=np.nan))).suspects.size
+
+
+def test_two_columns_for_one_thing_may_differ_and_people_may_change_jobs():
+    rng, person = np.random.default_rng(0), np.arange(2800) // 7
+    billing = rng.choice(["France", "Spain", "Italy", "Poland"], 2800)
+    shipping = np.where(rng.random(2800) < 0.04, rng.permutation(billing), billing)
+    changes = np.where(rng.random(400) < 0.12, rng.integers(1, 7, 400), 7)[person]
+    at_a_desk = (rng.random(400) < 0.5)[person] ^ (np.arange(2800) % 7 >= changes)
+    table = {"person_id": person, "billing": billing, "shipping": shipping, "at_a_desk": at_a_desk}
+    assert check_table(pd.DataFrame(table)).cells.empty

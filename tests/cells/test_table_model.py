@@ -76,3 +76,9 @@ def test_later_dates_raise_no_flags_in_the_columns_that_follow_them():
     model = pipeline.fit_table(table.slice(0, 1000), Settings()).fit.model
     later = model.assess(table.slice(1000))
     assert np.mean(later.score > model.cutoff_of(later)) < 0.005
+
+
+def test_a_counter_is_not_held_to_the_range_that_it_had():
+    model = pipeline.fit_table(pa.table(orders(300).assign(receipt=np.arange(300))), Settings()).fit.model
+    assert model.left_out["receipt"] == "a counter"
+    assert not model.assess(pa.table(orders(50, 1).assign(receipt=np.arange(50) + 10**6))).suspects.size

@@ -1,6 +1,6 @@
 """The end of the last stage: the relations as a model, and its verdict on the sampled rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from outlier_core.models.table.numbers.fit import fit_relation
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.numbers.units import unit_factors
 from outlier_core.models.table.relation import Reading, Relation
-from outlier_core.models.table.state import TableState
+from outlier_core.models.table.state import Progress, TableState
 from outlier_core.numerics.cutoff import tail
 from outlier_core.numerics.threads import in_threads
 
@@ -36,7 +36,7 @@ _COLUMNS_AT_ONCE = 16  # between reports of progress
 _WEIGHING_ROWS = 30_000
 
 
-def conclude(state: TableState, tell: Callable[[str, int, int], None]) -> TableState:
+def conclude(state: TableState, tell: Progress) -> TableState:
     names = list(dict.fromkeys([*(draft.target for draft in state.drafts), *state.keys, *state.dates]))
     drafts: dict[str, list[Draft]] = {name: [] for name in sorted(names)}
     for draft in state.drafts:

@@ -4,8 +4,9 @@ The first finds what explains each column. Every numeric relation then goes thro
 stages, on that handful of terms. The last adds what only the whole sample can tell, and blames its cells.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
+
+import numpy as np
 
 from outlier_core.columns.encoder import Number
 from outlier_core.columns.moments import Moment
@@ -15,71 +16,85 @@ from outlier_core.models.table.labels.lookup_fit import Key, find_keys
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.numbers.draft import Draft
 from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form
-from outlier_core.models.table.numbers.forms import all_forms, best_form, inverses, spans
-from outlier_core.models.table.state import TableState
+from outlier_core.models.table.numbers.forms import EXACT_GAIN, all_forms, best_form, inverses, spans
+from outlier_core.models.table.state import Progress, TableState
 from outlier_core.settings import STAGES
 from outlier_core.stages.default import DEFAULT_STAGES
 
-Progress = Callable[[str, int, int], None]  # a column that is done, how many are, and of how many
+_DISTINCT_SHARE, _LEAST_COUNTED = 0.99, 30  # of a counter's values; and rows, so that this is no chance
+_CONSECUTIVE_SHARE = 0.9  # of its steps are 1, unless the rows are a sample
 
 
 def run_stage(name: str, state: TableState, progress: Progress | None) -> TableState:
-    def tell(column: str, done: int, total: int) -> None:
-        if progress:
-            progress(column, done, total)
-
+    tell = progress or (lambda *_: None)
     if name == STAGES[0]:
         state = _find_relations(state, tell)
-    drafts = []
-    for draft in state.drafts:
-        drafts.append(replace(draft, state=DEFAULT_STAGES[name](draft.state)) if draft.state else draft)
+    drafts = (
+        replace(each, state=DEFAULT_STAGES[name](each.state)) if each.state else each for each in state.drafts
+    )
     state = replace(state, drafts=tuple(drafts))
     return conclude(state, tell) if name == STAGES[-1] else state
 
 
 def _find_relations(state: TableState, tell: Progress) -> TableState:
     """For the targets, and for the columns that explain them: a wrong cell there must not pass for theirs."""
-    everything, settings = Candidates.of(state.sample), state.settings
+    everything, targets, columns = (
+        Candidates.of(state.sample),
+        state.settings.target,
+        state.reader.encoder.columns,
+    )
     labels = _labels(state, everything)
-    dates = [column.name for column in state.reader.encoder.columns if isinstance(column, Moment)]
-    queue = list(settings.target or (column.name for column in state.reader.encoder.columns))
-    keys, unchecked = {}, {}
+    dates = [column.name for column in columns if isinstance(column, Moment)]
+    queue = list(targets or (column.name for column in columns))
+    keys: dict[str, list[Key]] = {}
     forms: dict[str, Form] = {}
-
+    unchecked = {}
     for done, name in enumerate(queue, 1):
-        found: list[Key] | list[Form] = []
+        related: set[str] = set()
         if name in dates:
-            pass  # its relations need no search
+            related = set(dates)
         elif name in labels:
-            found = keys[name] = find_keys(labels[name], everything.near(name))
-        elif form := best_form(name, everything.near(name)):
-            found, forms[name] = [form], form
-        else:
-            unchecked[name] = f"fewer than {LEAST_ROWS} values"
-        if name in settings.target:
-            others = set(dates) if name in dates else {other for each in found for other in each.columns()}
-            others -= set(queue)
+            keys[name] = find_keys(labels[name], everything.near(name))
             # Some other number would make any label right, so a label's errors are not put down to numbers.
-            queue += sorted(others & labels.keys() if name in labels else others)
+            related = {other for key in keys[name] for other in key.columns()} & labels.keys()
+        elif not (form := best_form(name, everything.near(name))):
+            unchecked[name] = f"fewer than {LEAST_ROWS} values"
+        elif name not in targets and _is_a_counter(state.sample.values((name, "")), form, dates):
+            unchecked[name] = "a counter"
+        else:
+            forms[name], related = form, form.columns()
+        if name in targets:
+            queue += sorted(related - set(queue))
         tell(name, done, len(queue))
     hints = inverses(forms, everything) | spans(forms, everything)
-    drafts = [
-        Draft.of(name, form, everything, settings)
+    drafts = tuple(
+        Draft.of(name, form, everything, state.settings)
         for name, best in forms.items()
         for form in all_forms(name, best, hints.get(name), everything)
-    ]
-    notes = state.notes | {"relations": len(drafts) + sum(map(len, keys.values()))}
+    )
     return replace(
         state,
         candidates=everything,
-        drafts=tuple(drafts),
+        drafts=drafts,
         labels=labels,
         keys=keys,
         dates=[name for name in dates if name in queue],
         essential=frozenset(name for d in drafts if d.form.gain > TIGHT_GAIN for name in d.form.essential),
         unchecked=unchecked,
-        notes=notes,
+        notes=state.notes | {"relations": len(drafts) + sum(map(len, keys.values()))},
     )
+
+
+def _is_a_counter(values: np.ndarray, form: Form, dates: list[str]) -> bool:
+    """Whole numbers that go up row by row, or with the time. Later rows will lie beyond any range."""
+    values = values[np.isfinite(values)]
+    if len(values) < _LEAST_COUNTED or (np.rint(values) != values).any():
+        return False
+    steps = np.diff(np.unique(values))
+    if len(steps) < _DISTINCT_SHARE * (len(values) - 1):
+        return False
+    follows_time = form.gain > EXACT_GAIN and form.columns() <= set(dates)
+    return follows_time or bool(np.mean(steps == 1) > _CONSECUTIVE_SHARE and form.gain < TIGHT_GAIN)
 
 
 def _labels(state: TableState, candidates: Candidates) -> dict[str, Label]:

@@ -1,5 +1,6 @@
 """What the stages work on when many columns are checked, and how it starts from a sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,8 @@ from outlier_core.settings import Settings
 
 # With more copies or fewer distinct rows, repeats are by design, such as a row a day for each store.
 _MOST_LOADS, _LEAST_REPEATED = 10, 50
+
+Progress = Callable[[str, int, int], None]  # a column that is done, how many are, and of how many
 
 
 @dataclass(frozen=True)

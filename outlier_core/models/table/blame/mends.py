@@ -22,6 +22,7 @@ _SLIP_WINDOW = 0.5  # decades: in a wider range, some power of ten would fit by 
 _LEAST_CHANCE = -5.0  # of any other error, so that a tight relation does not speak against its own column
 _LATE_CHANCE = -0.5  # of two dates that are out of order, the one that should be later takes a close call
 _USUAL_SPREADS = 1.5  # a date that is further from its column's median is the likelier to be wrong
+_COMMON_CHANCE = _LEAST_CHANCE - 0.5  # so that an expected value that does as well is preferred
 _SURE = 0.05  # the chance of another level, under which a look-up is certain
 
 
@@ -49,17 +50,23 @@ def mends(network: Network, column: int, rows: Rows, readings: list[Reading]) ->
     if network.kinds[name] == "date":
         return _other_date(rows.values((name, "")), y, readings)
     pieces: list[Mend] = []
+    common: set[float] = set()
     within, unseen = [], np.ones(rows.n, bool)
     for place, j in enumerate(network.own[column]):
         relation, is_last = network.relations[j], place == len(readings) - 1
         offers = (~readings[place].blind | is_last) & (unseen | (not relation.backup))
         some, unseen = np.flatnonzero(offers & ~np.isnan(y)), unseen & readings[place].blind
         assert isinstance(relation, NumberRelation)
+        common |= {value for value, where in relation.accepted.items() if where.partition}
         if len(some) or not pieces:
             sign = relation.sign(rows.take(some))
             mend = _expected_number(relation, j, y[some] * sign, readings[place].take(some))
             pieces.append(_with_sign(mend, sign))
             within.append(some)
+    for value in sorted(common):
+        some = np.flatnonzero((y != value) & ~np.isnan(y))
+        pieces.append(_common_value(value, y[some]))
+        within.append(some)
     return Mend(*map(np.concatenate, zip(*pieces, strict=True))), np.concatenate(within)
 
 
@@ -95,6 +102,13 @@ def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, readin
         reason,
         is_exact | restores,
     )
+
+
+def _common_value(value: float, y: np.ndarray) -> Mend:
+    """No formula gives it, but it is what some kind of row holds, as an idle machine has no load."""
+    values, nothing, no = np.full(len(y), value), np.full(len(y), np.nan), np.zeros(len(y), bool)
+    reason = np.where(y > value, REASON_CODES["too_high"], REASON_CODES["too_low"])
+    return Mend(values, no + _COMMON_CHANCE, values, no - 1, nothing, nothing, nothing, reason, no)
 
 
 def _other_date(dates: np.ndarray, written: np.ndarray, readings: list[Reading]) -> tuple[Mend, np.ndarray]:

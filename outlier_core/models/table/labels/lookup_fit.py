@@ -14,6 +14,12 @@ _RULE_EXPLAINED = 0.6  # from which the exceptions may be errors, rather than th
 _PAIR_GAIN = 0.08  # of the entropy, that a second column in the key must explain
 _MOST_KEYS, _MOST_PAIRED = 3, 20
 _MOST_ERRORS, _MOST_ERRORS_IF_MIXED = 0.1, 0.015  # of the rows
+_MOST_ERRORS_IF_REPEATED, _SAME_SHARE = 0.002, 0.7  # a column is kept twice because the two can differ
+_RUNS, _RUN_SHARE, _LEAST_RUNS = (
+    1.5,
+    0.1,
+    3,
+)  # pairs of alike exceptions: times chance's; for each one; in all
 _MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
 # In rows: the weight of the levels that a key has not had yet.
 _NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
@@ -104,7 +110,13 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
     # Exceptions that recur are the way things are. Where there are such, the others had better be rare.
     differing = counts.sum() * (1 - label.shares @ label.shares)
     is_pure = good.sum() - good[commonest].sum() <= _MOST_RECURRING * differing
-    is_rule = key.explained > _RULE_EXPLAINED and rate <= (_MOST_ERRORS if is_pure else _MOST_ERRORS_IF_MIXED)
+    is_pure = is_pure and not _come_in_runs(
+        counts - good, sizes, rate**2 * (label.shares @ label.shares - shares[commonest] ** 2)
+    )
+    most_errors = _MOST_ERRORS if is_pure else _MOST_ERRORS_IF_MIXED
+    if any(_repeats_label(label, partition, sample) for partition in key.partitions):
+        most_errors = _MOST_ERRORS_IF_REPEATED
+    is_rule = key.explained > _RULE_EXPLAINED and rate <= most_errors
     good = good if is_rule else counts
     by_levels = NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
     if is_rule:
@@ -132,6 +144,25 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
         pairs,
         good,
     )
+
+
+def _come_in_runs(exceptions: np.ndarray, sizes: np.ndarray, chance: np.ndarray) -> bool:
+    """Whether exceptions share a key and a level far oftener than errors would, as when people change jobs.
+
+    `chance` is each key's, that two of its rows are wrong alike.
+    """
+    by_chance = chance @ (sizes * (sizes - 1)) / 2
+    return bool(
+        exceptions @ (exceptions - 1) / 2
+        > _RUNS * by_chance + max(_RUN_SHARE * exceptions.sum(), _LEAST_RUNS)
+    )
+
+
+def _repeats_label(label: Label, partition: Partition, sample: Rows) -> bool:
+    """Whether a key mostly holds the label's own value, as a billing country does a shipping country's."""
+    name = label.partition.column
+    theirs = sample.exchanged(name, partition.column).get(name)
+    return theirs is not None and bool(np.mean(theirs == sample.values((name, ""))) > _SAME_SHARE)
 
 
 def _with_neighbours(

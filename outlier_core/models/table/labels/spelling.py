@@ -139,7 +139,7 @@ def _consistent(
 
 
 def _shapes(texts: pa.Array) -> pa.Array:
-    lone_capitals = pc.replace_substring_regex(texts, r"(\b|[a-z])[A-Z]\b", r"\10")
+    lone_capitals = pc.replace_substring_regex(texts, r"(\b|[a-z_])[A-Z](\b|_)", r"\10\2")
     return pc.replace_substring_regex(pc.utf8_lower(lone_capitals), r"\d", "0")
 
 

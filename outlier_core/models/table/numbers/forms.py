@@ -12,7 +12,8 @@ from outlier_core.models.table.numbers.additive import MAJORITY
 from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form, Start, teaching
 from outlier_core.models.table.numbers.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
-_NEARLY, _EXACT_GAIN = 0.75, 3.0  # as good a gain as another; and one that leaves nothing to wish for
+EXACT_GAIN = 3.0  # one that leaves nothing to wish for
+_NEARLY = 0.75  # as good a gain as another
 _MOST_DATES, _STRAYS, _FOLLOWS = 8, 0.01, 0.8  # that are paired; a share of their spans; a correlation
 _MOST_STEPS = 30
 _LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
@@ -94,7 +95,7 @@ def best_form(name: str, candidates: Candidates) -> Form | None:
         return None
     form = find_form(name, candidates, usable, by_measurements=True)
     if (
-        0 < form.gain < _EXACT_GAIN
+        0 < form.gain < EXACT_GAIN
         and not form.scale.coarse
         and (far := _far_rows(name, candidates, usable)).any()
     ):
@@ -104,7 +105,7 @@ def best_form(name: str, candidates: Candidates) -> Form | None:
         return form
     # Two products may share a total by chance, so a look-up by a measurement has to be clearly better.
     plain = find_form(name, candidates, usable)
-    return plain if plain.gain > min(form.gain * _NEARLY, _EXACT_GAIN) else form
+    return plain if plain.gain > min(form.gain * _NEARLY, EXACT_GAIN) else form
 
 
 def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
@@ -118,7 +119,7 @@ def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Invers
             column, gain = term.key[0], float(np.log(abs(slope) / form.noise + 1e-9))
             if column not in forms or gain <= (found[column].gain if column in found else 2 * ESSENTIAL_GAIN):
                 continue
-            is_news = gain > _EXACT_GAIN and name not in forms[column].columns()
+            is_news = gain > EXACT_GAIN and name not in forms[column].columns()
             if is_news or gain > forms[column].gain + ESSENTIAL_GAIN:
                 start = Start([as_term[(name, ""), form.scale.power], *plain], form.weights)
                 found[column] = Inverse(gain, start)
@@ -151,11 +152,14 @@ def all_forms(name: str, best: Form, inverse: Inverse | None, everything: Candid
         other = find_form(name, candidates, usable, start=inverse.start)
         best, second = sorted((best, other), key=lambda form: -form.gain)
     forms = [best] if best.columns() else []
-    if second and second.gain > _EXACT_GAIN and best.essential.isdisjoint(second.columns()):
+    if second and second.gain > EXACT_GAIN and best.essential.isdisjoint(second.columns()):
         forms.append(second)
     elif best.gain > TIGHT_GAIN and best.essential:
         by_terms = best.essential & {factor.key[0] for term in best.terms for factor in term.factors}
         second = find_form(name, candidates, usable, without=by_terms or best.essential)
         forms += [second] if second.columns() else []
     forms = [*sorted(forms, key=lambda form: -form.gain), Form(best.own_scale, best.own_scale, (), ())]
-    return [replace(form, backup=place > 0 and form.gain < TIGHT_GAIN) for place, form in enumerate(forms)]
+    # A second opinion is for a number that was computed from the wrong value. No level or date was.
+    is_beyond_doubt = forms[0].gain > EXACT_GAIN and all(term.held for term in forms[0].terms)
+    others = (replace(form, backup=is_beyond_doubt or form.gain < TIGHT_GAIN) for form in forms[1:])
+    return [forms[0], *others]
