@@ -22,7 +22,7 @@ _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise
 CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
 _FAR, _VALLEY = 7, 0.25  # sigmas of the majority; and the rows over half as far, for each one beyond
 _ONE_SIDED, _ALIKE = 0.8, 0.25  # a share of the misses; and their spread, by their size
-_NEAR_A_DECADE, _MOSTLY_SLIPS = 0.1, 0.3  # in decades; and of the far rows, more than chance would bring
+_NEAR_A_DECADE = 0.1  # in decades
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
@@ -118,7 +118,7 @@ def slipped_rows(
     far = np.flatnonzero(taught & (np.abs(z - center) > _FAR * trimmed_scale((z - center)[taught])))
     decades, slipped = np.log10(scale.inverse(z[far]) / scale.inverse(center[far])), np.zeros(len(z), bool)
     slipped[far] = (np.round(decades) != 0) & (np.abs(decades - np.round(decades)) < _NEAR_A_DECADE)
-    if np.count_nonzero(slipped) < max(_LEAST_VARIANTS, _MOSTLY_SLIPS * len(far)):
+    if not _LEAST_VARIANTS <= np.count_nonzero(slipped) <= _A_SECOND_MODE * np.count_nonzero(taught):
         return np.zeros(len(z), bool)
     return slipped & ~_is_a_segment(target, slipped[candidates.within], taught[candidates.within], candidates)
 
