@@ -24,7 +24,9 @@ _CONSTANT_SHARE = 0.9  # with more gaps than the rest of this, whether the one v
 IDENTIFIER_SHARE = 0.9  # of distinct values: next to no level has a second row to learn from
 _FEW_LEVELS = 5  # so few are a category, even in a table so short that each has one row
 
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid|zip|zipcode|postcode|sku))$|[a-z](Id|ID|Key)$")
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|uuid|guid|zip|zipcode|postcode|code|sku)|[\W_](no|nbr))$|[a-z](Id|ID|Key|Code)$"
+)
 _COUNTER_NAME = re.compile(r"(?i)^(index|idx|row|row_?(names?|number|num|no)|unnamed: \d+)$")
 
 # Reasons for leaving a column out that other code acts on.

@@ -50,3 +50,29 @@ def test_they_are_not_condemned(make):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(make(rng, 600)).assign(age=rng.integers(18, 80, 600))
     assert len(check_table(table).cells) <= 3
+
+
+UNEXPLAINED = {
+    "vat": lambda rng, n: rng.choice([20, 5, 0], n, p=[0.93, 0.05, 0.02]),
+    "months": lambda rng, n: rng.choice([12, 24, 36, 60, 360], n, p=[0.1, 0.2, 0.5, 0.16, 0.04]),
+    "status": lambda rng, n: rng.choice([200, 404, 500, 301], n, p=[0.96, 0.02, 0.01, 0.01]),
+    "fee": lambda rng, n: np.where(rng.random(n) < 0.93, 4.95, rng.uniform(5, 30, n).round(2)),
+    "latency": lambda rng, n: np.where(rng.random(n) < 0.94, rng.normal(40, 3, n), rng.normal(900, 200, n)),
+}
+
+
+@pytest.mark.parametrize("name", UNEXPLAINED)
+def test_a_second_population_passes_and_a_value_far_beyond_it_does_not(name):
+    rng = np.random.default_rng(0)
+    values = UNEXPLAINED[name](rng, 2000)
+    values[7] = values.max() * 1000 + 1
+    cells = check_table(pd.DataFrame({name: values, "age": rng.integers(18, 80, 2000)})).cells
+    assert cells["position"].tolist() == [7]
+
+
+def test_slips_are_no_population_however_many():
+    rng = np.random.default_rng(0)
+    height = rng.normal(170, 8, 2000).round(1)
+    height[:100] /= 100
+    cells = check_table(pd.DataFrame({"height": height, "age": rng.integers(18, 80, 2000)})).cells
+    assert cells["position"].tolist() == list(range(100))

@@ -5,9 +5,9 @@ import numpy as np
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.magnitudes import STRAY_NEGATIVES, Magnitude
 from outlier_core.models.table.inputs.rows import Partition, Rows
-from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form
+from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form, teaching
 from outlier_core.models.table.numbers.misses import EXACT_SLACK
-from outlier_core.models.table.numbers.relation import ByGroup, NumberRelation
+from outlier_core.models.table.numbers.relation import EVERYWHERE, ByGroup, NumberRelation
 from outlier_core.models.table.relation import Reading
 from outlier_core.numerics.robust import median, trimmed_scale
 
@@ -21,7 +21,6 @@ _SELDOM, _LEAST_GROUP_ROWS = 0.02, 50  # a value that is data elsewhere is an er
 _WORSE_SIZES = 1.75  # times the other rows' median miss
 _LOOSE = 0.6  # of the column's spread: a relation with more noise cannot say where a common value is unlikely
 _EITHER_SIGN = ByGroup(None, np.zeros(1))
-_EVERYWHERE = ByGroup(None, np.ones(1, bool))
 
 
 def _shares(
@@ -85,14 +84,14 @@ def accepted_values(
     is_present = np.isfinite(y)
     stand_ins, counts = np.unique(sample.observed(relation.target)[~is_present], return_counts=True)
     for value in stand_ins[np.isfinite(stand_ins) & (counts >= _MOST_FAULTY * sample.n)].tolist():
-        accepted[value] = _EVERYWHERE  # this is how the column says "none"
+        accepted[value] = EVERYWHERE  # this is how the column says "none"
     for value in relation.scale.point_masses:
         holds = y == value
         is_missed = np.mean(reading.evidence[holds] > 1) > _MOST_MISSED
         if not (is_missed or (reading.evidence[holds] > 1).any()):
             continue
         if is_missed and (value in vouched or not _is_clearly_missed(relation, reading.take(holds), value)):
-            accepted[value] = _EVERYWHERE
+            accepted[value] = EVERYWHERE
             continue
         partition, explained = candidates.best_partition(
             holds[candidates.within], is_present[candidates.within], relation.target, in_time=False
@@ -103,8 +102,8 @@ def accepted_values(
                 (counts < _LEAST_GROUP_ROWS) | (shares >= _SELDOM) if is_missed else shares > _NEARLY_ALL
             )
             accepted[value] = ByGroup(partition, is_usual)
-        elif is_missed and holds[is_present].mean() >= _MOST_FAULTY:
-            accepted[value] = _EVERYWHERE
+        elif is_missed and holds[holds | teaching(y, relation.scale)].mean() >= _MOST_FAULTY:
+            accepted[value] = EVERYWHERE
     return accepted
 
 

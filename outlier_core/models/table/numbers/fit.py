@@ -22,6 +22,7 @@ from outlier_core.models.table.numbers.misses import (
     slipped_rows,
 )
 from outlier_core.models.table.numbers.noise import fit_noise, lost_in_gaps
+from outlier_core.models.table.numbers.populations import TELLING_GAIN, with_populations
 from outlier_core.models.table.numbers.relation import (
     LOST,
     GroupEffects,
@@ -104,6 +105,8 @@ def fit_relation(
     reading = relation.screened(sample, center, unknown)
     relation = replace(relation, accepted=accepted_values(relation, reading, sample, candidates, vouched))
     relation.overruled(sample, reading.evidence)
+    if form.gain < TELLING_GAIN and (roomier := with_populations(relation, reading, y)) is not relation:
+        return roomier, roomier.screened(sample, center, unknown)
     return relation, reading
 
 

@@ -67,6 +67,9 @@ class Noise:
         return np.maximum(size, self.least)
 
 
+EVERYWHERE = ByGroup(None, np.ones(1, bool))
+
+
 @dataclass(frozen=True)
 class NumberRelation(Relation):
     target: str
