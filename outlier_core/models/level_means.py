@@ -9,6 +9,7 @@ import pyarrow as pa
 from outlier_core.columns.encoder import Category, Encoder, Reader
 from outlier_core.columns.features import UNSEEN, Features, Key
 from outlier_core.columns.text import decoded
+from outlier_core.models.table.thin_keys import pairs_of
 from outlier_core.numerics.null import Null
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.sources.names import aligned
@@ -54,7 +55,7 @@ class LevelMeans:
             others = tuple(level for level in main.levels if level.key != key)
             bare = replace(main, levels=others, scale=LocalScale(LEAST_NOISE))
             means = cls(key, state.reader.only(state.scorer.columns()), state.scorer.with_main(bare))
-            if len(pairs := thinned(_pairs(codes), _MOST_PAIRS)) >= _LEAST_PAIRS:
+            if len(pairs := thinned(pairs_of(codes), _MOST_PAIRS)) >= _LEAST_PAIRS:
                 one, other = (
                     means._residuals(state.features.take(rows), state.y[rows])[0] for rows in pairs.T
                 )
@@ -134,7 +135,7 @@ def _fitted(
     grouping: Grouping, residual: np.ndarray, center: np.ndarray, unsure: np.ndarray
 ) -> tuple[LevelEffects, LocalScale, np.ndarray]:
     """The effects, the noise around them, and the held-out standardised residuals that show its shape."""
-    one, other = _pairs(grouping.codes).T
+    one, other = pairs_of(grouping.codes).T
     start = trimmed_scale(residual[one] - residual[other]) / np.sqrt(2)
     effects, held_out, variance = grouping.fit(residual, start**2 + unsure)
     variance += unsure
@@ -145,13 +146,6 @@ def _fitted(
     scale = fit_scale(Design((), (), ()), nothing, center, agreed, size, np.arange(len(rows)), 0.0)
     scale = replace(scale, least=LEAST_NOISE)
     return effects, scale, errors / np.sqrt(scale.predict(nothing, center, agreed) ** 2 + variance)
-
-
-def _pairs(codes: np.ndarray) -> np.ndarray:
-    """(m, 2) rows that share a level."""
-    order = np.argsort(codes, kind="stable")
-    same = np.flatnonzero(np.diff(codes[order]) == 0)
-    return np.column_stack([order[same], order[same + 1]])
 
 
 def _drawn(residuals: pa.Table) -> pa.Table:

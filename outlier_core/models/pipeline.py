@@ -22,6 +22,7 @@ from outlier_core.models.safeguards import Safeguards
 from outlier_core.models.scope import columns_to_sample, one_column_option, settle, sorted_out
 from outlier_core.models.table import stages as table_stages
 from outlier_core.models.table.state import Progress, TableState, begin_many, is_label
+from outlier_core.models.table.thin_keys import rows_for_keys
 from outlier_core.numerics.threads import Spread, one_blas_thread
 from outlier_core.settings import STAGES, Settings
 from outlier_core.stages.default import DEFAULT_STAGES
@@ -38,6 +39,7 @@ _BATCH_ROWS = 250_000
 # Of a sample. A line needs fewer rows than trees do, and each group needs its own.
 _SAMPLE_ROWS, _LINEAR_ROWS, _GROUPED_ROWS = 120_000, 20_000, 500_000
 _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 10_000_000, 2000  # a wide table has fewer
+_WORTH_MORE = 1.5  # times the first sample's rows, for a second to be drawn
 
 
 def rows_to_sample(total_rows: int, n_columns: int, settings: Settings) -> np.ndarray:
@@ -45,12 +47,23 @@ def rows_to_sample(total_rows: int, n_columns: int, settings: Settings) -> np.nd
     most = _LINEAR_ROWS if settings.learner == "linear" else _SAMPLE_ROWS
     if settings.group_by:
         most = _GROUPED_ROWS
+    return _draw(total_rows, most, n_columns, settings.seed)
+
+
+def more_rows(state: AnyState, total_rows: int) -> np.ndarray | None:
+    """A larger draw to begin again with, if the first holds too little of a key's levels."""
+    if not isinstance(state, TableState) or total_rows < _WORTH_MORE * len(state.rows):
+        return None
+    n_columns, seed = state.sample.table.num_columns, state.settings.seed
+    rows = _draw(total_rows, rows_for_keys(state.sample), n_columns, seed)
+    return rows if len(rows) >= _WORTH_MORE * len(state.rows) else None
+
+
+def _draw(total_rows: int, most: int, n_columns: int, seed: int) -> np.ndarray:
     most = min(most, max(_SAMPLE_CELLS // max(n_columns, 1), _LEAST_SAMPLE_ROWS))
     if total_rows <= most:
         return np.arange(total_rows)
-    return np.sort(
-        np.random.default_rng(settings.seed).choice(total_rows, most, replace=False, shuffle=False)
-    )
+    return np.sort(np.random.default_rng(seed).choice(total_rows, most, replace=False, shuffle=False))
 
 
 def begin(
@@ -158,7 +171,11 @@ def _drawn(table: pa.Table, settings: Settings) -> tuple[pa.Table, np.ndarray, S
 
 def begin_table(table: pa.Table, settings: Settings, earlier: pa.Table | None = None) -> AnyState:
     """`begin`, for a table that is in memory."""
-    return begin(*_drawn(table, settings), earlier)
+    sample, rows, settings, schema = _drawn(table, settings)
+    state = begin(sample, rows, settings, schema, earlier)
+    if (more := more_rows(state, table.num_rows)) is None:
+        return state
+    return begin(table.select(sample.column_names).take(more), more, settings, schema, earlier)
 
 
 def fit_table(

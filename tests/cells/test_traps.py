@@ -71,3 +71,10 @@ def test_slips_that_fill_a_part_of_one_group_do_not_make_it_noisy():
     wrong = ((table["store"] == "s7") & (table["quantity"] % 4 == 0)).to_numpy()
     found = check_table(table.assign(weight=table["weight"].mask(wrong, table["weight"] * 100)))
     assert found_cells(found) == cells_in("weight", wrong)
+
+
+def test_a_key_with_a_row_or_two_of_each_level_in_the_sample_gets_a_larger_one():
+    case = traps.many_products(np.random.default_rng(0), n=150_000, products=10_000)
+    found = check_table(case.X.assign(y=case.y), learner="linear")  # which starts from 20,000 rows
+    flagged = found.flags["is_outlier"].to_numpy(bool)
+    assert flagged[case.wrong].mean() > 0.95 and flagged[~case.wrong].mean() < 0.001

@@ -11,6 +11,7 @@ from outlier_core.errors import InputError
 from outlier_core.findings.nights import blanked
 from outlier_core.models import pipeline
 from outlier_core.models.level_means import LevelMeans
+from outlier_core.run.sampling import Draw
 from outlier_core.run.scoring import LevelPass
 from outlier_core.run.steps.comparing import compared
 from outlier_core.run.steps.references import Fitting, Plan, require, step
@@ -28,11 +29,18 @@ def sample(plan: Plan) -> Fitting:
     finished, state = plan.cache.load()
     if state:
         return Fitting(state, "sample", plan, tuple(finished), "resumed")
-    draw = replace(plan.draw, columns=plan.reading(*plan.draw.columns))
-    table = draw.read(plan.source, plan.session.workers, plan.counter("sample"))
-    sound = blanked(table, plan.incidents, draw.rows).select(plan.draw.columns)
+    state = _begun(plan, plan.draw)
+    if (rows := pipeline.more_rows(state, plan.source.n_rows)) is not None:
+        state = _begun(plan, replace(plan.draw, rows=rows))
+    return _saved(Fitting(state, "sample", plan))
+
+
+def _begun(plan: Plan, draw: Draw) -> pipeline.AnyState:
+    reading = replace(draw, columns=plan.reading(*draw.columns))
+    table = reading.read(plan.source, plan.session.workers, plan.counter("sample"))
+    sound = blanked(table, plan.incidents, draw.rows).select(draw.columns)
     earlier = plan.tonight.comparison.normal_history if plan.tonight else None
-    return _saved(Fitting(draw.begin(sound, plan.source.schema, earlier), "sample", plan))
+    return draw.begin(sound, plan.source.schema, earlier)
 
 
 def fitting_of(table: pa.Table, settings: Settings) -> Fitting:
