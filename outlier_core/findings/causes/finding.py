@@ -28,7 +28,7 @@ _LEAST_FLAGS = 5
 # Neither is a cause: that explains a good part of the flags, and its rows are far likelier to be flagged.
 _LEAST_SHARE = 0.1  # of all flags; a cause that comes with such a one needs half of that
 _LEAST_ODDS_RATIO = 10
-# A minority of flags that only just miss, all in one corner, show the model's own misfit there.
+# Flags that only just miss show the model's own misfit, if they are a minority or lie in a corner of numbers.
 _MINORITY = 0.25
 _SLIGHT = 0.05  # of the column's interquartile range
 _ONE_COLUMN = 0.8  # with this share of a segment's flags in one column, the cause is that column's
@@ -96,7 +96,7 @@ class _Finder:
             cells.sum() >= least
             and _odds_ratio(flagged[among], inside[among]) >= _LEAST_ODDS_RATIO
             and not any(self._is_flagged_in(each.column, flagged & inside) for each in conditions)
-            and not (self._is_slight(column, cells) if column else self._is_one_columns(cells))
+            and not (self._is_misfit(column, cells, conditions) if column else self._is_one_columns(cells))
         )
         return (rule.gain, self._cause(column, conditions, cells, inside)) if is_cause else (0, None)
 
@@ -137,10 +137,11 @@ class _Finder:
         own = self._rows_of(pc.equal(self._sample.cells["column"], column).to_numpy())
         return 2 * (own & rows).sum() > rows.sum()
 
-    def _is_slight(self, column: str, cells: np.ndarray) -> bool:
-        if cells.mean() >= _MINORITY or column not in self._sample.table.column_names:
+    def _is_misfit(self, column: str, cells: np.ndarray, conditions: tuple[Condition, ...]) -> bool:
+        table, is_corner = self._sample.table, all(each.kind == "range" for each in conditions)
+        if not (is_corner or cells.mean() < _MINORITY) or column not in table.column_names:
             return False
-        values, found = as_numbers(self._sample.table[column]), self._sample.cells.filter(cells)
+        values, found = as_numbers(table[column]), self._sample.cells.filter(cells)
         observed = as_numbers(found["observed"], self._sample.notation(column))
         misses = np.abs(observed - as_numbers(found["suggested"], PLAIN))
         values = values[np.isfinite(values)]
