@@ -47,10 +47,6 @@ def facts(about: dict[str, Any]) -> dict[str, str]:
         "Ordinary variation": "; ".join(_variation(about)),
         "Learned from": about.get("rows_fitted") and f"{about['rows_fitted']:,} rows",
         "Groups": "; ".join(groups),
-        "Judged by a model of their own": "; ".join(
-            f"{each['rows']:,} rows, told apart by {listed(each['columns'])}"
-            for each in about.get("segments", [])
-        ),
         "Also judged without": derived and f"{listed(derived)}, which may be computed from the target",
     }
     return {label: text[0].upper() + text[1:] for label, text in found.items() if text}
@@ -77,6 +73,7 @@ def notes(summary: dict[str, Any], retyped: Mapping[str, str]) -> list[str]:
     types = [f"Column {name!r}: {what}." for name, what in retyped.items()]
     return [
         *_unit_notes(summary["model"]),
+        *_segment_notes(summary["model"]),
         *summary.get("history", {}).get("notes", []),
         *types,
         *_repair_notes(summary.get("repairs", {})),
@@ -104,6 +101,14 @@ def _unit_notes(about: dict[str, Any]) -> list[str]:
         f"{_times(each['factor'])} its value in the rest. "
         "They were taken as normal, but may be in another unit."
         for each in about.get("unit_factors", [])
+    ]
+
+
+def _segment_notes(about: dict[str, Any]) -> list[str]:
+    return [
+        f"{words.counted(each['rows'], 'row')}, told apart by {listed(each['columns'])}, differ from the "
+        "rest in the same way. They were taken as normal, and judged among themselves."
+        for each in about.get("segments", [])
     ]
 
 

@@ -153,3 +153,8 @@ def test_a_learned_level_at_a_round_factor_is_noted(sales, run_of, show):
     notes = facts.notes({"model": run.model.describe()}, {})
     note = show(run.page(notes=notes)).inner_text(".notes")
     assert re.search(r"level of 'shop', 'price' is (100 times|1/100 of) .* another unit", note)
+
+
+def test_rows_that_got_a_model_of_their_own_are_noted():
+    (note,) = facts.notes({"model": {"segments": [{"rows": 48, "columns": ["pump"]}]}}, {})
+    assert note.startswith("48 rows, told apart by 'pump', differ") and "taken as normal" in note
