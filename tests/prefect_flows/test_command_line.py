@@ -25,6 +25,8 @@ from prefect_outliers.flows.arguments import parser
 from prefect_outliers.flows.cli import main
 from prefect_outliers.tasks import OutlierSettings
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 EVERY_OPTION = """
     --features a,b --features "c,d" --exclude e --group-by f --method elo --learner pls
     --sensitivity 0.2 --seed 4 --key h --keep g

@@ -42,6 +42,8 @@ from prefect_outliers.flows import detect_outliers, score_outliers
 from prefect_outliers.tasks import OutlierSettings, progress
 from prefect_outliers.tasks.failures import Fault
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 
 def test_a_run_shows_its_tasks_artifacts_and_event(client, source, out):
     state = detect_outliers(source, "price", out, return_state=True)

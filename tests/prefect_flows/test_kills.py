@@ -11,6 +11,8 @@ from outlier_core.settings import STAGES
 from prefect_flows.harness import run, run_id, sales, task_states, write
 from prefect_outliers.flows import detect_outliers
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 # The real command, which dies with a stage's work done but not kept, or just after rows reach a Parquet file.
 DOOMED = """
 import os, signal, sys

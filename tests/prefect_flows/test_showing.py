@@ -13,6 +13,8 @@ from prefect_outliers.flows import detect_outliers
 from prefect_outliers.flows.served_block import update_block
 from prefect_outliers.tasks import OutlierSettings, naming, progress
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 
 def summary_of(source, target):
     return {"source": source, "settings": {"target": target}, "model": {}}
