@@ -133,3 +133,15 @@ def test_too_little_history_is_said():
     found = compare(FAULTS["unit"], window=4)
     assert (found.incidents, found.normal_history, found.nights) == ((), None, 0)
     assert "Too little history" in found.notes[0]
+
+
+@pytest.mark.parametrize("rows", ["Leeds", slice(0, 40)])
+def test_nor_does_a_fault_that_builds_up_slowly(rows):
+    def drifted(day):
+        return night_of(
+            changed(parcels(day), "price", lambda values: values * 1.03 ** max(day - 15, 0), rows), day
+        )
+
+    (incident,) = compare_night(drifted(30), list(map(drifted, range(2, 30))), Settings(())).incidents
+    assert incident.column in ("price", "weight") and date_of(15) < incident.since < date_of(22)
+    assert incident.where.by == ("level" if rows == "Leeds" else "rows")

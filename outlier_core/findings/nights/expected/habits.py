@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outlier_core.findings.nights.parts.forecasts import medians
 from outlier_core.findings.nights.parts.groups import Groups, ordering, spreads_of
 from outlier_core.findings.nights.parts.stack import Stack
-from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS, medians
+from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 
 _LEAST_LEVELS = 6  # fewer are sources, and their moves are likelier to be past faults than a habit
 _AGREEING_ROWS = 3  # of a level in a night: fewer that have moved are wrong rows

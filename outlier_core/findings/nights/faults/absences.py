@@ -10,9 +10,10 @@ from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident, Kind
 from outlier_core.findings.nights.night import Night, free_of
 from outlier_core.findings.nights.parts.angles import angle, angle_noise, share_of
+from outlier_core.findings.nights.parts.forecasts import WEEK
 from outlier_core.findings.nights.parts.groups import level_counts
 from outlier_core.findings.nights.parts.scope import Scope
-from outlier_core.findings.nights.parts.steps import WEEK, Limits, Step, latest, steps
+from outlier_core.findings.nights.parts.steps import Limits, Step, latest, steps
 from outlier_core.findings.nights.series import Series, band
 from outlier_core.findings.nights.where import Where
 from outlier_core.sources.names import folded

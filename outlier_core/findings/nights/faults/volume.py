@@ -10,8 +10,9 @@ from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident, packed
 from outlier_core.findings.nights.night import free_of
 from outlier_core.findings.nights.parts.angles import angle, angle_noise, share_of
+from outlier_core.findings.nights.parts.forecasts import WEEK
 from outlier_core.findings.nights.parts.scope import Scope
-from outlier_core.findings.nights.parts.steps import WEEK, Limits, find_step, latest
+from outlier_core.findings.nights.parts.steps import Limits, find_step, latest
 from outlier_core.findings.nights.series import Series, band
 from outlier_core.findings.nights.where import Where
 

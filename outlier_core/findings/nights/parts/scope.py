@@ -5,17 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from outlier_core.findings.nights.parts.forecasts import medians, phases
 from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, level_counts, partitions
 from outlier_core.findings.nights.parts.stack import Stack
-from outlier_core.findings.nights.parts.steps import (
-    LEAST_NIGHTS,
-    Limits,
-    Step,
-    latest,
-    medians,
-    phases,
-    steps,
-)
+from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS, Limits, Step, latest, steps
 from outlier_core.findings.nights.parts.stretches import Ordering, orderings
 from outlier_core.findings.nights.where import Where
 

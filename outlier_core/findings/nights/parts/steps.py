@@ -4,18 +4,15 @@ The night is the unit of chance: its rows share weather and trade, so a figure i
 moved from night to night, and sampling noise is only a floor under that.
 """
 
-import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from outlier_core.findings.nights.parts.forecasts import WEEK, forecast, medians
 from outlier_core.numerics.robust import MAD_TO_SIGMA, median
 
-WEEK = 7
 LEAST_NIGHTS = 5  # fewer say too little of how much nights differ
-_RECENT = (3, 7, 28)  # the forecast is the median of so many nights, whichever has served best
-_ERROR_QUANTILE, _ITS_Z = 0.8, 1.28  # high enough to feel a heavy tail, low enough to pass over a past fault
 _GROSS_Z = 0.65  # the share of the errors that a gross move needs
 _LONG_MARGIN = 1.4  # times as far must a level have moved if it has stayed there, as a new price does
 _LONG, _WOBBLES = 4, 6  # a step that has lasted so many nights must also dwarf their own moves
@@ -23,7 +20,8 @@ _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season take
 _HELD = 0.7  # of the move that counts, which keeps a step going that the last nights have shown
 _LENIENT = 0.85  # of that move, to spare a figure the full test
 _BEGUN = 0.4  # of the move that counts, which a step's first night must show
-_SEASONAL_GAIN = 0.8  # weekdays are allowed for if they bring the errors below this share
+_FEW = 3  # nights, whose median passes over one odd night
+_DRIFT_BEGUN = 0.1  # of a drift, from which on its nights are counted
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Limits:
     sign: int = 0  # the direction that is a fault, or 0 for both
     nights: int = LEAST_NIGHTS  # that must come before the step
     gross: float = np.inf  # seasons and holidays stop short of such a move, so it needs fewer errors
+    drift: float = np.inf  # a move from the oldest nights that counts however slowly it came
 
     def needed(self, scale: np.ndarray) -> np.ndarray:
         return np.minimum(
@@ -58,15 +57,6 @@ class Step:
         return abs(self.change) / self.scale
 
 
-def phases(dates: Sequence[dt.date | None]) -> np.ndarray:
-    """Each night's place in its cycle: the weekday, or the month in a monthly feed."""
-    known = [date for date in dates if date]
-    if len(known) < len(dates):
-        return np.arange(len(dates)) % WEEK
-    gap = np.median(np.diff([date.toordinal() for date in known]))
-    return np.array([date.month if gap > 20 else date.weekday() * (gap < 5) for date in known])
-
-
 def steps(
     figures: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: Limits
 ) -> Iterator[tuple[int, Step]]:
@@ -75,13 +65,14 @@ def steps(
     counts = np.isfinite(earlier).sum(axis=1)
     oldest = np.where(np.isfinite(earlier).cumsum(axis=1) <= limits.nights, earlier, np.nan)
     moves = figures[-1] - medians(np.array([oldest, earlier]))
-    moves = np.vstack([moves, figures[-1] - medians(earlier[:, -3:])])
+    moves = np.vstack([moves, figures[-1] - medians(earlier[:, -_FEW:])])
     furthest = np.fmax.reduce(moves * limits.sign if limits.sign else np.abs(moves))
     # Most figures fail on a scale that is surely too small, and are spared the full test.
     jitter = np.sort(np.abs(np.diff(earlier)))[np.arange(len(counts)), counts // 3] * (counts > 2 * WEEK)
     needed = _LENIENT * limits.needed(np.fmax(noise[-1], jitter))
     for part in np.flatnonzero((furthest >= needed) & (counts >= limits.nights)):
-        if step := find_step(figures[:, part], noise[:, part], phase, limits):
+        figure, errors = figures[:, part], noise[:, part]
+        if step := find_step(figure, errors, phase, limits) or _find_drift(figure, errors, limits):
             yield int(part), step
 
 
@@ -110,13 +101,33 @@ def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: 
     return None
 
 
+def _find_drift(figure: np.ndarray, noise: np.ndarray, limits: Limits) -> Step | None:
+    """A move that has built up night by night since the oldest week, as a fouled sensor's does."""
+    nights = np.flatnonzero(np.isfinite(figure))
+    if np.isinf(limits.drift) or len(nights) <= WEEK or nights[-1] != len(figure) - 1:
+        return None
+    oldest = figure[nights[:WEEK]]
+    usual, scale = median(oldest), max(MAD_TO_SIGMA * median(np.abs(np.diff(oldest))), noise[-1])
+    change = figure[-1] - usual
+    if abs(change) < max(limits.drift, limits.z * scale) or limits.sign * change < 0:
+        return None
+    progress = (figure[nights] - usual) / change
+    if np.max(np.abs(np.diff(progress)) / np.diff(nights)) > 1 - _ABRUPT_SHARE:  # a step, or the end of one
+        return None
+    onset = nights[np.flatnonzero(progress < _DRIFT_BEGUN)[-1] + 1]
+    return Step(max(int(onset), limits.nights), usual, float(figure[-1]), scale)
+
+
 def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: float, limits: Limits) -> bool:
     """Whether a rise came at once, as a fault does and a season does not, and has held since.
 
     It may begin in the middle of a night, and so take two.
     """
     around = figure[onset - 2 : onset + 2]
-    jump, rise = (around[2:] - around[:2]).max(), median(figure[onset:]) - median(figure[onset - 3 : onset])
+    jump, rise = (
+        (around[2:] - around[:2]).max(),
+        median(figure[onset:]) - median(figure[onset - _FEW : onset]),
+    )
     wobble = median(np.abs(np.diff(figure[onset:])))
     is_abrupt = jump >= max(needed, _ABRUPT_SHARE * rise)
     is_steady = limits.sign or len(excess) <= _LONG or jump >= _WOBBLES * wobble
@@ -125,7 +136,7 @@ def _is_lasting(figure: np.ndarray, onset: int, excess: np.ndarray, needed: floa
 
 def _is_return(figure: np.ndarray, onset: int, needed: float) -> bool:
     """Whether tonight is back where the oldest nights were, before a step away that is now over."""
-    oldest, away = median(figure[:3]), median(figure[onset - 3 : onset])
+    oldest, away = median(figure[:_FEW]), median(figure[onset - _FEW : onset])
     is_back = abs(figure[-1] - oldest) < abs(away - oldest) / 2
     return bool(is_back and np.abs(np.diff(figure[:onset])).max() > max(needed, abs(away - oldest)) / 2)
 
@@ -133,7 +144,7 @@ def _is_return(figure: np.ndarray, onset: int, needed: float) -> bool:
 def latest(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int) -> Step | None:
     """Tonight beside the nights before `onset`, however little it differs."""
     nights = np.append(np.flatnonzero(np.isfinite(figure[:onset])), len(figure) - 1)
-    if len(nights) < 3 or not np.isfinite(figure[-1]):
+    if len(nights) < _FEW or not np.isfinite(figure[-1]):
         return None
     usual, scale = forecast(figure[nights], noise[nights], phase[nights], len(nights) - 1)
     return Step(onset, float(usual[-1]), float(figure[-1]), float(scale[-1]))
@@ -142,7 +153,7 @@ def latest(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int)
 def _onsets(figure: np.ndarray, limits: Limits) -> list[int]:
     """Where the run of nights like tonight begins, as against the oldest nights or the typical one."""
     onsets = set()
-    for reference in (median(figure[: limits.nights]), median(figure[:-1]), median(figure[-8:-1])):
+    for reference in (median(figure[: limits.nights]), median(figure[:-1]), median(figure[-WEEK - 1 : -1])):
         change = figure[-1] - reference
         if abs(change) >= limits.least / 2 and limits.sign * change >= 0:
             unlike = np.flatnonzero((figure - reference) / change < 0.5)
@@ -150,56 +161,3 @@ def _onsets(figure: np.ndarray, limits: Limits) -> list[int]:
     if onsets or limits.sign:
         onsets.add(len(figure) - 1)
     return sorted(onset for onset in onsets if onset >= limits.nights)
-
-
-def forecast(
-    figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, onset: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """What the nights from `onset` on should have had, by those before; and the scale of the error."""
-    before = figure[:onset]
-    level, error = _level(before)
-    usual = np.full(len(figure) - onset, level)
-    if np.ptp(phase) and (phase[:onset] == phase[-1]).any():
-        # A fault that has lasted a whole cycle tells of the weekdays too, about its own level.
-        after = figure[onset:] - median(figure[onset:]) if len(figure) - onset > WEEK else np.zeros(0)
-        deviations = np.concatenate([before - median(before), after])
-        same = phase[:, None] == phase[: len(deviations)]
-        effects = medians(np.where(same, deviations, np.nan))
-        np.fill_diagonal(same, False)
-        held_out = medians(np.where(same[:onset], deviations, np.nan))
-        seasonal = _level(before - effects[:onset])[0] + np.nan_to_num(effects[onset:])
-        seasonal_error = _level(before - np.nan_to_num(held_out))[1]
-        if seasonal_error < _SEASONAL_GAIN * error:
-            usual, error = seasonal, seasonal_error
-        else:  # one quiet day a week hardly shows in the errors, and tonight may be that day
-            if onset < 2 * WEEK:  # too few nights to hold a weekday out, and the weekend is no error
-                usual, error = (
-                    np.full(len(usual), median(before)),
-                    min(error, MAD_TO_SIGMA * median(np.abs(np.diff(before)))),
-                )
-            if onset < 2 * WEEK or same[-1].sum() > 1:
-                usual = np.where(
-                    np.abs(figure[onset:] - seasonal) < np.abs(figure[onset:] - usual), seasonal, usual
-                )
-    usual_noise = median(noise[:onset])
-    error = np.sqrt(max(error**2 - usual_noise**2, 0) + np.maximum(noise[onset:], usual_noise) ** 2)
-    return usual, np.maximum(error * (1 + 2 / onset), 1e-12)  # few nights tell their spread less surely
-
-
-def _level(before: np.ndarray) -> tuple[float, float]:
-    """The best forecast by a median of recent nights, and the scale of its errors so far."""
-    n = len(before)
-    ago = np.arange(1, n + 1)[:, None] - np.arange(n)
-    recent = np.array(_RECENT)[:, None, None]
-    forecasts = medians(np.where((ago > 0) & (ago <= recent), before, np.nan))
-    errors = np.sort(np.abs(forecasts[:, :-1] - before[1:]))
-    scales = errors[:, int(_ERROR_QUANTILE * (n - 1.5))] / _ITS_Z
-    best = np.argmin(scales + errors[:, : int(0.9 * n)].mean(axis=1))
-    return float(forecasts[best, -1]), float(scales[best])
-
-
-def medians(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, without the NaNs, at a fraction of the cost of `np.nanmedian`."""
-    ordered = np.sort(values).reshape(-1, values.shape[-1])
-    counts, rows = np.isfinite(ordered).sum(axis=1), np.arange(len(ordered))
-    return ((ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2).reshape(values.shape[:-1])

@@ -75,6 +75,8 @@ class _Residuals:
         limits = Limits(_NIGHT_Z, view.least_change, gross=_GROSS_CHANGE * view.least_change)
         if groups.column:
             limits = Limits(_PART_Z, _PART_CHANGE * view.least_change, gross=self._gross)
+        if view.is_tight:  # prices creep, but not away from the columns that fix them, nor in one part alone
+            limits = replace(limits, drift=limits.least if groups.column else limits.gross)
         if not view.related:
             excess = np.abs(figures.levels - figures.levels[-1]) / np.maximum(limits.least, view.spread / 2)
             scope.note_odd(view.column, groups, excess, figures.counts)
@@ -133,6 +135,8 @@ class _Residuals:
         clipped = np.clip(centred, -reach, reach)
         noise = _STRETCH_NOISE * view.scale / np.sqrt(nights.counts)
         limits = Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 3)
+        if view.is_tight:
+            limits = replace(limits, drift=limits.least)
         contrasts, means = order.contrasts(clipped)
         for _, step in scope.steps(contrasts[:, None], noise, nights.counts, limits):
             squares = scope.nights.sums(np.nan_to_num(clipped) ** 2) / nights.counts
