@@ -93,7 +93,8 @@ def check_table(
         flags = flags.append_column(OUTLIER_COLUMN, _columns_at_fault(cells, flags.num_rows))
     if history is not None and len(cells) >= LEAST_FLAGS:
         ignored = (*state.settings.key, *state.settings.exclude)
-        incidents += tuple(FlagTally.of(tonight, flags[OUTLIER_COLUMN], ignore=ignored).incidents(incidents))
+        tally = FlagTally.of(tonight, flags[OUTLIER_COLUMN], ignore=ignored)
+        incidents = comparison.with_flags(tally).incidents if comparison else tuple(tally.incidents())
     mended = None
     if repair:
         mended, cells = repaired(table, cells, incidents)

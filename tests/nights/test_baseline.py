@@ -145,3 +145,16 @@ def test_nor_does_a_fault_that_builds_up_slowly(rows):
     (incident,) = compare_night(drifted(30), list(map(drifted, range(2, 30))), Settings(())).incidents
     assert incident.column in ("price", "weight") and date_of(15) < incident.since < date_of(22)
     assert incident.where.by == ("level" if rows == "Leeds" else "rows")
+
+
+def test_one_order_whose_lines_are_all_flagged_is_no_incident():
+    def ordered(day):
+        return parcels(day).assign(order=[f"{day}/{row // 15}" for row in range(len(parcels(day)))])
+
+    nights = [night_of(ordered(day), day) for day in range(20, 31)]
+    at_fault = pa.chunked_array([["km"] * 15 + [None] * (nights[-1].n_rows - 15)])
+    tally = FlagTally.of(nights[-1].sample, at_fault)
+    assert (
+        tally.incidents()
+        and not compare_night(nights[-1], nights[:-1], Settings(())).with_flags(tally).incidents
+    )

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from outlier_core.columns.text import as_levels
 from outlier_core.findings.nights import baseline
 from outlier_core.findings.nights.acceptance import acceptance_of, continued_by, is_return
 from outlier_core.findings.nights.faults.diagnosis import Finding
@@ -20,6 +22,7 @@ from outlier_core.findings.nights.window import Window
 from outlier_core.numerics.threads import one_blas_thread
 from outlier_core.settings import Settings
 
+_LASTING = 0.2  # of tonight's rows, whose level must have come before
 _RARELY = 0.01  # of the rows
 
 
@@ -36,12 +39,19 @@ class Comparison:
     def with_flags(self, tally: FlagTally) -> "Comparison":
         """With the levels and files in which most rows were flagged."""
         incidents = self.incidents
-        for found in tally.incidents(self.incidents, self.night.date):
+        for found in tally.incidents(self.incidents, self.night.date, self._has_lasting_levels):
             earlier = next(filter(found.is_like, self.before), None)
             incidents += (
                 replace(found, since=earlier.since, nights=earlier.nights + 1) if earlier else found,
             )
         return replace(self, incidents=incidents, night=replace(self.night, incidents=incidents))
+
+    def _has_lasting_levels(self, name: str) -> bool:
+        """As carriers are, and invoices are not: one odd order is no incident."""
+        if not self.normal_history or name not in self.night.kinds:
+            return True
+        tonight, earlier = (as_levels(table[name]) for table in (self.night.sample, self.normal_history))
+        return pc.mean(pc.is_in(tonight, earlier.combine_chunks())).as_py() > _LASTING
 
 
 def compare_night(

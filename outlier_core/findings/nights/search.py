@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.findings.nights.expected.relations import Relations
-from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.expected.views import View, Views
 from outlier_core.findings.nights.faults.absences import gone_columns
-from outlier_core.findings.nights.faults.blame import Fault, first_fault
-from outlier_core.findings.nights.faults.diagnosis import Finding, diagnose
+from outlier_core.findings.nights.faults.diagnosis import Finding
+from outlier_core.findings.nights.faults.explaining import explained
 from outlier_core.findings.nights.faults.volume import row_counts, volume_findings
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.stack import Stack
@@ -20,7 +20,6 @@ from outlier_core.findings.nights.signals.events import is_one_order
 from outlier_core.findings.nights.signals.gaps import gap_signals
 from outlier_core.findings.nights.signals.lookups import lookup_signals
 from outlier_core.findings.nights.signals.residuals import residual_signals
-from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.findings.nights.signals.stuck import stuck_signals
 from outlier_core.findings.nights.where import Where
 from outlier_core.settings import Settings
@@ -28,8 +27,6 @@ from outlier_core.settings import Settings
 _BLURRING = ("null", "stuck", "zeroed", "column_gone")  # rows then repeat one another, with no second load
 _SPOILING_SHARE = 0.2  # of the earlier nights: a fault that has lasted longer bends the models
 _PLOTTED_COLUMNS = 3  # besides those with an incident
-
-Views = dict[str, list[View]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def _of_columns(scope: Scope, settings: Settings) -> tuple[list[Finding], Views]
         watched, views = _watched(Relations(scope, n_nights), scope.stack, settings)
         signals = [signal for name in watched for signal in by_share[name]]
         signals += [signal for some in views.values() for signal in residual_signals(scope, some)]
-        return _explained(scope, [one for one in signals if not is_one_order(scope, one)], views), views
+        return explained(scope, [one for one in signals if not is_one_order(scope, one)], views), views
 
     n_earlier = len(scope.stack.nights) - 1
     findings, views = by_models_of(n_earlier)
@@ -87,35 +84,6 @@ def _watched(relations: Relations, stack: Stack, settings: Settings) -> tuple[li
         wanted |= relations.associates(target) if views.get(target) else set(every)
     views |= {name: relations.views(name) for name in stack.numbers if name in wanted and name not in views}
     return [name for name in every if name in wanted], views
-
-
-def _explained(scope: Scope, signals: list[Signal], views: Views) -> list[Finding]:
-    """One finding for each fault, until no signal is left."""
-    found: list[tuple[Fault, Finding]] = []
-    while signals:
-        firm = [one for one in signals if not one.is_shared]
-        fault = first_fault(scope, firm or signals, views)
-        finding = diagnose(scope, fault, views, upset={one.column for one in signals})
-        other = finding and finding.incident.other
-        signals = [one for one in signals if one not in fault.signals and not (other and one.rests_on(other))]
-        if (
-            finding
-            and (firm or other)
-            and not any(_takes_in(scope, *earlier, fault, finding) for earlier in found)
-        ):
-            found = [earlier for earlier in found if not _takes_in(scope, fault, finding, *earlier)]
-            found.append((fault, finding))
-    return [finding for _, finding in found]
-
-
-def _takes_in(scope: Scope, fault: Fault, finding: Finding, part: Fault, its: Finding) -> bool:
-    """Whether `part` is only some of a fault: fewer of its rows, or one side of a swap."""
-    incident, tonight = finding.incident, scope.stack.tonight
-    if not fault.signal.rows[tonight][part.signal.rows[tonight]].all():
-        return False
-    if incident.kind == "swapped":
-        return any(map(part.signal.rests_on, incident.columns)) and its.incident.kind != "null"
-    return incident.is_like(replace(its.incident, where=incident.where))
 
 
 def _quiet_series(scope: Scope, findings: Sequence[Finding], views: Sequence[View]) -> list[Series]:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,14 +66,23 @@ class FlagTally:
     def __add__(self, other: "FlagTally") -> "FlagTally":
         return FlagTally(self.rows + other.rows, self.flags + other.flags)
 
-    def incidents(self, known: Sequence[Incident] = (), date: dt.date | None = None) -> list[Incident]:
+    def incidents(
+        self,
+        known: Sequence[Incident] = (),
+        date: dt.date | None = None,
+        is_source: Callable[[str], bool] = bool,
+    ) -> list[Incident]:
         """One for each column at fault that has none in `known`, by the category with the most flags."""
         n_rows = sum(count for (name, _), count in self.rows.items() if not name)
         pooled = self._pooled({name for incident in known for name in incident.columns})
         n_flags = sum(count for ((name, _), _), count in pooled.items() if not name)
         found: dict[str, dict[str, list[str]]] = {}
         for ((name, level), column), count in pooled.items():
-            if level and count >= max(LEAST_FLAGS, _MOST_ROWS * self.rows[name, level]):
+            if (
+                level
+                and count >= max(LEAST_FLAGS, _MOST_ROWS * self.rows[name, level])
+                and (not name or is_source(name))
+            ):
                 found.setdefault(column, {}).setdefault(name, []).append(level)
         incidents = []
         for column in sorted(found):

@@ -42,7 +42,11 @@ class Relations:
     def views(self, name: str) -> list[View]:
         """The column by its categories comes first."""
         sample = self._sample(self._numbers[name])
-        is_signed = not is_positive(sample >= 0)
+        tonight = self._numbers[name][self._stack.tonight]
+        has_crossed_zero = not is_positive(~(tonight < 0)) and not is_positive(
+            ~(tonight > 0)
+        )  # as in a first frost
+        is_signed = not is_positive(sample >= 0) or has_crossed_zero
         own, fit = self._own(name, logs=not is_signed and _is_skewed(sample))
         if own is None or fit is None:
             return []

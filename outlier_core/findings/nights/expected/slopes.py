@@ -53,8 +53,11 @@ class Slopes:
         others = np.flatnonzero([other != name for other in self._names])
         if not len(others):
             return None
+        names = np.array(self._names)[others]
         tried = [
-            _forward_selection(self._centred_candidates(lookup)[others], self.centred(y, lookup), reach)
+            _forward_selection(
+                self._centred_candidates(lookup)[others], names, self.centred(y, lookup), reach
+            )
             for lookup in (None, *lookups)
         ]
         _, scale, chosen, slopes = min(tried, key=lambda one: one[0])
@@ -93,7 +96,7 @@ def _near(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _forward_selection(
-    X: np.ndarray, y: np.ndarray, reach: float
+    X: np.ndarray, names: np.ndarray, y: np.ndarray, reach: float
 ) -> tuple[float, float, np.ndarray, np.ndarray]:
     """The residuals' mean size up to `reach`, their scale, the chosen of X (candidates, rows), the slopes."""
     present = np.isfinite(y)
@@ -104,7 +107,7 @@ def _forward_selection(
     for _ in range(_REWEIGHTINGS):
         scale = max(quartile_scale(residuals), _NOTHING_LEFT * reach)
         gram = (A * cauchy_weights(residuals, scale)) @ A.T
-        chosen = _greedy(gram)
+        chosen = _greedy(gram, names[closest])
         if not chosen:
             return np.inf, np.inf, np.zeros(0, int), np.zeros(0)
         slopes = solve(gram[np.ix_(chosen, chosen)], gram[-1, chosen])
@@ -117,19 +120,25 @@ def _forward_selection(
     )
 
 
-def _greedy(gram: np.ndarray) -> list[int]:
-    """The rows that, one after another, explain the most of the last. Each is swept out as it is chosen."""
+def _greedy(gram: np.ndarray, names: np.ndarray) -> list[int]:
+    """The rows that, one after another, explain the most of the last. Each is swept out as it is chosen.
+
+    A column is taken in one form only: in two it would bend, and go wild beyond the values that it has seen.
+    """
+    is_free = np.ones(len(names), bool)
     left = gram
     chosen: list[int] = []
     while len(chosen) < _MOST_SLOPES and left[-1, -1] > _NOTHING_LEFT * gram[-1, -1]:
         variances = left.diagonal()[:-1]
-        gains = np.where(variances > _NOTHING_LEFT * gram.diagonal()[:-1], left[-1, :-1] ** 2 / variances, 0)
+        is_free &= variances > _NOTHING_LEFT * gram.diagonal()[:-1]
+        gains = np.where(is_free, left[-1, :-1] ** 2 / variances, 0)
         at = int(np.argmax(gains))
         if gains[at] < LEAST_GAIN * left[-1, -1]:
             at = -1 if chosen else _first_of_pair(left)
         if at < 0:
             break
         chosen.append(at)
+        is_free &= names != names[at]
         left = left - np.outer(left[at], left[at]) / left[at, at]
     return _without_redundant(gram, chosen, max(LEAST_GAIN * left[-1, -1], _NOTHING_LEFT * gram[-1, -1]))
 

@@ -98,6 +98,9 @@ class View:
         return magnitudes(values) if self.logs else values
 
 
+Views = dict[str, list[View]]  # of each numeric column; the one by its categories alone comes first
+
+
 def log_density(residuals: np.ndarray, scale: float) -> np.ndarray:
     """Of a Student t(4), but for a constant."""
     return -2.5 * np.log1p((residuals / scale) ** 2 / 4) - np.log(scale)

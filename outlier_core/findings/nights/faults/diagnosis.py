@@ -7,7 +7,7 @@ import numpy as np
 
 from outlier_core.columns.text import as_text
 from outlier_core.findings.nights.expected.figures import correlation_angles, fit_moments
-from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.expected.views import View, Views
 from outlier_core.findings.nights.faults.blame import Fault
 from outlier_core.findings.nights.faults.mends import Mend, best_mend, shown_view
 from outlier_core.findings.nights.faults.swaps import swapped_with
@@ -33,9 +33,7 @@ class Finding:
     series: Series | None = None
 
 
-def diagnose(
-    scope: Scope, fault: Fault, views: dict[str, list[View]], upset: Collection[str]
-) -> Finding | None:
+def diagnose(scope: Scope, fault: Fault, views: Views, upset: Collection[str]) -> Finding | None:
     """None if it is too slight. `upset` are the columns with signals, of which one may be swapped with it."""
     name, signal = fault.column, fault.signal
     incident, mend = Incident("unrelated", name, signal.where, numeric=name in scope.stack.numbers), None
@@ -113,7 +111,7 @@ def _mended(incident: Incident, mend: Mend) -> Incident:
         offset=mend.offset,
         exact=mend.is_exact,
         observed=mend.typical,
-        usual=(mend.typical - (mend.offset or 0)) / (mend.factor or 1),
+        usual=mend.usual,
     )
 
 

@@ -31,6 +31,10 @@ class Mend(NamedTuple):
     view: View
 
     @property
+    def usual(self) -> float:
+        return (self.typical - (self.offset or 0)) / (self.factor or 1)
+
+    @property
     def is_sure(self) -> bool:
         """Whether it mends row by row, as no other column's values would let it."""
         return self.is_exact and self.view.unexplained < _SURE

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from outlier_core.findings.nights.expected.figures import expected_tonight
-from outlier_core.findings.nights.expected.views import View
+from outlier_core.findings.nights.expected.views import View, Views
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.stack import Levels
 from outlier_core.findings.nights.signals.signal import Signal
@@ -18,9 +18,7 @@ _TRADED = 0.3  # of the gap between two columns
 _KNOWN_LEVELS = 0.8  # the share of a column's rows whose level the other column had
 
 
-def swapped_with(
-    scope: Scope, name: str, signal: Signal, views: dict[str, list[View]], upset: Collection[str]
-) -> str | None:
+def swapped_with(scope: Scope, name: str, signal: Signal, views: Views, upset: Collection[str]) -> str | None:
     """`upset` are the columns that have signals."""
     stack = scope.stack
     rows = np.flatnonzero(signal.rows[stack.tonight]) + stack.tonight.start

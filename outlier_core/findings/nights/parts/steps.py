@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from outlier_core.findings.nights.parts.forecasts import WEEK, forecast, medians
 from outlier_core.numerics.robust import MAD_TO_SIGMA, median
@@ -111,7 +112,7 @@ def _find_drift(figure: np.ndarray, noise: np.ndarray, limits: Limits) -> Step |
     change = figure[-1] - usual
     if abs(change) < max(limits.drift, limits.z * scale) or limits.sign * change < 0:
         return None
-    progress = (figure[nights] - usual) / change
+    progress = (medians(sliding_window_view(np.pad(figure[nights], 1, "edge"), _FEW)) - usual) / change
     if np.max(np.abs(np.diff(progress)) / np.diff(nights)) > 1 - _ABRUPT_SHARE:  # a step, or the end of one
         return None
     onset = nights[np.flatnonzero(progress < _DRIFT_BEGUN)[-1] + 1]

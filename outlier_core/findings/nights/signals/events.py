@@ -26,6 +26,7 @@ _LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a 
 _TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
 _DIFFUSE = 2  # times their usual spread, in the residuals of an event
 _UNIT_CHANGE, _UNIT_SPREADS = np.log(1.8), 3  # of a move that related columns share, in logs or outside
+_LOOKED_UP = 0.35  # of a column's scale, which its key leaves at most
 _PART_UNIT = 2  # times that in a part, since one shop may well treble its trade
 _ORDER_SHARE, _ORDER_ROWS = 0.15, 0.8  # of the night in one order at most, and of a stretch that it must hold
 _SELDOM = 0.3  # of the nights
@@ -126,7 +127,8 @@ def is_shared_event(scope: Scope, signal: Signal, related: View) -> bool:
     if view is None or view is related:
         return False
     if signal.figure != "level":
-        by_key = view.predictors.isdisjoint(scope.stack.times)  # a day that is unlike others is no bad join
+        # A day that is unlike others is no bad join, and nor is a change in what only loosely follows a key.
+        by_key = view.predictors.isdisjoint(scope.stack.times) and view.unexplained < _LOOKED_UP
         could_be_join = by_key and not view.signed and signal.where == signal.where.lasting
         return related.scale < view.scale / 2 and not could_be_join
     part = Figures(related, Groups.of_rows(scope.stack, signal.rows))

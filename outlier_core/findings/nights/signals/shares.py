@@ -16,7 +16,7 @@ from outlier_core.findings.nights.signals.signal import Figure, Signal
 ALL = 0.97  # of the rows: short of a few strays
 _Z, _NIGHTS_BEFORE = 5, 3  # a share that was nil needs few nights to go by
 _LONG_RUN = 0.2  # of a night, from which on the lower of these will do:
-_LONGER_RUN = 3, 6  # times the older nights' longest stretch, whose length has a long tail
+_LONGER_RUN = 3, 7.5  # times the older nights' longest stretch, whose length has a long tail
 _RUN_NOISE = 0.7  # the longest run varies less than a share of the same size would
 
 

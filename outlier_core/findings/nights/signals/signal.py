@@ -33,6 +33,11 @@ class Signal:
         return self.marked
 
     @property
+    def is_related(self) -> bool:
+        """Whether it is of a view by other numbers."""
+        return bool(self.view and self.view.related)
+
+    @property
     def is_gross(self) -> bool:
         return self.step.z > _GROSS_Z
 

@@ -110,6 +110,8 @@ def _recovered(groups: Groups, commonest: np.ndarray, counts: np.ndarray) -> np.
 def _in_a_run(shares: Shares, values: np.ndarray, rise: Rise) -> Iterator[Signal]:
     for order in shares.scope.orderings:
         same = order.repeating(values)
+        if rise.to and same[np.isfinite(values)].mean() > _NEARLY_CONSTANT:
+            return  # the values come in runs, as customers do, and one may be long
         for step in shares.stretch_steps(order.runs(same), rise):
             _, run = order.stretch(np.where(same, 1, -len(same)))
             marked = _holding(shares, values, run)
