@@ -4,8 +4,6 @@
    In a table with no errors, it flags anything at all with chance q.
 2. Errors that overlap the noise show as more small p-values than chance would give. If that excess is
    significant, flagging goes on for as long as a row is more likely an error than not.
-3. Many such errors also thicken the fitted tail, which stops the second rule early. Errors are about as dense
-   just inside the cut-off as just outside it, so flagging goes on while they would still be the majority.
 """
 
 import numpy as np
@@ -21,7 +19,10 @@ _FEW_SCORES = 8
 _FIRST_SHARE = 0.9  # of q, for the first rule; the second's false alarms take less than the rest
 _NEAR = 2  # flags with under twice the first cut-off's score, that show errors to reach into the noise
 _ALIKE = (0.75, 1.5)  # a table with no errors has under half, since errors were the majority there
-_MANY = 40  # flags within two decades of the cut-off, from which their density can be measured
+_STRICTER, _THIN_TAIL = (
+    20,
+    1.5,
+)  # without those: times less likely by chance; times more good rows than fitted
 
 
 def tail(score: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray:
@@ -95,24 +96,7 @@ def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float) -> float:
     further = np.arange(last + 1, np.argmin(expected - odds / (1 + odds) * found) + 1)
     # Unless errors are known to come close, the test is far stricter, and allows for a tail fitted too thin.
     near = counts[bins[:last]][bins[:last] < 2 * cutoffs[last] * _DECADE].sum()
-    level, allowance = (sensitivity, 1.0) if near >= _NEAR else (sensitivity / 20, 1.5)
+    level, allowance = (sensitivity, 1.0) if near >= _NEAR else (sensitivity / _STRICTER, _THIN_TAIL)
     by_chance = gammaincinv(found[further] - found[last], level)  # m good rows take up Gamma(m) of `expected`
     last = further[allowance * (expected[further] - expected[last]) < by_chance].max(initial=last)
-
-    return _along_the_errors(counts, n, float(cutoffs[last]), odds)
-
-
-def _along_the_errors(counts: np.ndarray, n: int, cutoff: float, odds: float) -> float:
-    def density(low: float, high: float) -> float:
-        return counts[int(low * _DECADE) : int(high * _DECADE)].sum() / (high - low)
-
-    step = 0.05
-    while cutoff > LOWEST_CUTOFF + 0.5 and 2 * density(cutoff, cutoff + 2) >= _MANY:
-        near, far = density(cutoff, cutoff + 1), density(cutoff + 1, cutoff + 2)
-        errors = (near + far) / 2 if far <= near else near**2 / far  # if they thin out inwards, that goes on
-        here = density(cutoff - step - 0.2, cutoff - step + 0.2)
-        noise_alone = n * np.log(10) * 10 ** (step - cutoff)
-        if not noise_alone <= here <= (1 + odds) * errors:
-            break
-        cutoff -= step
-    return cutoff
+    return float(cutoffs[last])

@@ -24,6 +24,9 @@ class Fitted(NamedTuple):
     likelihood: float
     wrong: np.ndarray  # each row's chance of being an error
 
+    def gain_over(self, other: "Fitted") -> float:
+        return self.likelihood - other.likelihood
+
 
 @dataclass(frozen=True)
 class Mixture:

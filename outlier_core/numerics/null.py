@@ -8,14 +8,14 @@ from scipy.special import betaln, stdtr, stdtrit
 
 from outlier_core.numerics.robust import median, trimmed_scale
 
-_NORMAL = 1e6
-_DEGREES = np.array([_NORMAL, 60, 30, 20, 14, 11, 9, 7.5, 6.5, 5.7, 5, 4.5, 4, 3.4, 2.8, 2.3, 1.8])
+NORMAL = 1e6  # degrees of freedom
+_DEGREES = np.array([NORMAL, 60, 30, 20, 14, 11, 9, 7.5, 6.5, 5.7, 5, 4.5, 4, 3.4, 2.8, 2.3, 1.8])
 _SCALES = np.exp(np.arange(-110, 80) / 100)
 _BIN = 0.1
 _LEAST_SCALE = 0.5  # residuals come standardised: far smaller ones mean that most rows fit exactly
 # Log-likelihood that a heavier or a lopsided shape must gain before it is believed.
 _HEAVY_GAIN, _LOPSIDED_GAIN = 1.2, 6.0
-_PRICES = np.where(_DEGREES == _NORMAL, 0, _HEAVY_GAIN)
+_PRICES = np.where(_DEGREES == NORMAL, 0, _HEAVY_GAIN)
 _TOO_HEAVY_GAIN = 15.0
 _ORDINARY_DEGREES = 5  # clean data often has a tail this heavy
 _GRID, _GRID_END = 128, 16  # scores come from a table with this many points per scale, up to this far

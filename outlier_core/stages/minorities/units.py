@@ -32,7 +32,8 @@ def unit_levels(
     sizes, counts = level_medians(codes[known], np.abs(y[known]), codes.max() + 1)
     # Every column of a rule misses by the factor, but only the one in another unit is that large itself.
     apart = np.flatnonzero(_is_large(sizes / sizes[counts.argmax()]) & (counts >= LEAST_LABELLED))
-    for level in apart.tolist() if len(apart) <= _MOST_APART else ():
+    commonest_is_odd = len(apart) == np.count_nonzero(counts >= LEAST_LABELLED) - 1
+    for level in apart.tolist() if len(apart) <= _MOST_APART or commonest_is_odd else ():
         rows = np.flatnonzero(codes == level)
         ratios = ratios_of(thinned(rows, _ROWS))
         ratios = ratios[np.isfinite(ratios)]
