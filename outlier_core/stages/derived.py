@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from outlier_core.columns.features import Features
-from outlier_core.numerics.robust import thinned, trimmed_scale
+from outlier_core.numerics.robust import median, thinned, trimmed_scale
 from outlier_core.stages.assessment import Assessment
+from outlier_core.stages.policy import SUSPECT_Z
 from outlier_core.stages.routing import Routed
 from outlier_core.stages.scorer import Scorer
 from outlier_core.stages.screening import screen
@@ -54,7 +55,10 @@ def corroborated(
     """Both scorers; or the second alone, if those columns hold more than the target, such as a fee."""
     only_first = first.flagged(verdict) & ~second.flagged(its_verdict)
     if only_first.mean() > _MOST_DISOWNED:
-        return second, its_verdict
+        misses = np.abs(verdict.observed - first.expected(verdict))[only_first]
+        noise = np.abs(verdict.observed - second.expected(its_verdict))
+        if median(misses) < SUSPECT_Z * median(noise):  # or the second has merely learned a cluster of errors
+            return second, its_verdict
     both = Corroborated(first, second, tuple(sorted(without)))
     return both, both.combined(verdict, its_verdict)
 

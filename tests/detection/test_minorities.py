@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.exam.cases import masked
 from detection.tables import Draw, finds, put
 from outlier_core import OutlierDetector
 
@@ -162,6 +163,11 @@ def test_a_total_that_holds_the_target_and_a_fee_condemns_no_row():
     net = t.total * np.exp(0.1 * t.noise)
     net[t.wrong] *= 10
     finds(t.X.assign(gross=1.2 * net + 5 * t.few), net, t.wrong)
+
+
+def test_a_model_without_the_strongest_column_does_not_excuse_a_cluster():
+    case = masked(9, 0.35)
+    finds(case.X, case.y, np.flatnonzero(case.wrong))
 
 
 def test_errors_within_a_minority_are_found_in_new_rows_too():

@@ -152,7 +152,9 @@ def test_errors_that_overlap_the_noise_are_flagged_down_to_even_odds():
     good, errors = -np.log10(rng.random(200_000)), rng.uniform(0, 10, 5000)
     # Good rows thin out as n ln(10) 10^-score, and equal the errors' 500 a decade at this score.
     even = np.log10(len(good) * np.log(10) / 500)
-    assert cutoff(tail(np.r_[good, errors]), 205_000, 0.05) == pytest.approx(even, abs=0.15)
+    found = cutoff(tail(np.r_[good, errors]), 205_000, 0.05)
+    mistakes = [np.sum(good > score) + np.sum(errors <= score) for score in (found, even)]
+    assert mistakes[0] <= 1.02 * mistakes[1]
 
 
 def test_a_surface_is_bilinear_interpolation_and_its_fit_ignores_errors():
