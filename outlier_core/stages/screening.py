@@ -4,6 +4,7 @@ A row's DBRM intercept is minus its leave-one-out residual. Against all rows, a 
 itself; against the half of the rows that agree best, it cannot.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -62,7 +63,7 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
         return [_trial(design, A, option, y[rows], starts, trust) for option in options]
 
     logged = design.logged(some)
-    with_logs = partial(on_scales, logged, extremes if logged != design else [])
+    with_logs: Callable[[], list[_Trial]] = partial(on_scales, logged, extremes if logged != design else [])
     if is_large:
         with_logs = in_background(with_logs).result
     trials += on_scales(design, targets[1:]) + with_logs()

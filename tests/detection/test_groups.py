@@ -4,6 +4,7 @@ import pytest
 
 from detection.tables import Draw, finds
 from outlier_core import OutlierDetector
+from outlier_core.stages.groups.scorers import POOLED
 
 
 def shops(n_groups, size, seed=0):
@@ -41,7 +42,7 @@ def test_small_and_unseen_groups_fall_back_on_the_pooled_model():
     table = Draw(600)
     X = table.X.assign(shop=np.r_[["tiny"] * 5, np.resize(["north", "south"], 595)])
     detector = finds(X, table.y + 30 * (np.arange(600) == 2), [2], group_by=["shop"])
-    assert detector.summary_["groups"] == {"own model": 0, "own line": 2, "pooled": 1}
+    assert set(detector.model_.assess(pa.table(X[:5].assign(y=0.0))).part) == {POOLED}
     flags = detector.flag(X[5:7].assign(shop="new"), table.y[5:7] + np.array([0, 1000]))
     assert flags["is_outlier"].tolist() == [False, True]
 
