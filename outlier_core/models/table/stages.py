@@ -12,7 +12,7 @@ from outlier_core.columns.encoder import Number
 from outlier_core.columns.moments import Moment
 from outlier_core.models.table.conclusion import conclude
 from outlier_core.models.table.inputs.candidates import Candidates
-from outlier_core.models.table.labels.lookup_fit import Key, find_keys
+from outlier_core.models.table.labels.keys import Key, find_keys
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.numbers.draft import Draft
 from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form

@@ -15,7 +15,7 @@ from outlier_core.models.fit import Fit
 from outlier_core.models.scope import sorted_out
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.rows import Rows
-from outlier_core.models.table.labels.lookup_fit import Key
+from outlier_core.models.table.labels.keys import Key
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.model import TableModel
 from outlier_core.models.table.numbers.draft import Draft
