@@ -105,7 +105,8 @@ def fit_relation(
     reading = relation.screened(sample, center, unknown)
     relation = replace(relation, accepted=accepted_values(relation, reading, sample, candidates, vouched))
     relation.overruled(sample, reading.evidence)
-    if form.gain < TELLING_GAIN and (roomier := with_populations(relation, reading, y)) is not relation:
+    gain = max(form.gain, np.log(width / median(spread[seen]))) if form.columns() else 0
+    if gain < TELLING_GAIN and (roomier := with_populations(relation, reading, y)) is not relation:
         return roomier, roomier.screened(sample, center, unknown)
     return relation, reading
 

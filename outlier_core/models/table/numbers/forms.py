@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
-from outlier_core.models.table.numbers.additive import MAJORITY
+from outlier_core.models.table.numbers.additive import MAJORITY, held_scale
 from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form, Start, teaching
 from outlier_core.models.table.numbers.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
 EXACT_GAIN = 3.0  # one that leaves nothing to wish for
 _NEARLY = 0.75  # as good a gain as another
 _MOST_DATES, _STRAYS, _FOLLOWS = 8, 0.01, 0.8  # that are paired; a share of their spans; a correlation
+_DROWNING = 2  # times the spread of a column's middle half
 _MOST_STEPS = 30
 _LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
 
@@ -74,6 +75,13 @@ def _usable(name: str, candidates: Candidates) -> np.ndarray:
     return teaching(candidates.rows.values((name, "")), candidates.scales[name, ""][0])
 
 
+def _may_be_bent(form: Form, y: np.ndarray) -> bool:
+    """By very many wrong rows: then the search gets somewhere but not far, or the far rows drown all else."""
+    if form.gain > EXACT_GAIN or form.scale.coarse:
+        return False
+    return form.gain > 0 or held_scale(form.own_scale.modelled(y)) > _DROWNING
+
+
 def _far_rows(name: str, candidates: Candidates, usable: np.ndarray) -> np.ndarray:
     """The rows that lie far from a simple relation which the majority follows closely."""
     raced = []
@@ -95,8 +103,7 @@ def best_form(name: str, candidates: Candidates) -> Form | None:
         return None
     form = find_form(name, candidates, usable, by_measurements=True)
     if (
-        0 < form.gain < EXACT_GAIN
-        and not form.scale.coarse
+        _may_be_bent(form, candidates.rows.values((name, ""))[usable])
         and (far := _far_rows(name, candidates, usable)).any()
     ):
         usable = usable & ~far

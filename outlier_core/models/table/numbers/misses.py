@@ -130,9 +130,11 @@ def _is_a_segment(target: str, marked: np.ndarray, taught: np.ndarray, candidate
 
 def _are_variants(scale: Transform, z: np.ndarray, center: np.ndarray) -> bool:
     """Misses to one side by varying amounts, as those of part payments. A fault moves every value alike, by
-    an offset or a factor, or else to both sides."""
+    an offset or a factor, or to one value, or else to both sides."""
     y, expected = scale.inverse(z), scale.inverse(center)
     if max(np.mean(y > expected), np.mean(y < expected)) < _ONE_SIDED:
+        return False
+    if np.mean(y == median(y)) > 0.5:
         return False
     moves = (y - expected, np.nan_to_num(np.log(y / expected)))
     return all(spread >= _ALIKE * abs(typical) for typical, spread in map(median_and_scale, moves))

@@ -173,7 +173,7 @@ def _missed_kinds(
 
 def _may_be_noisy(partition: Partition, target: str, form: Form) -> bool:
     """Wrong values of a term would gather in groups of their own, and be excused."""
-    is_a_term = any(term.key == partition.key for term in form.terms)
+    is_a_term = any(term.key == partition.key for term in form.terms) and partition not in form.partitions
     return partition.column != target and not (is_a_term and partition.is_of_measurements)
 
 

@@ -11,7 +11,14 @@ from outlier_core.columns.features import Key
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.magnitudes import Magnitude
 from outlier_core.models.table.inputs.rows import Term
-from outlier_core.models.table.numbers.additive import NEARLY_ALL, Additive, cauchy, fit_additive, held_scale
+from outlier_core.models.table.numbers.additive import (
+    MAJORITY,
+    NEARLY_ALL,
+    Additive,
+    cauchy,
+    fit_additive,
+    held_scale,
+)
 from outlier_core.models.table.numbers.form import TIGHT_GAIN, Start
 from outlier_core.models.table.numbers.misses import far_cluster
 from outlier_core.models.table.numbers.offers import Leftover, Terms
@@ -29,7 +36,8 @@ _LEAST_COMPLETE = 0.3  # of the rows must have every term
 _LINE_PREFERENCE = 0.7  # a term that does this well, beside the means of groups, is tried first
 _ROUNDING_NOISE = 0.15  # of a step: no fit is credited for coming closer than that
 _LEAST_SCALE = 1e-6
-_SHRINKING = 0.5  # a fit that narrows its scale by so much has further to go
+# A fit that narrows its scale by so much has further to go. One between two modes leaves only slowly.
+_SHRINKING = {NEARLY_ALL: 0.5, MAJORITY: 0.93}
 ESSENTIAL_GAIN = 0.3  # a predictor without which the residuals grow by a third
 
 
@@ -190,7 +198,9 @@ class Search:
         codes = [self._candidates.codes[j, self._rows] for j in partitions]
         refit = partial(fit_additive, self._y, X, codes, complete, held_at=self._held_at)
         fit = refit(step.fit.weights, self._least, start)
-        while fit.scale < step.fit.scale * _SHRINKING:  # a rule comes out only as the wrong rows lose weight
+        while (
+            fit.scale < step.fit.scale * _SHRINKING[self._held_at]
+        ):  # a rule comes out only as the wrong rows lose weight
             step = replace(step, fit=fit)
             fit = refit(fit.weights, self._least, fit.effects, 1)
         return _Step(terms, X, gaps, partitions, fit)
