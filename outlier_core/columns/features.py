@@ -38,6 +38,9 @@ class Features:
     def columns(self) -> set[str]:
         return {name for name, _ in (*self.numbers, *self.codes)}
 
+    def dates(self) -> set[str]:
+        return {name for name, part in self.numbers if part}
+
     def only(self, names: set[str]) -> "Features":
         return Features(
             self.n_rows,

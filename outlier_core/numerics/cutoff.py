@@ -18,11 +18,8 @@ _PLACES = 10_000  # within a bin, to tell equal scores from close ones
 _FEW_SCORES = 8
 _FIRST_SHARE = 0.9  # of q, for the first rule; the second's false alarms take less than the rest
 _NEAR = 2  # flags with under twice the first cut-off's score, that show errors to reach into the noise
+_STRICTER, _THIN_TAIL = 20, 1.5  # without those: times less likely by chance; times more good rows
 _ALIKE = (0.75, 1.5)  # a table with no errors has under half, since errors were the majority there
-_STRICTER, _THIN_TAIL = (
-    20,
-    1.5,
-)  # without those: times less likely by chance; times more good rows than fitted
 
 
 def tail(score: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray:

@@ -16,6 +16,8 @@ _POINTS = 20_000
 # The net share of rows on one side's shoulder or beyond, after a shift of 1.25 sigmas. Weather and trade move
 # a whole night by up to about one.
 _MOST_LEANING = 0.18
+_LEANING_BY_CHANCE = 0.75  # over the root of the rows: four standard errors of a good table's net share
+_CROWDED = 1.4  # times the rows that chance puts on the shoulder; 7% more noise gives that
 _LEAN_BIN = -1
 
 
@@ -31,7 +33,7 @@ def without_leaning(tails: np.ndarray) -> np.ndarray:
 
 def most_leaning(n_scored: int) -> float:
     """The share of a table's rows by which it may lean. A small one gets room for chance."""
-    return _MOST_LEANING + 0.75 / max(n_scored, 1) ** 0.5
+    return _MOST_LEANING + _LEANING_BY_CHANCE / max(n_scored, 1) ** 0.5
 
 
 def cutoff_with_drift(tails: np.ndarray, n_scored: int, sensitivity: float, degrees: float) -> float:
@@ -44,7 +46,7 @@ def cutoff_with_drift(tails: np.ndarray, n_scored: int, sensitivity: float, degr
     scores, counts = cutoff.histogram(tails)
     low, high = SHOULDER
     by_chance = n_scored * (10**-low - 10**-high)
-    if counts[(low < scores) & (scores < high)].sum() <= 1.4 * by_chance + 3 * np.sqrt(by_chance) + 3:
+    if counts[(low < scores) & (scores < high)].sum() <= _CROWDED * by_chance + 3 * np.sqrt(by_chance) + 3:
         return plain
     old, points = Null(0.0, (1.0, 1.0), (degrees, degrees)), min(n_scored, _POINTS)
     sizes = old.size_at(scores)

@@ -48,6 +48,11 @@ def trimmed_scale(z: np.ndarray, reach: float = 3.5) -> float:
     return max(scale, LEAST_SCALE)
 
 
+def winsorized(distance: np.ndarray) -> np.ndarray:
+    """Standardised residuals, held to a size at which no outlier can sway a test."""
+    return np.clip(distance, -3, 3)
+
+
 def cauchy_weights(residuals: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
     return 1 / (1 + (residuals / (2.4 * scale)) ** 2)
 

@@ -7,7 +7,7 @@ from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.robust import cauchy_weights, trimmed_scale
 
 _BINS = 5
-_ROUGHNESS = 0.3  # in rows' worth, for each second difference: it fills the cells that have no rows
+ROUGHNESS = 0.3  # in rows' worth, for each second difference: it fills the cells that have no rows
 
 
 def surface(x: np.ndarray, y: np.ndarray, xs: np.ndarray, ys: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def fit_surface(x: np.ndarray, y: np.ndarray, xs: np.ndarray, ys: np.ndarray, z:
     corners, shares = _corners(x, y, xs, ys)
     size, across, along = len(xs) * len(ys), np.eye(len(xs)), np.eye(len(ys))
     bends = np.vstack([np.kron(np.diff(across, 2, 0), along), np.kron(across, np.diff(along, 2, 0))])
-    roughness = _ROUGHNESS * bends.T @ bends + 1e-3 * np.eye(size)
+    roughness = ROUGHNESS * bends.T @ bends + 1e-3 * np.eye(size)
     cells, residuals = (corners[:, None] * size + corners).ravel(), z
     for _ in range(3):
         weighted = shares * cauchy_weights(residuals, trimmed_scale(residuals))

@@ -18,6 +18,12 @@ _STRAY_SHARE = 0.02  # of the values may be errors, and say nothing of the targe
 LEAST_LOGGED_RATIO = 1.5  # over a narrower range, a log is all but a line
 # A root would make small counts look heavy-tailed, and so hide their errors. A long tail needs one anyway.
 _FEW_STEPS, _LONG_TAIL = 20, 6.0  # the median, in roundings; and the largest values over the median
+_NEARLY_ALL = 0.9  # of the distinct values; the others may be errors
+_FEW_VALUES, _COARSE_SHARE = 12, 0.95  # as many as a rating or a small count has, and the rows that hold them
+AT_AN_END = 0.03  # the share of the rows that may lie beyond a cap, as errors
+_CAP_SHARE, _MASS_SHARE, _MASS_ROWS = 0.01, 0.1, 8  # that a point mass needs: at an end, elsewhere, anywhere
+_PEAK = 4  # times the rows of any value beside it, which chance does not give
+_OTHER_ROWS = 10  # that must be left to fit
 _NOISE_DEGREES = 5
 _WRONG_DENSITY = 0.005  # one row in twenty, at a distance that is log-uniform over two decades on either side
 _NAMES = {1.0: "none", 0.5: "square root", 0.25: "fourth root", 0.0: "log"}
@@ -31,9 +37,7 @@ class Transform:
     precision: float  # relative rounding of the floats that they were stored in
     coarse: bool  # nearly every row holds one of a few values, as with ratings and small counts
     point_masses: tuple[float, ...]  # far more rows hold these than a smooth law allows: left out of the fit
-    ordinary: tuple[
-        float, ...
-    ]  # values that are data, as the zeros of claims; `learn` lists those that may be
+    ordinary: tuple[float, ...]  # values that are data, as claims' zeros are; `learn` lists the candidates
     power: float = 1.0
     knot: float = 1.0
     origin: float = 0.0
@@ -42,9 +46,10 @@ class Transform:
     @classmethod
     def learn(cls, y: np.ndarray) -> "Transform":
         values, counts = np.unique(thinned(y, 20_000), return_counts=True)
-        single = np.mean(values.astype(np.float32) == values) > 0.9 and bool((values % 1).any())
+        single = np.mean(values.astype(np.float32) == values) > _NEARLY_ALL and bool((values % 1).any())
         precision = float(np.finfo(np.float32 if single else np.float64).eps) * 2
-        coarse = bool(np.sort(counts)[-12:].sum() >= 0.95 * counts.sum() and len(values) < counts.sum() / 3)
+        in_few = np.sort(counts)[-_FEW_VALUES:].sum() >= _COARSE_SHARE * counts.sum()
+        coarse = bool(in_few and len(values) < counts.sum() / 3)
         return cls(_step(values, counts, precision), precision, coarse, *_point_masses(values, counts))
 
     @classmethod
@@ -138,7 +143,7 @@ def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:
         on_grid = np.abs(multiples - np.round(multiples)) <= np.minimum(
             1e-6 + 2 * precision * np.abs(values) / step, 0.1
         )
-        if (on_grid & ((values == 0) | (np.abs(values) > step / 2) | (origin != 0))).mean() >= 0.9:
+        if (on_grid & ((values == 0) | (np.abs(values) > step / 2) | (origin != 0))).mean() >= _NEARLY_ALL:
             return float(step)
     return 0.0
 
@@ -147,13 +152,15 @@ def _point_masses(values: np.ndarray, counts: np.ndarray) -> tuple[tuple[float, 
     """Values held by several times as many rows as their neighbours: at an end, or by a tenth of the rows."""
     n, point_masses = counts.sum(), []
     below = np.cumsum(counts) - counts
-    at_an_end = np.minimum(below, n - below - counts) <= 0.03 * n
-    for j in np.flatnonzero(counts >= np.maximum(np.where(at_an_end, 0.01, 0.1) * n, 8)).tolist():
+    at_an_end = np.minimum(below, n - below - counts) <= AT_AN_END * n
+    for j in np.flatnonzero(
+        counts >= np.maximum(np.where(at_an_end, _CAP_SHARE, _MASS_SHARE) * n, _MASS_ROWS)
+    ).tolist():
         neighbours = np.delete(counts[max(j - 3, 0) : j + 4], min(j, 3))
-        enough_others = n - counts[j] >= max(10, 0 if values[j] == 0 else 0.1 * n)
-        if enough_others and counts[j] >= 4 * neighbours.max() and values[j] not in LONG_NINES:
+        enough_others = n - counts[j] >= max(_OTHER_ROWS, 0 if values[j] == 0 else _MASS_SHARE * n)
+        if enough_others and counts[j] >= _PEAK * neighbours.max() and values[j] not in LONG_NINES:
             point_masses.append(j)
-    if n - counts[point_masses].sum() < 10:
+    if n - counts[point_masses].sum() < _OTHER_ROWS:
         return (), ()
-    ordinary = [j for j in point_masses if counts[j] >= 0.1 * n]
+    ordinary = [j for j in point_masses if counts[j] >= _MASS_SHARE * n]
     return tuple(values[point_masses].tolist()), tuple(values[ordinary].tolist())

@@ -11,7 +11,7 @@ import numpy as np
 
 from outlier_core.numerics.bagging import LinearEnsemble
 from outlier_core.numerics.repetition import repeat_until_stable
-from outlier_core.numerics.robust import median, robust_loss, trimmed_scale
+from outlier_core.numerics.robust import median, robust_loss, trimmed_scale, winsorized
 from outlier_core.numerics.transform import Transform
 from outlier_core.settings import Settings
 from outlier_core.stages import policy
@@ -30,6 +30,11 @@ from outlier_core.stages.structure import Structure, has_dense_signal
 from outlier_core.stages.work import Problem, Repeated, Screened
 
 _FEW_COLUMNS = 1 / 25  # of the rows: least squares is at ease with so few
+_RESCALED_Z = 6.0  # rows further out are errors on any scale
+_RESCALING_GAIN = 0.02  # log-likelihood for each row, which is worth a second start
+_MOST_WEIGHT = 10  # times the usual row's
+_LEAST_GAIN, _GAIN_Z = 0.005, 1.5  # in mean loss, and standard errors beyond that: less changes no verdict
+_FEW_TAKEN_BACK, _LEAST_TAKEN_BACK = 4, 0.25  # rows, as chance gives; and the share that shows a regime
 _MOST_ROUNDS = 6  # rows that still come and go by then are borderline, and the last stage decides them
 
 
@@ -44,14 +49,14 @@ def repeat(screened: Screened, settings: Settings) -> Repeated:
 
 def _rescaled(repeated: Repeated) -> Problem | None:
     """The problem on another scale of the target, if the residuals are much likelier on it."""
-    problem, normal = repeated.problem, np.abs(repeated.distance()) < 6
+    problem, normal = repeated.problem, np.abs(repeated.distance()) < _RESCALED_Z
     y, expected = problem.target.inverse(problem.z), problem.target.inverse(repeated.held_out.center)
 
     def likelihood(target: Transform) -> float:
         return target.likelihood(y[normal], (target.forward(y) - target.forward(expected))[normal])
 
     best = max(problem.target.rescalings(y), key=likelihood)
-    if likelihood(best) < likelihood(problem.target) + 8 + 0.02 * len(y):
+    if likelihood(best) < likelihood(problem.target) + policy.TRANSFORM_PRICE + _RESCALING_GAIN * len(y):
         return None
     return replace(problem, target=best, z=best.modelled(y))
 
@@ -68,11 +73,12 @@ def _choose_learner(screened: Screened, settings: Settings) -> Repeated:
     n, distance = len(problem.z), linear.distance()
     crowded = _is_crowded(problem, distance)
     if learner == "linear" or n < policy.LEAST_CURVED_ROWS:
-        names, regime = ["ridge"] if crowded else [], False
+        names, regime = policy.choose_linear_learners(crowded), False
     else:
         structure = Structure(problem.design, problem.features, linear.held_out.center, distance)
-        labels, regime = number_groupings(problem.features, np.clip(distance, -3, 3)), structure.has_regime()
-        groupings, curved = groupings + labels, regime or bool(labels) or structure.is_curved()
+        labels, regime = number_groupings(problem.features, winsorized(distance)), structure.has_regime()
+        groupings += labels
+        curved = regime or bool(labels) or structure.is_curved()
         names = policy.choose_learners(n, curved, crowded, regime)
         if curved and "kernel" not in names:
             problem = _with_curves(linear, structure)
@@ -112,9 +118,8 @@ def _repeat_linear(
         for _ in range(BACKFITS if residuals.noise is None else 1):
             first = residuals.noise is None
             # Unbounded weights would let a few quiet rows take over the fit, and so look quieter still.
-            weights = ~aside / np.maximum(
-                residuals.variance, median(residuals.variance - residuals.extra) / 10
-            )
+            least = median(residuals.variance - residuals.extra) / _MOST_WEIGHT
+            weights = ~aside / np.maximum(residuals.variance, least)
             prediction, leverage, coef = ensemble.held_out(z - residuals.offset, weights)
             leverage *= trimmed_scale(z - prediction) ** 2 if first else 1
             uncertainties = linear_uncertainties(problem.design, variances, coef[1:])
@@ -128,7 +133,7 @@ def _repeat_linear(
         return aside, Repeated(problem, [], held_out, None, residuals.levels, residuals.scale, uncertainties)
 
     rounds, repeated = repeat_until_stable(
-        one_round, suspects, min(settings.max_rounds, _MOST_ROUNDS), len(z) // 300
+        one_round, suspects, min(settings.max_rounds, _MOST_ROUNDS), len(z) // policy.ROWS_PER_UNSETTLED
     )
     return replace(repeated, rounds=rounds)
 
@@ -138,15 +143,13 @@ def _predicts_better(stack: Repeated, linear: Repeated) -> bool:
     z = linear.problem.z
     scale = min(trimmed_scale(z - model.held_out.center) for model in (stack, linear))
     gain = robust_loss(z - linear.held_out.center, scale) - robust_loss(z - stack.held_out.center, scale)
-    return bool(gain.mean() > 0.005 + 1.5 * gain.std() / np.sqrt(len(gain)))
+    return bool(gain.mean() > _LEAST_GAIN + _GAIN_Z * gain.std() / np.sqrt(len(gain)))
 
 
 def _accounts_for_more(stack: Repeated, linear: Repeated) -> bool:
     """Whether the stack takes back many of the rows that the linear model rejects, by predicting them."""
     z, rejected = linear.problem.z, np.abs(linear.distance()) > policy.CLEARLY_OUT_Z
-    closer = np.abs(z - stack.held_out.center) < 0.5 * np.abs(z - linear.held_out.center)
+    closer = np.abs(z - stack.held_out.center) < np.abs(z - linear.held_out.center) / 2
     taken_back = np.count_nonzero(rejected & closer & ~stack.rounds[-1])
-    return bool(
-        taken_back
-        > max(4, 0.25 * rejected.sum(), np.count_nonzero(stack.rounds[-1] & ~linear.rounds[-1]) / 2)
-    )
+    newly_aside = np.count_nonzero(stack.rounds[-1] & ~linear.rounds[-1])
+    return bool(taken_back > max(_FEW_TAKEN_BACK, _LEAST_TAKEN_BACK * rejected.sum(), newly_aside / 2))

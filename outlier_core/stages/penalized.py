@@ -9,6 +9,7 @@ import numpy as np
 from outlier_core.numerics.least_squares import solve
 from outlier_core.numerics.mean_shift import MeanShift
 from outlier_core.settings import Settings
+from outlier_core.stages.policy import SUSPECT_Z
 from outlier_core.stages.work import Penalized, Repeated
 
 _PATH = 2.0 ** np.arange(6, -3, -1)  # roughly the t^2 at which a column enters
@@ -23,7 +24,7 @@ def penalize(repeated: Repeated, settings: Settings) -> Penalized:
     # Everything below is in terms of the pilot's residuals, which stay exact when the fit is all but perfect.
     residual = z - A @ pilot
     pilot_squares = float(residual[~suspects] @ residual[~suspects])
-    row_price, column_price = max(2 * np.log(n), 9), np.log(n) / 2 + 2 * np.log(max(p, 1))
+    row_price, column_price = max(2 * np.log(n), SUSPECT_Z**2), np.log(n) / 2 + 2 * np.log(max(p, 1))
     if repeated.stack:  # a few learners, each known to predict: there is no search to pay for
         column_price = 0.0
     ridge = 1 / (settings.l1_ratio or 1) - 1

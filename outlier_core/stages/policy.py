@@ -17,7 +17,10 @@ LEAST_TREE_ROWS = 150  # with fewer, a kernel predicts better than steps do
 LEAST_PRUNED_ROWS = 3000  # with fewer, many weak columns together can be worth more than any test shows
 LEAST_SCALE_TREE_ROWS = 3000  # with fewer, trees find no more in the noise's size than a line does
 LARGE_ROWS = 30_000  # from here on, time counts for more than the last percent of accuracy
+ROWS_PER_UNSETTLED = 300  # rounds end when no more than one row in so many still comes or goes
+TRANSFORM_PRICE = 8.0  # log-likelihood that a transform, of the target or the features, must gain
 ROWS_PER_COLUMN = 8  # least squares strains with fewer
+_STEEP = 0.2  # of the target's spread, left by a plane
 _SMALL_ROWS, _MEDIUM_ROWS = 1000, 4000  # the fewer the rows, the more folds and the smaller the steps
 
 
@@ -25,6 +28,10 @@ def requested_learners(learner: Any) -> list[str]:
     if learner == "trees":
         return ["ridge", "trees"]  # trees may start from the ridge
     return [learner if isinstance(learner, str) else type(learner).__name__]
+
+
+def choose_linear_learners(crowded: bool) -> list[str]:
+    return ["ridge"] if crowded else []
 
 
 def choose_learners(n: int, curved: bool, crowded: bool, regime: bool) -> list[str]:
@@ -82,7 +89,7 @@ def tree_budget(n: int, first: bool) -> TreeBudget:
 
 def trees_start_from_ridge(n: int, unexplained: float) -> bool:
     """Steps cannot follow a steep plane. But alone they err differently, which helps if it explains less."""
-    return unexplained < 0.2 or n > LARGE_ROWS
+    return unexplained < _STEEP or n > LARGE_ROWS
 
 
 def most_nonlinear_degrees(n: int) -> float:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from outlier_core.columns.features import Features
 from outlier_core.numerics.least_squares import LeastSquares
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.design import COMMON_ROWS
 from outlier_core.stages.learners.holidays import fit_holidays
+from outlier_core.stages.learners.levels import LevelEffects
 from outlier_core.stages.learners.stack import disagreement
 from outlier_core.stages.policy import LEAST_NOISE, most_nonlinear_degrees
 from outlier_core.stages.regression import Regression
@@ -41,12 +43,7 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
 
     source = repeated.stack or problem.design.only(selected)
     used = source.columns()
-    seen_rare = {
-        key for key, codes in problem.features.codes.items() if np.bincount(codes)[codes].min() < COMMON_ROWS
-    }
-    levels = tuple(
-        level for level in repeated.levels if level.matters or level.key[0] in used or level.key in seen_rare
-    )
+    levels = tuple(level for level in repeated.levels if _is_needed(level, used, problem.features))
     uncertainties = tuple(uncertainty for uncertainty in repeated.uncertainties if uncertainty.key[0] in used)
     scorer = Regression(
         problem.target,
@@ -61,3 +58,10 @@ def refit(penalized: Penalized, settings: Settings) -> tuple[Regression, np.ndar
         surprises=repeated.surprises,
     )
     return scorer, problem.z - residual, spread
+
+
+def _is_needed(level: LevelEffects, used: set[str], features: Features) -> bool:
+    """A category with rare levels is kept even if they show no effect: a new level may have one."""
+    codes = features.codes.get(level.key)
+    has_rare = codes is not None and np.bincount(codes)[codes].min() < COMMON_ROWS
+    return bool(level.matters or level.key[0] in used or has_rare)

@@ -11,7 +11,8 @@ from outlier_core.stages.learners.stack import disagreement
 from outlier_core.stages.work import HeldOut, Problem
 
 BACKFITS = 5  # passes over slopes, level effects and noise within one round, at most
-_LEAST_SURE_ROWS = 25
+_SETTLED = 0.1  # the mean change in the rows' log variances
+_LEAST_SURE_ROWS = 25  # fewer give no scale
 
 
 class Residuals:
@@ -61,7 +62,7 @@ class Residuals:
         self.scale = replace(scale, least=self.scale.least)
         self.noise = self.scale.predict(problem.features, center, differ)
         before, self.variance = self.variance, self.noise**2 + self.extra
-        self.settled = not self.extra.any() or np.mean(np.abs(np.log(self.variance / before))) < 0.1
+        self.settled = not self.extra.any() or np.mean(np.abs(np.log(self.variance / before))) < _SETTLED
         return HeldOut(center, self.offset, self.variance, learners)
 
 

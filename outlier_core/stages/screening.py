@@ -19,15 +19,19 @@ from outlier_core.numerics.threads import in_background
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 from outlier_core.stages.learners.levels import level_medians
-from outlier_core.stages.policy import ROWS_PER_COLUMN, SUSPECT_Z
+from outlier_core.stages.policy import ROWS_PER_COLUMN, ROWS_PER_UNSETTLED, SUSPECT_Z, TRANSFORM_PRICE
 from outlier_core.stages.preselection import preselected
 from outlier_core.stages.structure import Structure
 from outlier_core.stages.work import Problem, Screened
 
 _ROWS = 1200  # enough to find the subset, with at least `_ROWS_PER_COLUMN`
 _ROWS_PER_COLUMN = 10
-# Log-likelihood that a transform must gain. A target that spans a wide ratio is skewed as often as not.
-_PRICE, _WIDE_TARGET_PRICE = 8.0, 2.5
+# A target that spans a wide ratio is skewed as often as not, so its transform has a lower price.
+_WIDE_RATIO, _WIDE_TARGET_PRICE = 3, 2.5
+_PRODUCT_GAIN = 0.05  # log-likelihood for each row. A product that gains less is left to the learners.
+_MOST_LEVERAGE = 3  # it excuses a row only so far: those far from the subset are the most dangerous
+_WILD_Z = 30  # of the target's spread
+_LOST_Z, _LEAST_LOST_ROWS = 2, 3  # a level is lost if most of its rows, and it has so many, are so far out
 _MOST_PRODUCTS = 6
 _MOST_COMPLETE = 0.75  # of the rows: the robust fit sets aside a smaller share by itself
 _GAP_COST = 1.2  # times the others' noise. A gap that costs less has a meaning, as no discount has.
@@ -70,11 +74,14 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
     if with_products:
         trials += _with_products(trials[0], some, y[rows], starts, trust)
     low, high = np.quantile(y[rows], [0.1, 0.9])
-    price = _WIDE_TARGET_PRICE if high > 3 * low else _PRICE
-    best = max(
-        trials,
-        key=lambda t: t.likelihood - price * (t.target.power != 1) - _PRICE * (t.design != design),
-    )
+    price = _WIDE_TARGET_PRICE if high > _WIDE_RATIO * low else TRANSFORM_PRICE
+
+    def merit(trial: _Trial) -> float:
+        return (
+            trial.likelihood - price * (trial.target.power != 1) - TRANSFORM_PRICE * (trial.design != design)
+        )
+
+    best = max(trials, key=merit)
 
     z, weights = best.target.modelled(y), np.zeros(len(y))
     weights[rows] = best.normal
@@ -100,9 +107,8 @@ def _trial(
     design: Design, A: np.ndarray, target: Transform, y: np.ndarray, starts: np.ndarray, trust: np.ndarray
 ) -> _Trial:
     z = target.modelled(y)
-    fit, normal, intercepts = _grown(
-        A, z, _best_subset(A, z, starts, trust) if len(starts) > 1 else starts[0]
-    )
+    subset = _best_subset(A, z, starts, trust) if len(starts) > 1 else starts[0]
+    fit, normal, intercepts = _grown(A, z, subset)
     return _Trial(design, target, fit, normal, intercepts, target.likelihood(y, intercepts))
 
 
@@ -112,12 +118,8 @@ def _first_trial(
     """From every start. Also the matrix, the starts and the trust in each row, for the other trials."""
     A = np.ascontiguousarray(design.matrix(features, intercept=True))
     starts, trust = _starts(A)
-    return (
-        _trial(design, A, target, y, _with_halves_of(starts, A, target.modelled(y)), trust),
-        A,
-        starts,
-        trust,
-    )
+    trial = _trial(design, A, target, y, _with_halves_of(starts, A, target.modelled(y)), trust)
+    return trial, A, starts, trust
 
 
 def _complete_rows(trial: _Trial, features: Features, rows: np.ndarray) -> np.ndarray | None:
@@ -140,23 +142,21 @@ def _with_products(
     trials = [trial]
     while len(trials) <= _MOST_PRODUCTS and len(trial.design.keys) < len(y) / ROWS_PER_COLUMN:
         center = trial.target.forward(y) - trial.intercepts
-        term = Structure(
-            trial.design, features, center, trial.intercepts / trimmed_scale(trial.intercepts)
-        ).best_product()
+        distance = trial.intercepts / trimmed_scale(trial.intercepts)
+        term = Structure(trial.design, features, center, distance).best_product()
         if term is None:
             break
         design = replace(trial.design, terms=(*trial.design.terms, term))
         A = np.ascontiguousarray(design.matrix(features, intercept=True))
         trial = _trial(design, A, trial.target, y, np.vstack([trial.normal, starts]), trust)
-        if trial.likelihood < trials[-1].likelihood + _PRICE + 0.05 * len(y):
+        if trial.likelihood < trials[-1].likelihood + TRANSFORM_PRICE + _PRODUCT_GAIN * len(y):
             break
         trials.append(trial)
     return trials[1:]
 
 
 def _suspects(intercepts: np.ndarray, leverage: np.ndarray) -> np.ndarray:
-    # Leverage excuses a row only so far: those far from the subset are the most dangerous.
-    distance = np.abs(intercepts) / np.sqrt(1 + np.minimum(leverage, 3))
+    distance = np.abs(intercepts) / np.sqrt(1 + np.minimum(leverage, _MOST_LEVERAGE))
     return distance > SUSPECT_Z * trimmed_scale(distance)
 
 
@@ -173,7 +173,7 @@ def _starts(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _with_halves_of(starts: np.ndarray, A: np.ndarray, z: np.ndarray) -> np.ndarray:
     """Adds the lower, middle and upper halves of the target, and all but its wildest rows."""
-    return np.vstack([starts, smallest(np.array([z, np.abs(z), -z]), _half(A)), np.abs(z) < 30])
+    return np.vstack([starts, smallest(np.array([z, np.abs(z), -z]), _half(A)), np.abs(z) < _WILD_Z])
 
 
 def _half(A: np.ndarray) -> int:
@@ -200,7 +200,7 @@ def _grown(A: np.ndarray, z: np.ndarray, normal: np.ndarray) -> tuple[LeastSquar
         fit = LeastSquares.fit(A, z, normal)
         intercepts, leverage = fit.deleted(A, z, normal)
         grown = ~_suspects(intercepts, leverage)
-        if not remaining or np.count_nonzero(grown != normal) <= len(z) // 300:
+        if not remaining or np.count_nonzero(grown != normal) <= len(z) // ROWS_PER_UNSETTLED:
             break
         normal = grown
     return fit, normal, intercepts
@@ -209,12 +209,11 @@ def _grown(A: np.ndarray, z: np.ndarray, normal: np.ndarray) -> tuple[LeastSquar
 def _less_level_means(residuals: np.ndarray, features: Features) -> np.ndarray:
     """Where the subset left out most of a level, the level has a mean of its own."""
     for key, codes in features.codes.items():
-        limit = 2 * trimmed_scale(residuals)
+        limit = _LOST_Z * trimmed_scale(residuals)
         counts = np.bincount(codes)
-        lost = (2 * np.bincount(codes, np.abs(residuals) > limit) > counts) & (counts >= 3)
+        lost = (2 * np.bincount(codes, np.abs(residuals) > limit) > counts) & (counts >= _LEAST_LOST_ROWS)
         if lost.any():
             rows = np.flatnonzero(lost[codes])
-            residuals[rows] -= level_medians(codes[rows], residuals[rows], features.n_levels[key])[0][
-                codes[rows]
-            ]
+            medians = level_medians(codes[rows], residuals[rows], features.n_levels[key])[0]
+            residuals[rows] -= medians[codes[rows]]
     return residuals

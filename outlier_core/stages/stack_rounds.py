@@ -10,7 +10,7 @@ from outlier_core.numerics.repetition import repeat_until_stable
 from outlier_core.numerics.robust import median, trimmed_scale
 from outlier_core.settings import Settings
 from outlier_core.stages.learners.levels import Grouping
-from outlier_core.stages.learners.scale import boosted_scale
+from outlier_core.stages.learners.scale import LocalScale, boosted_scale
 from outlier_core.stages.learners.stack import disagreement
 from outlier_core.stages.learners.surprises import fit_surprises
 from outlier_core.stages.learners.training import StackTrainer
@@ -31,7 +31,8 @@ from outlier_core.stages.residuals import BACKFITS, Residuals, sure_rows
 from outlier_core.stages.work import HeldOut, Problem, Repeated
 
 _GROSS_Z = 5.0  # by the linear model, whose errors include the curve
-_LEAST_REGIME_SHARE = 0.03
+_LEAST_REGIME_SHARE = 0.03  # of the rows; fewer do not disturb the learners' scale
+# The surprises behind a tail this heavy are no smaller where the noise is quiet, so the scale gets a floor.
 _HEAVY_DEGREES, _LEAST_SHARE_OF_NOISE = 7, 0.75
 
 
@@ -46,19 +47,9 @@ def repeat_stack(
         learning.one_round, learning.gross, most, -1 if "trees" in names else 0
     )
     trainer, residuals, problem = learning.trainer, learning.residuals, linear.problem
-    assert residuals.noise is not None
-    scale, noise, errors = residuals.scale, residuals.noise, problem.z - held_out.center
-    if trainer.trees and len(errors) >= LEAST_SCALE_TREE_ROWS:
-        X = trainer.trees.inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
-        size = residuals.size / noise
-        trees, factor = boosted_scale(
-            trainer.trees.inputs, X, size, residuals.usable, trainer.folds, settings.seed
-        )
-        scale, noise = replace(scale, trees=trees), noise * factor
-    if min(Null.fit(errors / np.sqrt(noise**2 + residuals.extra), np.inf).degrees) < _HEAVY_DEGREES:
-        # The surprises behind a heavy tail are no smaller where the noise is quiet.
-        scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * _usual_noise(problem, noise)))
+    scale, noise = _final_scale(learning, problem, held_out, settings.seed)
     held_out = replace(held_out, variance=np.maximum(noise, scale.least) ** 2 + residuals.extra)
+    errors = problem.z - held_out.center
     surprises = None
     if trainer.trees:
         rows = np.flatnonzero(errors**2 > SUSPECT_Z**2 * held_out.variance)
@@ -79,6 +70,23 @@ def repeat_stack(
         learning.uncertainties,
         surprises,
     )
+
+
+def _final_scale(
+    learning: "_Rounds", problem: Problem, held_out: HeldOut, seed: int
+) -> tuple[LocalScale, np.ndarray]:
+    """The rounds' scale, with trees and a floor if they help; and each row's held-out noise."""
+    trainer, residuals = learning.trainer, learning.residuals
+    assert residuals.noise is not None
+    scale, noise, errors = residuals.scale, residuals.noise, problem.z - held_out.center
+    if trainer.trees and len(errors) >= LEAST_SCALE_TREE_ROWS:
+        inputs, size = trainer.trees.inputs, residuals.size / noise
+        X = inputs.matrix(problem.features, held_out.center, disagreement(held_out.learners))
+        trees, factor = boosted_scale(inputs, X, size, residuals.usable, trainer.folds, seed)
+        scale, noise = replace(scale, trees=trees), noise * factor
+    if min(Null.fit(errors / np.sqrt(noise**2 + residuals.extra), np.inf).degrees) < _HEAVY_DEGREES:
+        scale = replace(scale, least=max(scale.least, _LEAST_SHARE_OF_NOISE * _usual_noise(problem, noise)))
+    return scale, noise
 
 
 def _usual_noise(problem: Problem, noise: np.ndarray) -> float:

@@ -66,3 +66,14 @@ def test_a_state_is_wrong_where_a_column_fixes_the_target():
         put(np.take([70, 80, 100], plan), wrong, 0),
         wrong,
     )
+
+
+def test_one_pump_stuck_for_a_morning_is_not_explained_by_the_weather():
+    table = Draw(8 * 144)
+    pump, step = np.divmod(np.arange(table.n), 144)
+    outside = (4 * np.sin((step - 54) / 144 * 2 * np.pi) + 0.3 * table.b).round(1)
+    at = pd.Timestamp("2027-02-12") + pd.to_timedelta(10 * step, "min")
+    X = pd.DataFrame({"at": at, "pump": [f"P{each}" for each in pump], "outside": outside, "load": table.a})
+    stuck = np.arange(288, 328)
+    y = (45 + 0.8 * outside + 6 * table.a + pump + 0.5 * table.noise).round(1)
+    finds(X, put(y, stuck, 85), stuck, strays=2)

@@ -7,11 +7,12 @@ import numpy as np
 
 from outlier_core.columns.features import Features
 from outlier_core.numerics.least_squares import solve
-from outlier_core.numerics.robust import cauchy_weights, thinned, trimmed_scale
-from outlier_core.numerics.surfaces import fit_surface, most_interacting
+from outlier_core.numerics.robust import cauchy_weights, thinned, trimmed_scale, winsorized
+from outlier_core.numerics.surfaces import ROUGHNESS, fit_surface, most_interacting
 from outlier_core.stages.learners.design import Design, Term
 
 _ROWS = 20_000
+_REACH = 30  # in scales: a feature counts as at most this far out
 _KNOTS = 12  # at even quantiles, and as many again at even distances
 _SURFACE_ROWS, _ROWS_PER_CELL, _MOST_SURFACES = 60_000, 40, 3
 _LEAST_SURFACE_SHARE = 0.03  # of the residuals' variance, beyond chance
@@ -30,7 +31,7 @@ def fit_curves(
     some, goal, residuals = features.take(rows), z[rows], residuals[rows]
     grids = [_grid(term.values(some)) for term in nonlinear]
     tents = [_tents(term.values(some), grid) for term, grid in zip(nonlinear, grids, strict=True)]
-    A = np.hstack([*tents, np.clip(design.matrix(some, intercept=True), -30, 30)])
+    A = np.hstack([*tents, np.clip(design.matrix(some, intercept=True), -_REACH, _REACH)])
     roughness, start = np.zeros((A.shape[1], A.shape[1])), 0
     for grid in grids:
         curvature = (
@@ -38,7 +39,7 @@ def fit_curves(
             * np.diff(grid).mean()
         )
         block = slice(start, start := start + len(grid))
-        roughness[block, block] = 0.3 * curvature.T @ curvature + 1e-4 * np.eye(len(grid))
+        roughness[block, block] = ROUGHNESS * curvature.T @ curvature + 1e-4 * np.eye(len(grid))
     for _ in range(3):
         weighted = A * np.sqrt(root := cauchy_weights(residuals, trimmed_scale(residuals)))[:, None]
         coef = solve(weighted.T @ weighted + roughness, (goal * np.sqrt(root)) @ weighted)
@@ -48,7 +49,7 @@ def fit_curves(
         replace(term, curve=(tuple(grid.tolist()), tuple(height.tolist())))
         for term, grid, height in zip(nonlinear, grids, heights, strict=False)
     ]
-    residuals = z - np.clip(design.matrix(features, intercept=True), -30, 30) @ heights[-1]
+    residuals = z - np.clip(design.matrix(features, intercept=True), -_REACH, _REACH) @ heights[-1]
     for curve, grid in zip(curves, grids, strict=True):
         residuals -= np.nan_to_num(curve.values(features), nan=curve.curve[1][len(grid) // 2])
     return tuple(filter(None, (curve.standardised(some) for curve in curves))), residuals
@@ -62,7 +63,7 @@ def fit_surfaces(terms: Sequence[Term], features: Features, residuals: np.ndarra
     knots = int(np.clip(np.sqrt(len(rows) / _ROWS_PER_CELL) / 2, 3, 8))
     for _ in range(_MOST_SURFACES if len(keys) > 1 else 0):
         few = thinned(np.arange(len(rows)), _ROWS // 3)
-        distance = np.clip(residuals[few] / trimmed_scale(residuals), -3, 3)
+        distance = winsorized(residuals[few] / trimmed_scale(residuals))
         pair, share = most_interacting(np.array([some.numbers[key][few] for key in keys]), distance)
         if share < _LEAST_SURFACE_SHARE:
             break
@@ -83,7 +84,7 @@ def group_curves(
     design: Design, features: Features, groups: np.ndarray, distance: np.ndarray
 ) -> tuple[Term, ...]:
     """Tents for the features along which each group's standardised residuals rise and fall in its own way."""
-    distance, found = np.clip(distance, -3, 3), []
+    distance, found = winsorized(distance), []
     n_knots = min(len(groups) // len(np.unique(groups)) // _ROWS_PER_KNOT, _KNOTS)
     for term in design.terms if n_knots > 2 else ():
         values = term.values(features)

@@ -9,9 +9,11 @@ from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.robust import median_and_scale, thinned
 from outlier_core.numerics.surfaces import surface
+from outlier_core.numerics.transform import LEAST_LOGGED_RATIO
 
 COMMON_ROWS = 10  # in the default method, a level with fewer rows is rare: it gets no column or split
 _MANY_LEVELS = 200
+_ODD_ZEROS = 0.005  # of a feature's values, that its log may take for missing
 LARGEST = 1e12  # standardised values are capped here, so that their squares add up without overflow
 
 
@@ -111,9 +113,12 @@ class Design:
         terms = list(self.terms)
         for j, term in enumerate(terms):
             values = thinned(features.numbers[term.key], 2000)
-            if np.count_nonzero(values <= 0) <= 0.005 * len(values):
+            if np.count_nonzero(values <= 0) <= _ODD_ZEROS * len(values):
                 values = np.sort(values[values > 0])
-                if len(values) and values[-1 - len(values) // 50] > 1.5 * values[len(values) // 50]:
+                if (
+                    len(values)
+                    and values[-1 - len(values) // 50] > LEAST_LOGGED_RATIO * values[len(values) // 50]
+                ):
                     terms[j] = Term(term.key, knot=float(values[0]) * 1e-6).standardised(features) or term
         return replace(self, terms=tuple(terms))
 

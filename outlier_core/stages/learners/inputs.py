@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outlier_core.columns.features import Features
-from outlier_core.numerics.robust import thinned
 from outlier_core.stages.learners.design import Design
 
 _MOST_AXES = 300
+_LEEWAY = 1.5  # times the fitted rows' extent on an axis
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Inputs:
 
     @classmethod
     def learn(cls, design: Design, features: Features) -> "Inputs":
-        some = features.take(thinned(np.arange(features.n_rows), 4000))
+        some = features.thinned(4000)
         X = np.sort(design.matrix(some), axis=0)
         low, high = X[len(X) // 200], X[-1 - len(X) // 200]
         reach = np.where(high > low, high - low, np.maximum(X[-1] - X[0], 1))
@@ -44,7 +44,7 @@ class Inputs:
         )
         axes = np.linalg.eigh(numbers.T @ numbers)[1]
         along = numbers @ axes
-        return replace(inputs, axes=axes, extent=1.5 * np.array([along.min(axis=0), along.max(axis=0)]))
+        return replace(inputs, axes=axes, extent=_LEEWAY * np.array([along.min(axis=0), along.max(axis=0)]))
 
     def matrix(self, features: Features) -> np.ndarray:
         X = self.design.matrix(features)

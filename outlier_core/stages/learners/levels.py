@@ -12,9 +12,14 @@ from outlier_core.columns.features import UNSEEN, Features, Key
 from outlier_core.numerics.robust import median, median_and_scale, thinned
 from outlier_core.stages.learners.calendar import numbers_of
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
+from outlier_core.stages.policy import CLEARLY_OUT_Z, SUSPECT_Z
 
 _WIDE = 2.0**2  # variance of an effect about which nothing is known, in units of the target's
 _MANY_LEVELS = 20  # enough to show how far a new one may be
+_ODD_SHARE = 0.02  # of the levels, whose effects come from the prior's wide component
+_PEER_Z = 3.5  # a row further from its level's median has no say in its mean
+_LEAST_SHARE = 0.05  # of the noise's variance, for the effects to count as part of the prediction
+_LABEL_Z, _LABEL_SHARE = 8, 0.02  # against chance, and of the variance: the evidence that a number is a label
 _LEAST_PEERS = 2  # of two rows that disagree, either could be the wrong one
 
 
@@ -66,17 +71,16 @@ class Grouping:
             codes, residual, noise = self.codes[rows], residual[rows], noise[rows]
             middles, counts = level_medians(codes, residual, n_levels)
             prior = _Prior.learn(middles[counts > 0], counts[counts > 0], median(noise), self.unknown)
-            is_peer = (residual - middles[codes]) ** 2 <= 3.5**2 * noise
+            is_peer = (residual - middles[codes]) ** 2 <= _PEER_Z**2 * noise
             if not self.unknown:  # a day on which every row is far out is a fault, not an effect
-                is_peer &= (middles[codes] - prior.mean) ** 2 <= 3.5**2 * (noise + prior.narrow)
+                is_peer &= (middles[codes] - prior.mean) ** 2 <= _PEER_Z**2 * (noise + prior.narrow)
             own = np.array([is_peer, is_peer / noise, np.where(is_peer, residual, 0) / noise])
             sums = np.array([np.bincount(codes, part, n_levels + 1) for part in own])
             used = np.r_[self.rare, True]
             effect[used], variance[used] = prior.posterior(*sums[:, used])
             held_effect[rows], held_variance[rows] = prior.posterior(*(sums[:, codes] - own))
-            matters = bool(
-                np.mean(held_effect[rows] ** 2 / noise) > 0.05 or np.max(effect**2) > 9 * median(noise)
-            )
+            often = np.mean(held_effect[rows] ** 2 / noise) > _LEAST_SHARE
+            matters = bool(often or np.max(effect**2) > SUSPECT_Z**2 * median(noise))
         return LevelEffects(self.key, self.values, effect, variance, matters), held_effect, held_variance
 
 
@@ -106,7 +110,7 @@ def number_groupings(features: Features, residual: np.ndarray, most: int = 2) ->
     found = []
     for key, numbers in features.numbers.items():
         some = np.sort(thinned(numbers, 500))
-        if not 20 < np.count_nonzero(np.diff(some) > 0) < len(some) - 5 or np.isnan(numbers).any():
+        if not _MANY_LEVELS < np.count_nonzero(np.diff(some) > 0) < len(some) - 5 or np.isnan(numbers).any():
             continue
         values, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
         # Labels are whole numbers, or count in even steps. Equal measurements only mark twin rows.
@@ -115,9 +119,10 @@ def number_groupings(features: Features, residual: np.ndarray, most: int = 2) ->
         means = np.bincount(codes, residual - residual.mean()) / counts
         # Variance shared within levels but not between neighbours, which a smooth curve would explain.
         pairs = np.diff(means) ** 2 / (1 / counts[1:] + 1 / counts[:-1]) / residual.var()
-        excess = np.minimum(pairs, 16).mean() - 1
+        excess = np.minimum(pairs, CLEARLY_OUT_Z**2).mean() - 1
         share = excess * len(values) / len(codes)
-        if len(values) <= len(codes) / 3 and excess > 8 / np.sqrt(len(values)) and share > 0.02:
+        significant = excess > _LABEL_Z / np.sqrt(len(values)) and share > _LABEL_SHARE
+        if significant and len(codes) >= (_LEAST_PEERS + 1) * len(values):
             found.append((-share, key, Grouping(key, values, codes, np.ones(len(values), bool), 0.0)))
     return [grouping for *_, grouping in sorted(found)[:most]]
 
@@ -150,7 +155,10 @@ class _Prior:
         precision = np.where(known, precision, 1)
         gap, error = total / precision - self.mean, 1 / precision
         priors = np.array([[self.narrow], [self.narrow + self.wide]])
-        evidence = np.log([[0.98], [0.02]]) - (np.log(priors + error) + gap**2 / (priors + error)) / 2
+        evidence = (
+            np.log([[1 - _ODD_SHARE], [_ODD_SHARE]])
+            - (np.log(priors + error) + gap**2 / (priors + error)) / 2
+        )
         weights = np.exp(evidence - evidence.max(axis=0))
         weights /= weights.sum(axis=0)
         shrink = priors / (priors + error)

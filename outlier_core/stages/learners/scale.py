@@ -12,9 +12,12 @@ from outlier_core.numerics.trees import Boosting, Forest, Objective
 from outlier_core.stages.learners.design import Design
 from outlier_core.stages.learners.tree_inputs import TreeInputs
 
-_LEAST_ROWS = 60
+_LEAST_ROWS = 60  # with fewer, an uneven scale would only follow the errors
 _MOST_ROWS = 20_000
 _CAP, _IGNORED = 3.0, 6.0  # in scales: residuals count as at most the first, and not at all beyond the second
+_CROWDED_IGNORED, _CROWDED_SHARE = 3.5, 0.1  # so many errors would widen the scale, and so take in more
+_TOLERANCE = 0.02  # in the log of the scale
+_LEAST_TREE_GAIN = 0.003  # in mean held-out loss: less is not worth their time on every later row
 _MEAN_SIZE = 0.8  # E|r| / sigma, for normal noise
 _NO_COLUMNS = Design((), (), ())
 
@@ -86,8 +89,8 @@ def fit_scale(
     coef, used = np.zeros(len(gram)), np.arange(len(gram)) == 0
     for step in range(12):  # Fisher scoring; the lasso names the columns, and the step itself is unshrunk
         relative = size / np.exp(X @ coef)
-        # Very many errors would widen the scale, which would take in more of them.
-        excess = _excess(relative, 3.5 if np.mean(relative > 3.5) > 0.1 else _IGNORED)
+        crowded = np.mean(relative > _CROWDED_IGNORED) > _CROWDED_SHARE
+        excess = _excess(relative, _CROWDED_IGNORED if crowded else _IGNORED)
         moment = gram @ coef + excess @ X
         penalty = least_t * excess.std() * np.sqrt(np.diag(gram)) * ~used
         if step == 0 and (np.abs(moment[1:]) <= penalty[1:] + 1e-9).all():
@@ -95,7 +98,7 @@ def fit_scale(
         used |= lasso_on_gram(gram, moment, penalty + 1e-9 * ~used, coef) != 0
         before, coef = coef, np.zeros(len(gram))
         coef[used] = solve(gram[used][:, used], moment[used])
-        if (coef - before) @ gram @ (coef - before) < 0.02**2 * len(rows):
+        if (coef - before) @ gram @ (coef - before) < _TOLERANCE**2 * len(rows):
             break
     low, high = np.quantile(X @ coef, [0.002, 1])
     coef[0] -= means @ coef
@@ -130,6 +133,6 @@ def boosted_scale(
     )
     boosting.grow(lambda _: Objective(derivatives, loss), 50, 0.002)
     everyone = np.arange(len(X))
-    if loss(everyone, np.zeros(len(X))) - loss(everyone, boosting.held_out) < 0.003 * len(X):
+    if loss(everyone, np.zeros(len(X))) - loss(everyone, boosting.held_out) < _LEAST_TREE_GAIN * len(X):
         return None, np.ones(len(X))
     return (inputs, boosting.forest()), np.exp(boosting.held_out)

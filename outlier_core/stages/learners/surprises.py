@@ -33,7 +33,7 @@ class Surprises:
 
 def _may_be_foreseen(features: Features, far: np.ndarray) -> bool:
     """Whether it is worth growing trees: the table is dated, or far rows are common under some condition."""
-    if any(part for _, part in features.numbers):
+    if features.dates():
         return True
     within = far.copy()
     within[thinned(np.flatnonzero(~far), _OTHER_ROWS)] = True

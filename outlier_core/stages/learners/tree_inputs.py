@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.columns.features import Features, Key
-from outlier_core.numerics.robust import thinned
 from outlier_core.stages.learners.design import COMMON_ROWS, Term
 from outlier_core.stages.learners.levels import level_medians
 
@@ -28,7 +27,7 @@ class TreeInputs:
                 order = np.argsort(np.argsort(medians, kind="stable"))
                 ranks[key] = np.r_[np.where(common, order, np.nan), np.nan]
         points = int(np.clip(len(z) // 6, 10, 200))
-        some = cls(terms, {}, np.empty(0)).matrix(features.take(thinned(np.arange(len(z)), 8000)))
+        some = cls(terms, {}, np.empty(0)).matrix(features.thinned(8000))
         present = np.count_nonzero(~np.isnan(some), axis=0)
         positions = (np.linspace(0, 1, points)[:, None] * np.maximum(present - 1, 0)).astype(int)
         return cls(terms, ranks, np.take_along_axis(np.sort(some, axis=0), positions, axis=0).T)

@@ -9,7 +9,10 @@ from outlier_core.columns.features import Features, Key
 from outlier_core.numerics.robust import robust_loss, thinned, trimmed_scale
 from outlier_core.stages.learners.design import LARGEST, Design, Term
 
-_LEAST_LACKING_ROWS = 30
+_LEAST_LACKING_ROWS, _MANY_LACKING_ROWS = 30, 100  # to show what a gap costs; for the local scale to learn it
+_MEANINGFUL = 0.1  # of the expected cost: a gap that costs less has a meaning
+_FARTHEST = 10  # ranges past an end
+_RANGE_VARIANCE = 20  # a feature's range is about 4.5 standard deviations
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def feature_variance(uncertainties: Iterable[Uncertainty], features: Features) -
                 (uncertainty.extremes, uncertainty.if_unseen),
             ):
                 distance = np.maximum(low - outer, outer - high) / width
-                variance[rows] += cost * np.clip(distance, 0, 10) ** 2
+                variance[rows] += cost * np.clip(distance, 0, _FARTHEST) ** 2
     return variance
 
 
@@ -50,7 +53,7 @@ def _covering_variance(errors: np.ndarray) -> np.ndarray:
 
 def term_variances(design: Design, features: Features) -> np.ndarray:
     """Of each standardised term, among the rows that have it."""
-    some = features.take(thinned(np.arange(features.n_rows), 2000))
+    some = features.thinned(2000)
     values = np.array([(term.values(some) - term.center) / term.scale for term in design.terms])
     return _covering_variance(np.clip(values.reshape(-1, some.n_rows).T, -LARGEST, LARGEST))
 
@@ -74,7 +77,9 @@ def as_observed(
         lacking = residuals[np.isnan(features.numbers[uncertainty.key])]
         shown = trimmed_scale(lacking) ** 2 if len(lacking) >= _LEAST_LACKING_ROWS else np.inf
         found.append(
-            replace(uncertainty, if_missing=shown) if shown < uncertainty.if_missing / 10 else uncertainty
+            replace(uncertainty, if_missing=shown)
+            if shown < _MEANINGFUL * uncertainty.if_missing
+            else uncertainty
         )
     return tuple(found)
 
@@ -102,9 +107,9 @@ def nonlinear_uncertainties(
     slopes = [
         np.mean((moved[i + 1] - moved[i]) ** 2, axis=1) * (width / np.diff(ends)[:, i]) ** 2 for i in (0, 2)
     ]
-    if_beyond = np.fmax.reduce([20 * costs, *np.nan_to_num(slopes, posinf=0)]) * (width > 0)
+    if_beyond = np.fmax.reduce([_RANGE_VARIANCE * costs, *np.nan_to_num(slopes, posinf=0)]) * (width > 0)
     # Where many rows lack the feature, the local scale has learned what that costs.
-    if_missing = np.where(np.array(n_missing) >= 100, 0, costs)
+    if_missing = np.where(np.array(n_missing) >= _MANY_LACKING_ROWS, 0, costs)
     return tuple(
         Uncertainty(term.key, term.knot or -np.inf, missing, (low, high), beyond, extreme, beyond)
         for term, missing, (low, _, _, high), beyond, extreme in zip(

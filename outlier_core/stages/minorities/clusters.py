@@ -7,6 +7,7 @@ from outlier_core.numerics.robust import median
 
 _DISTANT = 1.5  # times the leverage that only one in a hundred of the other rows has
 _TIGHT, _MOST_COLUMNS = 0.5, 0.75  # of the others' spread, in this share of the columns
+_FILLED = 0.7  # of a stretch of time
 _GAP = 2.5  # times the stretch that as many rows take up inside the group; even density gives 1
 _FAR = 3.0  # times the others' range. A tenfold feature lies further, and bulk orders or overtime do not.
 
@@ -20,6 +21,12 @@ def is_cluster(X: np.ndarray, others: np.ndarray) -> bool:
     distant = median(fit.leverage(with_intercept(X))) > _DISTANT * np.quantile(fit.leverage(A), 0.99)
     spread, usual = (np.subtract(*np.quantile(rows, [0.85, 0.15], axis=0)) for rows in (X, others))
     return bool(distant or (X.shape[1] > 1 and np.mean(spread < _TIGHT * usual) > _MOST_COLUMNS))
+
+
+def fills_a_stretch(marked: np.ndarray) -> bool:
+    """Of rows in the order of time: whether most of those amid the marked ones are marked too."""
+    first, last = np.quantile(np.flatnonzero(marked), [0.2, 0.8]).astype(int)
+    return bool(marked[first : last + 1].mean() > _FILLED)
 
 
 def stands_apart(values: np.ndarray, others: np.ndarray) -> bool:

@@ -8,13 +8,13 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.cutoff import LOWEST_CUTOFF
 from outlier_core.numerics.factors import round_factor
 from outlier_core.numerics.robust import NINES, median, thinned
+from outlier_core.numerics.transform import AT_AN_END
 from outlier_core.stages.assessment import Assessment
 from outlier_core.stages.minorities.rules import Rule, best_condition
 from outlier_core.stages.policy import SUSPECT_Z, USUAL_SHARE
 from outlier_core.stages.regression import Regression
 
 _ROWS = 5000
-_AT_AN_END = 0.03  # the share of the rows that may lie beyond a cap, as errors
 _LEAST_LEAN, _LEAN_Z = (
     0.2,
     2.5,
@@ -37,8 +37,8 @@ def with_common_values(
     caps, ordinary, exceptions = list(scorer.caps), [], []
     for value in scorer.target.point_masses:
         rows = thinned(np.flatnonzero(y == value), _ROWS)
-        side = int(np.mean(y > value) <= _AT_AN_END)
-        at_an_end = bool(np.mean(y > value if side else y < value) <= _AT_AN_END)
+        side = int(np.mean(y > value) <= AT_AN_END)
+        at_an_end = bool(np.mean(y > value if side else y < value) <= AT_AN_END)
         capped = replace(scorer, caps=(caps[0], value) if side else (value, caps[1]))
         verdict = capped.assess(features.take(rows), y[rows])
         if at_an_end and _is_cap(scorer, verdict, side, center):

@@ -101,7 +101,7 @@ def best_condition(
 
 def explaining_keys(features: Features) -> Iterator[Key]:
     """The numeric features that may: not the instant of a date, nor a minority's own extra features."""
-    dated = {name for name, part in features.numbers if part}
+    dated = features.dates()
     for key in features.numbers:
         is_plain = key[0] not in dated and key not in (EXPECTED, SCALED)
         if is_plain or (key[1] and comes_round(key, features)):

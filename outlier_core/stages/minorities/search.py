@@ -8,7 +8,7 @@ import numpy as np
 from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import median, median_and_scale, thinned, trimmed_scale
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
-from outlier_core.stages.minorities.clusters import is_cluster, stands_apart
+from outlier_core.stages.minorities.clusters import fills_a_stretch, is_cluster, stands_apart
 from outlier_core.stages.minorities.rules import LEAST_BEYOND, LEAST_LABELLED, Rule, best_condition, covered
 from outlier_core.stages.minorities.segments import Predict, mirrored
 from outlier_core.stages.minorities.trial import TRIAL_ROWS, own_problem
@@ -96,6 +96,8 @@ class Search:
             return False
         if rest.sum() < max(_LEAST_REST * len(rest), COMMON_ROWS) or self._is_cluster(rule, rows, rest):
             return False
+        if self._is_stuck(rule, rows):
+            return False
         some = thinned(np.flatnonzero(rows), TRIAL_ROWS)
         own = own_problem(
             rule, self.features.take(some), self.y[some], self.predict, self.state.settings.seed
@@ -106,6 +108,15 @@ class Search:
             return True
         predicted = median(own) <= _MOST_UNEXPLAINED * median_and_scale(self.y[some])[1]
         return bool(self.final and predicted and np.isfinite(own[rejected]).mean() >= _LEAST_ACCEPTED)
+
+    def _is_stuck(self, rule: Rule, rows: np.ndarray) -> bool:
+        """One value for a stretch of time, which is also a stretch of slow readings such as the weather."""
+        labels = tuple(condition for condition in rule if not condition.is_threshold)
+        if labels == rule or np.ptp(self.y[rows & self.rejected]):
+            return False
+        peers = covered(labels, self.features)
+        times = (self.features.numbers[name, ""][peers] for name in self.features.dates())
+        return any(fills_a_stretch((rows & self.rejected)[peers][np.argsort(each)]) for each in times)
 
     def _is_cluster(self, rule: Rule, rows: np.ndarray, rest: np.ndarray) -> bool:
         """Whether the rows are odd in their features too, beyond what the rule accounts for."""
