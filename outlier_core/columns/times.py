@@ -7,53 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlier_core.columns.text import (
-    LETTER,
-    Column,
-    are_mixed,
-    as_levels,
-    as_text,
-    count_words,
-    distinct,
-    matches,
-    rewritten,
-    tidied,
-)
+from outlier_core.columns.text import Column, are_mixed, as_levels, as_text, count_words, distinct, matches
+from outlier_core.columns.time_layouts import EITHER_ORDER, LAYOUTS, MONTHS, WITH_POINTS, parts_of, prepared
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 AMBIGUOUS_DATES = "dates that could be day first or month first"
 HOUR, DAY = 3600, 86_400
 
-# How each month's name starts in English, French, German, Spanish, Italian, Portuguese and Dutch.
-_MONTHS = (
-    *("j[aä]n|ene|gen", "f[eé][bv]", "m[aä]a?r|mr[tz]", "a[pbv]r", "ma[iyg]|mei", "jui?n|giu"),
-    *("jui?l|lug", "aug|ago|aoû", "se[pt]", "o[cktu]t", "nov", "d[eéi][cz]"),
-)
-MONTH_STARTS = "|".join(_MONTHS)
-_WEEKDAY = rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |{LETTER}+\.?, )?"
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"'?(?P<year>\d{4}|\d\d)"
-_MONTH = rf"(?P<month>(?:{MONTH_STARTS})[a-zà-ü]{{0,6}})\.?"
-_BREAK = r" ?(?:[-/._,年月]|de|of)? ?"
-_CLOCK = (
-    r"[.日]?(?:(?:[t:_-]|,? (?:at |- )?)(?P<hour>\d\d?)"
-    r"(?:[:.h-]?(?P<minute>\d\d)(?:[:.-]?(?P<second>\d\d(?:\.\d+)?)(?:,\d+)?)?)? ?(?P<half>[ap]\.?m\.?)?)?"
-    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
-    r"(?: [a-z]{3,4}| ?[(\[].*[)\]])?"
-)
-_IN_ONE_RUN = r"^(\d{8})(\d{6})$"
-_YEAR_AFTER_CLOCK = r"( \d\d:\d\d:\d\d(?: \S+)?)( \d{4})$"  # as C and Java write it
-_EITHER_ORDER = rf"(?P<day>\d\d?) ?[-/ ] ?(?P<month>\d\d?) ?[-/ ] ?{_YEAR}"
-_WITH_POINTS = r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})"
-_LAYOUTS = (
-    r"(?P<year>\d{4})[-/._:年] ?(?P<month>\d\d?)[-/._:月] ?(?P<day>\d\d?)",
-    _EITHER_ORDER,
-    _WITH_POINTS,
-    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # with fewer digits, it is a version such as 1.2.10
-    f"{_DAY}{_BREAK}{_MONTH}{_BREAK}{_YEAR}",
-    f"{_MONTH}[-/ ]{_DAY},?[-/ ]{_YEAR}",
-    rf"(?P<year>\d{{4}}){_BREAK}{_MONTH}{_BREAK}{_DAY}",
-    r"(?P<year>(?:19|20|99)\d\d)(?P<month>\d\d)(?P<day>\d\d)",  # with another start, it is a number
-)
 _PROBE_ROWS = 64
 _NEAR_DAYS = 8  # a week's gap; the two readings of a date are at least four weeks apart
 _FIRST_SHORT_YEAR = 69  # as in POSIX, 69 is 1969 and 68 is 2068
@@ -76,15 +36,14 @@ def parse_times(column: Column, order: str = "") -> Times:
         return Times(clock.to_numpy(zero_copy_only=False) / 1e6, np.full(len(text), np.nan), 0, 0, order)
     cells, places = distinct(text)
     counts = np.bincount(places, minlength=len(cells))
-    text = rewritten(pc.utf8_lower(tidied(cells)), _YEAR_AFTER_CLOCK, r"\2\1")
-    text = rewritten(text, _IN_ONE_RUN, r"\1 \2")
+    text = prepared(cells)
     clock, offset = np.full((2, len(cells)), np.nan)
     unread, either = np.arange(len(cells) - 1), np.zeros(len(cells), bool)
     swapped = np.full(len(cells), np.nan)  # the month-first reading of those that stay ambiguous
-    for layout in _LAYOUTS:
+    for layout in LAYOUTS:
         if not len(unread):
             break
-        parts = pc.extract_regex(text.take(unread), f"^{_WEEKDAY}{layout}{_CLOCK}$")
+        parts = parts_of(text.take(unread), layout)
         fits = parts.is_valid().to_numpy(zero_copy_only=False)
         if not fits.any():
             continue
@@ -92,12 +51,12 @@ def parse_times(column: Column, order: str = "") -> Times:
         year, month, day = _year(parts), _month(parts), _number(parts, "day")
         days = _days(year, month, day)
         time = _time_of_day(parts)
-        if layout == _EITHER_ORDER:
+        if layout == EITHER_ORDER:
             month_first = _days(year, day, month)
             days, either[rows], order = _in_order(days, month_first, counts[rows], order)
             swapped[rows] = month_first * DAY + time
-        elif layout == _WITH_POINTS:  # the day comes first, unless the column shows otherwise
-            days = _in_order(days, _days(year, day, month), counts[rows], order or DAY_FIRST)[0]
+        elif layout == WITH_POINTS:  # the day comes first, unless the column shows otherwise
+            days = _in_order(days, _days(year, day, month), counts[rows], DAY_FIRST)[0]
         clock[rows], offset[rows] = days * DAY + time, _offset(parts)
     if either.any():
         order = _order_by_nearness(clock[either], swapped[either], clock[~either & ~np.isnan(clock)])
@@ -151,7 +110,7 @@ def _month(parts: pa.StructArray) -> np.ndarray:
     if matches(parts.field("month")[:1], r"\d").all():
         return _number(parts, "month")
     names, places = distinct(parts.field("month"))
-    return 1.0 + np.argmax([matches(names, f"^(?:{start})") for start in _MONTHS], axis=0)[places]
+    return 1.0 + np.argmax([matches(names, f"^(?:{start})") for start in MONTHS], axis=0)[places]
 
 
 def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, PLAIN, Notation, parse_numbers
 from outlier_core.columns.text import Column, as_text, decoded, is_gap
-from outlier_core.columns.times import MONTH_STARTS, parse_times
+from outlier_core.columns.time_layouts import ANY_MONTH
+from outlier_core.columns.times import parse_times
 from outlier_core.errors import InputError
 from outlier_core.sources.names import aligned
 
@@ -24,7 +25,7 @@ _PROBE_ROWS, _PROBE_STRAYS = 50, 10  # words give themselves away at once
 _MOST_LABELS = 20  # up to this many values with words among them, such as 1, 2, 3 and "more", are a category
 # Every number and every date has these, and they are far quicker to look for than a full reading.
 _NUMBER_START = re.compile(r"^[^A-Za-z]*(?:[A-Z]{3}|[A-Zkz][^\W\d]|[A-Z](?=[^\w\s-]))?[^A-Za-z]*\d")
-_DATE_PARTS = re.compile(rf"(?i)\d[^\d,]+\d+[^\d,]+\d|(?<![a-z])(?:{MONTH_STARTS}).*\d\d|^\W*\d{{8}}")
+_DATE_PARTS = re.compile(rf"(?i)\d[^\d,]+\d+[^\d,]+\d|(?<![a-z])(?:{ANY_MONTH}).*\d\d|^\W*\d{{8}}")
 _DATES_AS_NUMBERS = (1900e4, 2100e4), (1900e10, 2100e10)  # without the time of day, and with it
 
 

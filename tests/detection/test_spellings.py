@@ -202,6 +202,7 @@ def test_months_in_other_languages():
 def test_one_ambiguous_date_is_read_in_the_order_of_the_fit():
     fitted = learned(list(STAMPS.strftime("%m/%d/%Y")))
     np.testing.assert_array_equal(encoded(fitted, ["03/04/2027"]), encoded(fitted, [date(2027, 3, 4)]))
+    np.testing.assert_array_equal(encoded(fitted, ["03.04.2027"]), encoded(fitted, [date(2027, 4, 3)]))
 
 
 @pytest.mark.parametrize(("text", "month"), [("01/02/2026", 2), ("02/01/2026", 2), ("05/06/2026", None)])

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
-from outlier_core.columns.days import Calendar
 from outlier_core.errors import InputError
 from outlier_core.findings.nights import Night
 from outlier_core.run.dates import dates_in
+from outlier_core.run.history.days import Calendar
 from outlier_core.run.history.feed import Template
 from outlier_core.run.history.reading import read_days, read_night
 from outlier_core.run.workers import Workers

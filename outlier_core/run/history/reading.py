@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from outlier_core.columns.days import Calendar
 from outlier_core.findings.nights import Night, NightPart
 from outlier_core.findings.nights.repeats import repeated_rows
+from outlier_core.run.history.days import Calendar
 from outlier_core.run.workers import Workers
 from outlier_core.sources.pieces import Batch, Piece
 from outlier_core.sources.plain import plain_table

@@ -2,11 +2,11 @@
 
 from attrs import evolve
 
-from outlier_core.columns.days import Calendar
 from outlier_core.findings.nights import compare_night
 from outlier_core.models.pipeline import settle
 from outlier_core.run.dates import is_dated
 from outlier_core.run.history.archives import Archive, DatedFiles, DatedPaths, GrowingTable
+from outlier_core.run.history.days import Calendar
 from outlier_core.run.history.earlier import gather
 from outlier_core.run.history.feed import Feed
 from outlier_core.run.history.reading import read_night

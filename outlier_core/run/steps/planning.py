@@ -6,7 +6,6 @@ from functools import cache, partial
 from attrs import evolve
 
 from outlier_core import validation
-from outlier_core.columns.days import Calendar
 from outlier_core.columns.values import kind_of
 from outlier_core.errors import InputError, MissingDataError
 from outlier_core.findings.nights import Lacking
@@ -14,6 +13,7 @@ from outlier_core.models.protocol import AnyModel
 from outlier_core.models.scope import THE_KEY
 from outlier_core.run.cache import Cache
 from outlier_core.run.dates import is_dated
+from outlier_core.run.history.days import Calendar
 from outlier_core.run.history.feed import Feed
 from outlier_core.run.outputs import documents, replacing
 from outlier_core.run.outputs.folder import OutputFolder

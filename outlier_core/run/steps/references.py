@@ -11,12 +11,12 @@ from typing import Any, Literal, Self, TypeVar
 import pyarrow as pa
 from attrs import Factory, frozen
 
-from outlier_core.columns.days import Calendar
 from outlier_core.errors import InputError
 from outlier_core.findings.nights import Comparison, Incident, Lacking
 from outlier_core.models.pipeline import AnyFit, AnyModel, AnyState
 from outlier_core.report import Evidence
 from outlier_core.run.cache import Cache
+from outlier_core.run.history.days import Calendar
 from outlier_core.run.history.tonight import Tonight
 from outlier_core.run.outputs.folder import OutputFolder
 from outlier_core.run.outputs.layout import Layout
