@@ -14,7 +14,7 @@ from outlier_core.columns.moments import Moment
 from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, Notation, parse_numbers
 from outlier_core.columns.sentinels import number_of
 from outlier_core.columns.times import AMBIGUOUS_DATES, parse_times
-from outlier_core.columns.values import as_numbers, holds_numbers, holds_times, kind_of
+from outlier_core.columns.values import as_numbers, has_decimals, holds_numbers, holds_times, kind_of
 from outlier_core.errors import InputError
 from outlier_core.settings import Settings
 
@@ -32,6 +32,8 @@ _COUNTER_NAME = re.compile(r"(?i)^(index|idx|row|row_?(names?|number|num|no)|unn
 # Reasons for leaving a column out that other code acts on.
 IDENTIFIER = "an identifier"
 COPY = "a copy of the target, which would hide every error"
+
+_TOO_MANY_WORDS = "numbers, but too many of its cells have words or another unit"
 
 Encoding = Number | Moment | Category
 
@@ -75,7 +77,8 @@ def column_of(name: str, sample: pa.Table, asked: bool = False) -> Encoding | st
         if ambiguous and not is_key:
             return _unreadable(name, AMBIGUOUS_NUMBERS, asked)
     else:
-        return _category(name, sample, asked)
+        category = _category(name, sample, asked)
+        return _TOO_MANY_WORDS if category == IDENTIFIER and has_decimals(column) else category
     if is_key and (kind == "text" or not (values % 1 > 0).any()):
         return _category(name, sample, asked)
     if _COUNTER_NAME.search(name.strip()) and not asked and _counts_rows(name, values, sample):

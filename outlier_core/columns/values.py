@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlier_core.columns.numbers import AMBIGUOUS_NUMBERS, PLAIN, Notation, parse_numbers
-from outlier_core.columns.text import Column, as_text, decoded, is_gap
+from outlier_core.columns.text import Column, as_text, decoded, is_gap, matches
 from outlier_core.columns.time_layouts import ANY_MONTH
 from outlier_core.columns.times import parse_times
 from outlier_core.errors import InputError
@@ -56,6 +56,11 @@ def holds_numbers(text: Column) -> bool:
         strays += worded
     is_code = pc.any(pc.match_substring_regex(as_text(text), r"^\s*0\d+\s*$")).as_py()
     return not is_code and _are_few(strays, len(values) + ambiguous)
+
+
+def has_decimals(text: Column) -> bool:
+    """Whether most cells hold a number such as 12.50, as no identifier does."""
+    return bool(matches(as_text(_probe(text)), r"^\D{0,5}\d+(?:[ ,.']\d{3})*[.,]\d\d?\D{0,9}$").mean() > 0.5)
 
 
 def holds_times(column: Column) -> bool:

@@ -120,6 +120,8 @@ def test_what_is_truly_ambiguous_is_named():
     assert "decimals or thousands" in learned(mixed)
     with pytest.raises(InputError, match=r"'y'.*decimals or thousands"):
         target_values(pa.table({"y": mixed}), "y")
+    assert "another unit" in learned([f"{abs(v):.2f} {'DR' if v < 0 else 'CR'}" for v in AMOUNTS])
+    assert learned([f"10.0.{n // 99}.{n % 99}-a" for n in range(300)]) == "an identifier"
     days = ["01/02/2026", "03/04/2026"]
     assert "day first or month first" in learned(days)
     with pytest.raises(InputError, match=r"'x'.*day first or month first"):
