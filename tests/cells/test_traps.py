@@ -78,3 +78,17 @@ def test_a_key_with_a_row_or_two_of_each_level_in_the_sample_gets_a_larger_one()
     found = check_table(case.X.assign(y=case.y), learner="linear")  # which starts from 20,000 rows
     flagged = found.flags["is_outlier"].to_numpy(bool)
     assert flagged[case.wrong].mean() > 0.95 and flagged[~case.wrong].mean() < 0.001
+
+
+def test_a_second_price_list_is_no_fault():
+    rng, n = np.random.default_rng(0), 4000
+    product, listed = rng.integers(60, size=n), rng.lognormal(1, 0.8, 60)
+    price = listed[product] * np.where(rng.random(n) < 0.2, rng.uniform(1.7, 2.6, 60)[product], 1)
+    assert check_table(pd.DataFrame({"product": [f"p{p}" for p in product], "price": price.round(2)})).passed
+
+
+def test_a_miss_that_is_small_beside_the_column_counts_where_the_line_is_the_truth():
+    rng, n = np.random.default_rng(0), 1000
+    table, wrong = pd.DataFrame(rng.uniform(0, 10, (n, 2)), columns=["a", "b"]), np.arange(n) % 50 == 0
+    table["y"] = 3 * table["a"] + 2 * table["b"] + 0.05 * (rng.normal(size=n) + 10 * wrong)
+    assert set(check_table(table).cells["position"]) == set(np.flatnonzero(wrong))

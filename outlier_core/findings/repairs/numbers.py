@@ -14,7 +14,8 @@ _RANGE_IN_USE = 0.4  # true values keep to this middle part of the accepted rang
 _RULE_STEPS = 2  # of the column's rounding: an accepted range this narrow holds one value, or two
 _UNROUNDED_WIDTH = 1e-6  # of the value: the same, in a column that is not rounded
 _MOST_DECADES = 2  # that an accepted range counts for, as one that takes in zero does
-_SMALL_BREAK = 0.25  # of the interquartile range: a rule that is missed by less may have true exceptions
+# A rule that is missed by less may have true exceptions, such as a part that is not in the table.
+_SMALL_BREAK, _SMALL_SHARE = 0.6, 0.25  # of the interquartile range, and of the value
 
 
 class Suspects(NamedTuple):
@@ -31,7 +32,7 @@ def by_rule(cells: Suspects, digits: Digits) -> np.ndarray:
         _RULE_STEPS * step, _UNROUNDED_WIDTH * np.abs(cells.suggested)
     )
     miss = np.abs(cells.observed - cells.suggested)
-    is_gross = miss > np.fmin(_SMALL_BREAK * digits.spread, np.abs(cells.suggested) / 2)
+    is_gross = miss > np.fmin(_SMALL_BREAK * digits.spread, _SMALL_SHARE * np.abs(cells.suggested))
     # A rule that asks for a 35th of the month, or for a second floor in a bungalow, has met its exception.
     is_strange = digits.is_in_range(cells.observed) & ~digits.is_in_range(cells.suggested)
     means_none = (cells.observed == 0) & digits.has_zeros

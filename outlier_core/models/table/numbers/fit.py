@@ -17,9 +17,11 @@ from outlier_core.models.table.numbers.misses import (
     far_cluster,
     faulty_stretches,
     is_exact,
+    is_true_line,
     leeway,
     modest_miss,
     slipped_rows,
+    without_hump,
 )
 from outlier_core.models.table.numbers.noise import fit_noise, lost_in_gaps
 from outlier_core.models.table.numbers.populations import TELLING_GAIN, with_populations
@@ -60,8 +62,8 @@ def fit_relation(
     """The relation, and what it says of each sampled row. For `vouched`, see `accepted_values`."""
     scale, y = form.scale, sample.values((target, ""))
     usable = teaching(y, scale)
-    z = scale.modelled(y[usable])
-    width = max(held_scale(z - median(z)), _LEAST_WIDTH)
+    modelled = scale.modelled(y[usable])
+    width = max(held_scale(modelled - median(modelled)), _LEAST_WIDTH)
     coef, groups, period, center, unknown, taught = _fit_center(
         target, form, sample, candidates, usable & form.is_complete(sample), width
     )
@@ -81,6 +83,10 @@ def fit_relation(
     spread = np.sqrt(noise.predict(sample, center) ** 2 + unknown)
     seen = taught & (spread <= max(LOST * width, median(spread[taught])))
     slipped = _slipped(scale, y[seen], center[seen], spread[seen])
+    z, typical = (residuals / spread)[seen], median(spread[seen])
+    trusted = exact
+    if not exact and is_true_line(form, z, typical, median(_steps(scale, y[seen]))):
+        trusted, z = True, without_hump(z)
     signs = fit_signs(target, form, sample, candidates, np.abs(nearest - center))
     relation = NumberRelation(
         target=target,
@@ -92,20 +98,18 @@ def fit_relation(
         coef=coef,
         groups=groups,
         noise=lost_in_gaps(noise, form, sample, np.where(usable, np.abs(residuals) / spread, np.nan)),
-        tails=Tails.fit(
-            (residuals / spread)[seen], slipped, median(spread[seen]) / width, not form.columns(), exact
-        ),
+        tails=Tails.fit(z, slipped, typical / width, not form.columns(), trusted),
         accepted={},
         bounds=(0.0 if signs or np.mean(y[usable] < 0) < _STRAY_NEGATIVES else -np.inf, np.inf),
         period=period,
         horizon=_horizon(form, y[usable], candidates),
-        leeway=0.0 if exact else leeway(missed, least + median(np.abs(residuals[taught])), modest),
+        leeway=0.0 if trusted else leeway(missed, least + median(np.abs(residuals[taught])), modest),
         signs=signs,
     )
     reading = relation.screened(sample, center, unknown)
     relation = replace(relation, accepted=accepted_values(relation, reading, sample, candidates, vouched))
     relation.overruled(sample, reading.evidence)
-    gain = max(form.gain, np.log(width / median(spread[seen]))) if form.columns() else 0
+    gain = max(form.gain, np.log(width / typical)) if form.columns() else 0
     if gain < TELLING_GAIN and (roomier := with_populations(relation, reading, y)) is not relation:
         return roomier, roomier.screened(sample, center, unknown)
     return relation, reading

@@ -46,11 +46,11 @@ class Tails:
 
     @classmethod
     def fit(
-        cls, z: np.ndarray, slipped: np.ndarray, spread: float, long_tailed: bool, exact: bool
+        cls, z: np.ndarray, slipped: np.ndarray, spread: float, long_tailed: bool, trusted: bool
     ) -> "Tails":
         """`slipped` are residuals as moved decimal points would make them. `spread` is a typical row's, in
-        units of the column's."""
-        least = 0.0 if exact else _LEAST_ERROR
+        units of the column's. A `trusted` relation's small misses count in full."""
+        least = 0.0 if trusted else _LEAST_ERROR
         errors = -np.diff((1 + _EDGES * spread) ** -0.5)
         middles = np.sqrt(_EDGES[:-1] * _EDGES[1:]) * spread
         errors *= np.exp(log_error_density(middles, least) - log_error_density(middles, 0))
