@@ -19,6 +19,7 @@ LEAST_LOGGED_RATIO = 1.5  # over a narrower range, a log is all but a line
 # A root would make small counts look heavy-tailed, and so hide their errors. A long tail needs one anyway.
 _FEW_STEPS, _LONG_TAIL = 20, 6.0  # the median, in roundings; and the largest values over the median
 _NEARLY_ALL = 0.9  # of the distinct values; the others may be errors
+_STRAY_SHARE = 0.025  # of the rows that do not hold the commonest value
 _FEW_VALUES, _COARSE_SHARE = 12, 0.95  # as many as a rating or a small count has, and the rows that hold them
 AT_AN_END = 0.03  # the share of the rows that may lie beyond a cap, as errors
 _CAP_SHARE, _MASS_SHARE, _MASS_ROWS = 0.01, 0.1, 8  # that a point mass needs: at an end, elsewhere, anywhere
@@ -45,7 +46,7 @@ class Transform:
 
     @classmethod
     def learn(cls, y: np.ndarray) -> "Transform":
-        values, counts = np.unique(thinned(y, 20_000), return_counts=True)
+        values, counts = _without_strays(*np.unique(thinned(y, 20_000), return_counts=True))
         single = np.mean(values.astype(np.float32) == values) > _NEARLY_ALL and bool((values % 1).any())
         precision = float(np.finfo(np.float32 if single else np.float64).eps) * 2
         in_few = np.sort(counts)[-_FEW_VALUES:].sum() >= _COARSE_SHARE * counts.sum()
@@ -131,6 +132,14 @@ class Transform:
 
     def describe(self) -> str:
         return _NAMES[self.power]
+
+
+def _without_strays(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A few fractions among whole numbers are slipped points, and would pass for a finer grid."""
+    is_whole = values % 1 == 0
+    if counts[~is_whole].sum() < _STRAY_SHARE * (counts.sum() - counts.max(initial=0)):
+        return values[is_whole], counts[is_whole]
+    return values, counts
 
 
 def _step(values: np.ndarray, counts: np.ndarray, precision: float) -> float:

@@ -160,3 +160,13 @@ def test_errors_in_a_target_around_zero_are_not_taken_for_slips_and_leave_its_he
         + wrong * table.rng.choice([-11, 11], table.n)
     )
     finds(table.X, y, np.flatnonzero(wrong), strays=8)
+
+
+def test_a_few_fractions_among_counts_do_not_hide_the_other_errors():
+    rng = np.random.default_rng(0)
+    visits = rng.integers(1, 400, 4000)
+    orders = rng.poisson(visits * 0.02).astype(float)
+    wrong = np.flatnonzero(orders > 4)[:40]
+    orders[wrong] *= np.resize([10, 0.1], 40)
+    flagged = OutlierDetector().fit(visits[:, None], orders).outlier_mask_
+    assert flagged[wrong[::2]].all() and flagged.sum() <= 40
