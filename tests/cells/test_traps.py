@@ -92,3 +92,11 @@ def test_a_miss_that_is_small_beside_the_column_counts_where_the_line_is_the_tru
     table, wrong = pd.DataFrame(rng.uniform(0, 10, (n, 2)), columns=["a", "b"]), np.arange(n) % 50 == 0
     table["y"] = 3 * table["a"] + 2 * table["b"] + 0.05 * (rng.normal(size=n) + 10 * wrong)
     assert set(check_table(table).cells["position"]) == set(np.flatnonzero(wrong))
+
+
+def test_a_part_that_few_rows_have_joins_its_total():
+    rng, n = np.random.default_rng(0), 400
+    amount, fee = rng.lognormal(4, 0.6, n).round(2), rng.uniform(5, 40, n).round(2) * (np.arange(n) % 25 == 0)
+    table = pd.DataFrame({"amount": amount, "fee": fee, "total": (amount + fee).round(2)})
+    table.loc[3, "total"] *= 10
+    assert set(check_table(table).cells["position"]) == {3}

@@ -1,26 +1,19 @@
 """The end of the last stage: the relations as a model, and its verdict on the sampled rows."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from outlier_core.columns.encoder import Category
 from outlier_core.errors import InputError
 from outlier_core.models.fit import Fit
 from outlier_core.models.scope import nothing_to_check
 from outlier_core.models.table import cutoff, scoring, sight
-from outlier_core.models.table.dates import fit_spans
+from outlier_core.models.table.fitting import fit_relations
 from outlier_core.models.table.inputs.rows import Rows
-from outlier_core.models.table.labels.classifier_fit import fit_classifier, is_separable
-from outlier_core.models.table.labels.exchanges import Exchange
-from outlier_core.models.table.labels.lookup_fit import fit_lookup
-from outlier_core.models.table.labels.spelling import Spelling
 from outlier_core.models.table.model import TableModel
 from outlier_core.models.table.network import Network
 from outlier_core.models.table.numbers.draft import Draft
-from outlier_core.models.table.numbers.fit import fit_relation
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.numbers.units import unit_factors
 from outlier_core.models.table.relation import Reading, Relation
@@ -37,25 +30,11 @@ _WEIGHING_ROWS = 30_000
 
 
 def conclude(state: TableState, tell: Progress) -> TableState:
-    names = list(dict.fromkeys([*(draft.target for draft in state.drafts), *state.keys, *state.dates]))
-    drafts: dict[str, list[Draft]] = {name: [] for name in sorted(names)}
-    for draft in state.drafts:
-        drafts[draft.target].append(draft)
-
-    def of_column(name: str) -> list[tuple[Relation, Reading]]:
-        with np.errstate(all="ignore"):
-            return list(_relations(name, drafts[name], state))
-
-    relations, readings, ordered = [], [], list(drafts)
-    for start in range(0, len(ordered), _COLUMNS_AT_ONCE):
-        some = ordered[start : start + _COLUMNS_AT_ONCE]
-        for done, (name, found) in enumerate(zip(some, in_threads(of_column, some), strict=True), start + 1):
-            relations += [relation for relation, _ in found]
-            readings += [reading for _, reading in found]
-            tell(name, done, len(names))
+    names = sorted({*(draft.target for draft in state.drafts), *state.keys, *state.dates})
+    relations, readings = _fit_all(names, state, tell)
     relations = _with_horizons(relations)
     read = {name for relation in relations for name in (relation.target, *relation.predictors())}
-    checked = tuple(name for name in state.reader.kinds if name in read and name in drafts)
+    checked = tuple(name for name in state.reader.kinds if name in read and name in names)
     left_out = state.reader.left_out | state.unchecked
     left_out |= {name: "a category that no other column explains" for name in names if name not in read}
     targets = state.settings.target or checked
@@ -84,45 +63,18 @@ def conclude(state: TableState, tell: Progress) -> TableState:
     return replace(state, candidates=None, drafts=(), fit=Fit(model, state.rows, verdict))
 
 
-def _relations(name: str, drafts: list[Draft], state: TableState) -> Iterator[tuple[Relation, Reading]]:
-    """A column's relations, each with what it says of every sampled row by the other rows."""
-    assert state.candidates is not None
-    sample, candidates = state.sample, state.candidates.near(name)
-    vouched: set[float] = set()
-    for draft in drafts:
-        relation, reading = fit_relation(
-            name, draft.fitted(), sample, candidates, state.settings.seed, vouched
-        )
-        values = sample.values((name, ""))
-        vouched |= {
-            v for v in relation.scale.point_masses if np.mean(reading.evidence[values == v] > 1) < 0.5
-        }
-        yield relation, reading
-    if name in state.dates:
-        yield from ((span, span.read(sample)) for span in fit_spans(name, state.dates, sample))
-    if name not in state.keys:
-        return
-    label = state.labels[name]
-    lookups = [fit_lookup(label, key, sample) for key in state.keys[name]]
-    by_a_key = max((key.explained for key in state.keys[name]), default=0)
-    named = name in state.settings.target
-    # A label that a tight relation needs is checked by that relation, and more surely than by a line.
-    if named or (name not in state.essential and is_separable(label, candidates, by_a_key)):
-        found = fit_classifier(label, sample, state.candidates if named else candidates, state.settings)
-        yield from [found] if found else []
-    for lookup in filter(None, lookups):
-        yield lookup, lookup.verdict(sample, held_out=True)
-    column = next(column for column in sample.encoder.columns if column.name == name)
-    others = (other for other in candidates.partitions if other.column != name)
-    if isinstance(column, Category) and (spelling := Spelling.learn(label, column.levels, sample, others)):
-        yield spelling, spelling.read(sample)
-        categories = [
-            each.column for each in candidates.partitions if each.points is None and each.column != name
-        ]
-        exchange = Exchange(
-            name, False, False, label, tuple(state.labels[each] for each in categories if each in state.keys)
-        )
-        yield exchange, exchange.read(sample)
+def _fit_all(names: list[str], state: TableState, tell: Progress) -> tuple[list[Relation], list[Reading]]:
+    drafts: dict[str, list[Draft]] = {name: [] for name in names}
+    for draft in state.drafts:
+        drafts[draft.target].append(draft)
+    fitted = []
+    for start in range(0, len(names), _COLUMNS_AT_ONCE):
+        some = names[start : start + _COLUMNS_AT_ONCE]
+        for found in in_threads(lambda name: fit_relations(name, drafts[name], state), some):
+            fitted += found
+        for done, name in enumerate(some, start + 1):
+            tell(name, done, len(names))
+    return [relation for relation, _ in fitted], [reading for _, reading in fitted]
 
 
 def _unit_factors(

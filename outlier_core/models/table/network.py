@@ -8,7 +8,6 @@ import numpy as np
 
 from outlier_core.models.table.dates import Span
 from outlier_core.models.table.labels.lookups import Label
-from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.relation import Reading, Relation
 
 LOWEST_SCORE = 1.0  # no cell is flagged at or below this, so only rows above it are looked into
@@ -54,14 +53,6 @@ class Network:
             heaviest[involved] = np.maximum(heaviest[involved], weight)
         return heaviest
 
-    @cached_property
-    def _overruled(self) -> set[int]:
-        """The regressions that only approximate an exact rule on the same columns, from another side."""
-        numbers = {j: each for j, each in enumerate(self.relations) if isinstance(each, NumberRelation)}
-        tied = {j: frozenset({each.target, *each.predictors()}) for j, each in numbers.items()}
-        rules = {tied[j] for j, each in numbers.items() if each.exact}
-        return {j for j, each in numbers.items() if not each.exact and tied[j] in rules}
-
     def _by_column(self, names: Iterable[Iterable[str]]) -> list[list[int]]:
         found: dict[str, list[int]] = {name: [] for name in self.checked}
         for place, some in enumerate(names):
@@ -76,6 +67,5 @@ class Network:
             relation = self.relations[place]
             if relation.target != target:
                 target, blind = relation.target, np.ones(len(reading.blind), bool)
-            is_heard = blind if relation.backup else place not in self._overruled
-            yield np.where(is_heard, reading.evidence, 0)
+            yield np.where(blind, reading.evidence, 0) if relation.backup else reading.evidence
             blind = blind & reading.blind

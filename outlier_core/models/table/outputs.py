@@ -9,7 +9,7 @@ from outlier_core.models.cells import cells_of, number_texts, observed_texts
 from outlier_core.models.table.assessment import TableAssessment
 from outlier_core.models.table.blame.mends import REASON_CODES
 from outlier_core.models.table.inputs.rows import Rows
-from outlier_core.models.table.network import Network
+from outlier_core.models.table.network import LOG_10, Network
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.settings import ALL_FLAG_COLUMNS
 from outlier_core.stages.assessment import REASONS
@@ -22,7 +22,7 @@ def _ranges(network: Network, cells: np.ndarray, cutoff: float) -> np.ndarray:
         relation, some = network.relations[place], np.flatnonzero(cells["relation"] == place)
         assert isinstance(relation, NumberRelation)
         center, spread = cells["center"][some], cells["spread"][some]
-        evidence = cutoff * np.log(10) - network.log_weights[cells["column"][some]]
+        evidence = cutoff * LOG_10 - network.log_weights[cells["column"][some]]
         # A cell that other columns' relations gave away still lies outside the range that is shown.
         evidence = np.fmin(evidence, cells["evidence"][some] - 0.5)
         with np.errstate(all="ignore"):
@@ -47,7 +47,7 @@ def flag_table(network: Network, assessment: TableAssessment, cutoff: float) -> 
     reasons = np.where(unscored, REASON_CODES["missing_target"], -1).astype(np.int8)
     columns = np.full(len(score), -1, np.int32)
     reasons[worst["row"]], columns[worst["row"]] = worst["reason"], worst["column"]
-    numbers = (score, np.exp(-np.log(10) * score), *ranges)
+    numbers = (score, np.exp(-LOG_10 * score), *ranges)
     arrays = [
         pa.array(score > cutoff, mask=unscored),
         *(pa.array(values, mask=np.isnan(values)) for values in numbers),

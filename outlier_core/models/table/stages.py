@@ -15,8 +15,9 @@ from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.labels.keys import Key, find_keys
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.numbers.draft import Draft
-from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form
-from outlier_core.models.table.numbers.forms import EXACT_GAIN, all_forms, best_form, inverses, spans
+from outlier_core.models.table.numbers.form import EXACT_GAIN, LEAST_ROWS, TIGHT_GAIN, Form
+from outlier_core.models.table.numbers.forms import all_forms, best_form
+from outlier_core.models.table.numbers.hints import hints_for
 from outlier_core.models.table.state import Progress, TableState
 from outlier_core.settings import STAGES
 from outlier_core.stages.default import DEFAULT_STAGES
@@ -66,7 +67,7 @@ def _find_relations(state: TableState, tell: Progress) -> TableState:
         if name in targets:
             queue += sorted(related - set(queue))
         tell(name, done, len(queue))
-    hints = inverses(forms, everything) | spans(forms, everything)
+    hints = hints_for(forms, everything)
     drafts = tuple(
         Draft.of(name, form, everything, state.settings)
         for name, best in forms.items()

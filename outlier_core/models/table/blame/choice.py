@@ -22,7 +22,7 @@ _LEAST_EVIDENCE = -4.0  # a relation is content by then, however tight it is
 _OVERLAP = 0.6  # relations see one rule from several sides, so their evidence is partly the same
 _CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
 _LEAST_RELIEF = 0.5  # of a relation's evidence that a mend must remove, to account for it
-_PLAINLY_OFF = 25.0
+_PLAINLY_OFF = 25.0  # evidence that only an error brings, however heavy the tail
 _HARMLESS = 2.0  # evidence that a mend may leave in a relation that was content
 _MOST_EVIDENCE = 700.0  # an infinite value still gets a score that sorts, plots and fits in JSON
 

@@ -23,6 +23,7 @@ _LEAST_CHANCE = -5.0  # of any other error, so that a tight relation does not sp
 _LATE_CHANCE = -0.5  # of two dates that are out of order, the one that should be later takes a close call
 _USUAL_SPREADS = 1.5  # a date that is further from its column's median is the likelier to be wrong
 _COMMON_CHANCE = _LEAST_CHANCE - 0.5  # so that an expected value that does as well is preferred
+_MOST_LOST = 1 / 3  # of a value may have been cut off by a slip, for what is left to show it
 _SURE = 0.05  # the chance of another level, under which a look-up is certain
 
 
@@ -78,7 +79,10 @@ def _expected_number(relation: NumberRelation, place: int, y: np.ndarray, readin
     factor = slip_factor(y, expected)
     restored, lost = y / factor, np.where(factor < 1, scale.slack(y) / factor, 0)  # digits may be cut off
     slipped = (
-        (factor != 1) & (low - lost <= restored) & (restored <= high + lost) & (lost < np.abs(restored) / 3)
+        (factor != 1)
+        & (low - lost <= restored)
+        & (restored <= high + lost)
+        & (lost < _MOST_LOST * np.abs(restored))
     )
     slipped &= np.abs(np.log10(high / low)) < 2 * _SLIP_WINDOW
     by_chance = np.clip(relation.tails.log_chance_of_fitting(spread / relation.width), _LEAST_CHANCE, 0)

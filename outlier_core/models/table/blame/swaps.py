@@ -7,11 +7,11 @@ import numpy as np
 from outlier_core.models.table.assessment import SUSPECT
 from outlier_core.models.table.blame.mends import REASON_CODES
 from outlier_core.models.table.inputs.rows import Rows
-from outlier_core.models.table.network import Network
+from outlier_core.models.table.network import LOG_10, Network
 
 _MOST_SUSPECTS = 4  # the most upset columns of a row, among which pairs are tried
 _FITS = 2.0  # the most evidence that a relation may keep after the swap
-_UPSET = np.log(30)
+_UPSET = np.log(30)  # evidence against a column, for it to be tried
 
 
 def find_swaps(network: Network, rows: Rows, alarms: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ def _swapped(
         return np.empty(0, SUSPECT)
     cells = np.zeros((2, len(some)), SUSPECT)
     evidence = alarms[involved][:, some].max(axis=0) + network.log_weights[list(pair)].max()
-    cells["row"], cells["score"], cells["relation"] = some, evidence / np.log(10), -1
+    cells["row"], cells["score"], cells["relation"] = some, evidence / LOG_10, -1
     cells["column"], cells["alternative"] = np.array(pair)[:, None], np.array(pair)[::-1, None]
     cells["suggested"], cells["center"], cells["spread"] = [tried[name] for name in names], np.nan, np.nan
     cells["reason"], cells["certain"] = REASON_CODES["swapped"], True

@@ -11,22 +11,19 @@ from outlier_core.columns.encoder import Category
 from outlier_core.columns.features import Key
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.times import DAY
-from outlier_core.models.table.inputs.clocks import Clock
-from outlier_core.models.table.inputs.days import local_days, usual_dates
-from outlier_core.models.table.inputs.magnitudes import STRAY_NEGATIVES, Magnitude
-from outlier_core.models.table.inputs.rows import Partition, Rows, Term
+from outlier_core.models.table.inputs.days import local_days
+from outlier_core.models.table.inputs.partitions import Partition, at_masses, of_number
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.inputs.terms import Term, plain_term, scales_of
 from outlier_core.numerics.robust import thinned
 from outlier_core.numerics.transform import Transform
 
 SEARCH_ROWS = 4000  # enough to tell which columns are related, and how
-_BINS = 16
-_ROWS_PER_BIN = 25
-_TIME_BINS = (128, 1024)  # what changes with the days and the hours has no shape that few bins could follow
-_ROWS_PER_GROUP = 2.5  # with fewer, next to no row has the two peers that a verdict takes
-_FEW_VALUES = 32  # as of a day of the month, a rating or a small count
-_FENCE_SHARE = 0.01  # of the values may be wrong at either end, and must not move the fences
-_FENCE_MARGIN = 0.25  # of the range, by which the fences stand outside it
 _MOST_NEIGHBOURS = 80  # in a wider table, a column is compared with this many others
+_SCALE_ROWS = 16_000  # show a number's rounding and its common values
+_GROUP_PRICE = (
+    0.01  # a share of the variance, for a group to each row: of two equal partitions, the coarser wins
+)
 _ROUGH_CREDIT = 0.8  # a number's bins or values only approximate the category that they go with
 _CHANCE_MARGIN = 0.7  # standard errors of a correlation
 _CYCLES = {"": np.inf, "day of year": 365, "day of month": 30}  # in days
@@ -63,10 +60,10 @@ class Candidates:
                 present = np.sort(values[np.isfinite(values)])
                 if not len(present):
                     continue
-                scales[key] = _scales(thinned(present, 4 * SEARCH_ROWS), is_time)
-                terms += [_term(key, scale, present, is_time) for scale in scales[key]]
-                partitions += _partitions(key, present, is_time)
-                partitions += [] if is_time else _at_masses(key, scales[key][0])
+                scales[key] = scales_of(thinned(present, _SCALE_ROWS), is_time)
+                terms += [plain_term(key, scale, present, is_time) for scale in scales[key]]
+                partitions += of_number(key, present, is_time, SEARCH_ROWS)
+                partitions += [] if is_time else at_masses(key, scales[key][0])
         partitions += local_days(rows, sample, partitions)
         matrix = np.array([term.plain(rows) for term in terms]).reshape(len(terms), rows.n)
         low, high = np.array([(term.low, term.high) for term in terms]).reshape(-1, 2).T[:, :, None]
@@ -129,7 +126,7 @@ class Candidates:
         """The one whose means explain most of the values, and that share. It is not of the column `without`,
         nor of stretches of time unless `in_time`."""
         shares = self.explained_by_groups(values * 1.0, weights * 1.0)
-        is_rough = np.array([each.binned or each.is_of_measurements for each in self.partitions], bool)
+        is_rough = np.array([each.is_rough for each in self.partitions], bool)
         for place in np.argsort(-shares * np.where(is_rough, _ROUGH_CREDIT, 1), kind="stable"):
             partition = self.partitions[place]
             if partition.column != without and (in_time or not self.is_of_stretches(partition)):
@@ -145,7 +142,7 @@ class Candidates:
         total, n = max(weights @ values**2, 1e-300), np.count_nonzero(weights)
         between = np.add.reduceat(sums**2 / np.maximum(mass, 1e-300), self.starts[:-1])
         used = np.minimum(np.add.reduceat(mass > 0, self.starts[:-1], dtype=int) / n, 0.999)
-        return 1 - (1 - between / total + 0.01 * used) * (1 + used) / (1 - used)
+        return 1 - (1 - between / total + _GROUP_PRICE * used) * (1 + used) / (1 - used)
 
     @cached_property
     def _places(self) -> dict[str, tuple[list[int], list[int]]]:
@@ -186,64 +183,3 @@ class Candidates:
         return {
             name: {names[k] for near in related[j][:2] for k in related[near]} for name, j in place.items()
         }
-
-
-def _scales(values: np.ndarray, is_time: bool) -> tuple[Transform, ...]:
-    if not is_time and (clock := Clock.learn_if_any(values)):
-        return (clock,)
-    plain, *powers = Transform.learn(values).rescalings(values)
-    if is_time:
-        return (plain,)
-    if magnitude := Magnitude.learn_if_any(values, plain):
-        return plain, magnitude
-    if not powers and 0 in plain.point_masses:  # amounts that are mostly zero have a scale where they are not
-        powers = plain.rescalings(values[values != 0])[1:]
-    return (plain, powers[-1]) if powers and np.mean(values < 0) <= STRAY_NEGATIVES else (plain,)
-
-
-def _term(key: Key, scale: Transform, ordered: np.ndarray, is_time: bool) -> Term:
-    if is_time:
-        low, high = scale.modelled(np.array(usual_dates(ordered)))
-        return Term(key, scale, float(low), float(high), held=True)
-    if isinstance(scale, Magnitude):
-        ordered = np.sort(np.abs(ordered))
-    # In a column that is mostly one value, the few others are what matters.
-    middle = ordered[len(ordered) // 2]
-    others = ordered[ordered != middle] if ordered[0] < ordered[-1] else ordered
-    edge = int(_FENCE_SHARE * len(others))
-    low, high = scale.modelled(np.array([min(others[edge], middle), max(others[-1 - edge], middle)]))
-    margin = _FENCE_MARGIN * (high - low)
-    return Term(key, scale, float(low - margin), float(high + margin))
-
-
-def _at_masses(key: Key, scale: Transform) -> list[Partition]:
-    """A zero or a floor often marks a kind of row: untaxed, idle, free of charge."""
-    if not scale.point_masses or scale.coarse:
-        return []
-    masses = np.array(scale.point_masses)
-    edges = np.unique(np.r_[-np.inf, masses, np.nextafter(masses, np.inf), np.inf])
-    return [Partition(key, len(edges), edges, binned=True)]
-
-
-def _partitions(key: Key, ordered: np.ndarray, is_time: bool) -> list[Partition]:
-    distinct = ordered[np.r_[True, np.diff(ordered) > 0]]
-    found = []
-    if len(distinct) <= max(2, min(len(ordered), SEARCH_ROWS) / _ROWS_PER_GROUP):
-        found.append(
-            Partition(
-                key,
-                len(distinct) + 1,
-                distinct,
-                is_of_measurements=not is_time and len(distinct) > _FEW_VALUES,
-            )
-        )
-    finer = _TIME_BINS if is_time and not key[1] else ()
-    for bins in (min(_BINS, len(ordered) // _ROWS_PER_BIN), *finer):
-        if 2 <= bins < len(distinct) / 2 and bins <= len(ordered) / 10:
-            inner = np.unique(ordered[np.arange(1, bins) * len(ordered) // bins])
-            if ordered[0] < 0 < ordered[-1] and not is_time:  # no bin mixes the signs
-                inner = np.r_[inner, 0]
-            ends = (ordered[0], np.nextafter(ordered[-1], np.inf)) if bins in finer else (-np.inf, np.inf)
-            edges = np.unique(np.r_[ends[0], inner, ends[1]])
-            found.append(Partition(key, len(edges), edges, binned=True))
-    return found

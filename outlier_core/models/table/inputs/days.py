@@ -6,12 +6,14 @@ import numpy as np
 
 from outlier_core.columns.moments import Moment
 from outlier_core.columns.times import DAY, HOUR
-from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
 
 DATE_GAP = 3, 10 * 365 * DAY  # as `without_strays` takes them. A saved model stays in use for years
 _MOST_STRAYS = 0.05  # of the rows, on one side: more are an era of their own
 _MOST_VALUES = 32  # of a column that may be a part of the date
-_LEAST_ROWS_A_DAY = 4
+_LEAST_ROWS_A_DAY, _LEAST_SEARCHED_A_DAY = 4, 2.5  # with fewer, a row has too few others of its day
+_MOST_MOVES_A_DAY = 1.5  # of a column that follows the date
 
 
 def without_strays(ordered: np.ndarray, reaches: float, least_gap: float) -> tuple[float, float]:
@@ -42,13 +44,13 @@ def local_days(rows: Rows, sample: Rows, partitions: list[Partition]) -> list[Pa
             continue
         key = column.name, ""
         first, last = np.nanmin(sample.values(key)), np.nanmax(sample.values(key))
-        if not 2 <= (last - first) / DAY <= min(sample.n / _LEAST_ROWS_A_DAY, rows.n / 2.5):
+        if not 2 <= (last - first) / DAY <= min(sample.n / _LEAST_ROWS_A_DAY, rows.n / _LEAST_SEARCHED_A_DAY):
             continue
         order = np.argsort(rows.values(key))[: np.count_nonzero(~np.isnan(rows.values(key)))]
         hours, changes = (rows.values(key)[order] // HOUR).astype(int), np.zeros(24)
         for partition in coarse:
             moves = np.flatnonzero(np.diff(partition.codes(rows)[order]))
-            if partition.column != column.name and len(moves) < 1.5 * (last - first) / DAY:
+            if partition.column != column.name and len(moves) < _MOST_MOVES_A_DAY * (last - first) / DAY:
                 # Each move votes for every hour since the row before it.
                 since = (np.arange(24) - hours[moves, None] - 1) % 24
                 changes += (since < (hours[moves + 1] - hours[moves])[:, None]).sum(axis=0)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from outlier_core.models.table.inputs.rows import Partition, Rows, Term
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.inputs.terms import Term
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import Reading, Relation
 from outlier_core.numerics.trees import Forest

@@ -27,6 +27,8 @@ _MOST_CELLS, _MOST_UNASKED_ROWS = 200_000, 4000  # rows times classes to learn f
 _MOST_DUMMIES = 300
 _FOLDS, _ROUNDS = 4, 2
 _LEAST_EXPLAINED = 0.01  # of a label's entropy: a classifier that knows less would pass any row
+_ROWS_PER_INPUT, _RIDGE, _STRAYS = 10, 1e-3, 0.01  # keep a discriminant from seeming surer than it is
+_ROWS_AT_ONCE = 8192  # bounds a kernel's memory
 _VITAL_PULL = 1.0  # on the log odds, by a term's usual deviation
 _SEPARABLE = 0.7  # of its entropy, that the numbers must explain for a label that nobody named
 
@@ -58,16 +60,17 @@ def is_separable(label: Label, candidates: Candidates, by_a_key: float) -> bool:
         return False
     rows = np.flatnonzero(np.isin(levels, classes))
     X, Y = inputs_for(label, candidates, False).matrix(candidates.rows)[rows], levels[rows, None] == classes
-    if not 0 < X.shape[1] < len(rows) / 10:
+    if not 0 < X.shape[1] < len(rows) / _ROWS_PER_INPUT:
         return False
     shares, means = Y.mean(axis=0), (Y / Y.sum(axis=0)).T @ X
     within = X - Y @ means
-    directions = solve(within.T @ within / len(X) + 1e-3 * np.eye(X.shape[1]), means).T
+    directions = solve(within.T @ within / len(X) + _RIDGE * np.eye(X.shape[1]), means).T
     chances = np.exp(
         log_softmax(X @ directions - (means * directions.T).sum(axis=1) / 2 + np.log(shares), axis=1)
     )
     return bool(
-        np.log(0.99 * chances[Y] + 0.01 * (Y @ shares)).mean() > (1 - _SEPARABLE) * (shares @ np.log(shares))
+        np.log((1 - _STRAYS) * chances[Y] + _STRAYS * (Y @ shares)).mean()
+        > (1 - _SEPARABLE) * (shares @ np.log(shares))
     )
 
 
@@ -102,6 +105,6 @@ def fit_classifier(
     )
     others, log_chance = np.delete(np.arange(sample.n), rows), np.empty((sample.n, len(classes)))
     log_chance[rows] = blended(blend, scores)
-    for some in np.array_split(others, len(others) // 8192 + 1) if len(others) else ():
+    for some in np.array_split(others, len(others) // _ROWS_AT_ONCE + 1) if len(others) else ():
         log_chance[some] = blended(blend, learners.scores(inputs.matrix(sample.take(some))))
     return classifier, classifier.verdict(sample, log_chance)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
-from outlier_core.models.table.inputs.rows import Partition
+from outlier_core.models.table.inputs.partitions import Partition
 from outlier_core.models.table.labels.lookups import Label
 
 _LEAST_EXPLAINED = 0.3  # of a label's entropy, for a key to be kept

@@ -3,7 +3,8 @@
 import numpy as np
 
 from outlier_core.columns.features import UNSEEN
-from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.labels.keys import Key
 from outlier_core.models.table.labels.lookups import NOVELTY_PER_LEVEL, Label, Lookup, key_codes
 
@@ -19,7 +20,6 @@ _MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
 # In rows: the weight of the levels that a key has not had yet.
 _NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
 _ROUNDS, _SIGMAS = 4, 4  # to settle the rate of errors; and how far a good pair's count lies above theirs
-_NEIGHBOUR_SHARE = 0.1  # of a bin's rows count in the next one too
 _STRAY_SHARE = 0.01  # of a key's rows
 _MINOR_SHARE = 0.2  # of a key's rows: where keys have such levels, others will turn up
 
@@ -47,12 +47,11 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
     by_levels = NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
     if not is_rule:
         novelty = _likeliest_novelty(counts, shares, sizes[of_key], by_levels[of_key])
-    elif is_pure and not any(each.is_of_measurements or each.binned for each in key.partitions):
+    elif is_pure and not any(each.is_rough for each in key.partitions):
         novelty = _PURE_NOVELTY
     else:
         n_minor = np.count_nonzero((good > 0) & (good < _MINOR_SHARE * sizes[of_key]))
         novelty = max(_MIXED_NOVELTY, n_minor / len(sizes))
-    all_pairs, all_counts = _with_neighbours(key.partitions, keys, pairs, good, width)
     return Lookup(
         target=label.partition.column,
         backup=False,
@@ -64,8 +63,8 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
         novelty=np.r_[novelty + by_levels, 1],
         usual=np.r_[level[commonest], UNSEEN],
         usual_counts=np.r_[counts[commonest], 0.0],
-        pairs=all_pairs,
-        counts=all_counts,
+        pairs=pairs,
+        counts=good * 1.0,
     )
 
 
@@ -104,22 +103,6 @@ def _repeats_label(label: Label, partition: Partition, sample: Rows) -> bool:
     name = label.partition.column
     theirs = sample.exchanged(name, partition.column).get(name)
     return theirs is not None and bool(np.mean(theirs == sample.values((name, ""))) > _SAME_SHARE)
-
-
-def _with_neighbours(
-    key: tuple[Partition, ...], keys: np.ndarray, pairs: np.ndarray, counts: np.ndarray, width: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs and counts, with a little of each in the bins beside its own: an edge is no rule."""
-    found, weights, stride = [pairs], [counts * 1.0], 1
-    for partition in reversed(key):
-        for step in (-stride, stride) if partition.binned else ():
-            beside = keys[pairs // width] + step
-            is_seen = np.isin(beside, keys)
-            found.append((np.searchsorted(keys, beside) * width + pairs % width)[is_seen])
-            weights.append(_NEIGHBOUR_SHARE * counts[is_seen])
-        stride *= partition.size
-    pairs, places = np.unique(np.concatenate(found), return_inverse=True)
-    return pairs, np.bincount(places, np.concatenate(weights))
 
 
 def _without_errors(

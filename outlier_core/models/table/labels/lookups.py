@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from outlier_core.columns.features import UNSEEN
-from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.relation import Reading, Relation
 
 _TENDENCY = np.log(10)  # taken off the evidence of a key that is no rule: rare pairs are part of life
@@ -74,7 +75,7 @@ class Lookup(Relation):
         pairs = place[others] * len(self.label.shares) + levels[others] % len(self.label.shares)
         counts[others] = np.r_[self.counts, 0][_places(self.pairs, pairs)]
         if held_out:
-            totals, counts = np.maximum(totals - (counts > 0), 0), np.maximum(counts - 1, 0)
+            totals, counts = totals - (counts > 0), np.maximum(counts - 1, 0)
         shares = self.label.shares[levels]
         ratio = (totals + novelty) / (counts / np.maximum(shares, 1e-12) + novelty)
         evidence = np.minimum(np.log(ratio), _PEER_EVIDENCE * totals)

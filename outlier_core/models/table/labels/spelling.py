@@ -12,7 +12,8 @@ from rapidfuzz.process import cdist
 
 from outlier_core.columns.features import UNSEEN
 from outlier_core.columns.text import as_text
-from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.labels.lookups import Label
 from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
 
@@ -24,6 +25,7 @@ _MOST_CLOSE_SHARE = 0.25  # if more of the common levels are this close to each 
 _MOST_LONE_SHARE, _LONE_ROWS = 0.005, 5  # the same, unless the column is typed by hand
 _BY_HAND_SHARE, _LEAST_SLIPS = 0.8, 2
 _LEAST_CONSISTENT = 2  # rows
+_MOST_EDITS = 20  # in the longest text
 _MOST_COMMON = 2000
 _LEAST_COVERED = 0.7  # of the rows must have a common spelling, or the column is one of names or free text
 
@@ -39,9 +41,7 @@ class Spelling(Relation):
     by_hand: bool  # slips are so many that they are seen even in words of two letters
     common: pa.Array  # spellings
     levels: pa.Array  # those that are not misspelt, or null
-    meant: (
-        np.ndarray
-    )  # (levels + 1,): the level that each stands for; -1 if it is fine, NaN if that is unknown
+    meant: np.ndarray  # (levels + 1,): the level that each stands for; -1 if it is fine, NaN if unknown
 
     @classmethod
     def learn(
@@ -145,11 +145,11 @@ def _shapes(texts: pa.Array) -> pa.Array:
 
 def _closeness(texts: list[str], common: list[str], by_hand: bool) -> np.ndarray:
     """(texts, common): above 0 where a few slips turn one into the other, and the higher the fewer."""
-    edits = cdist(texts, common, scorer=OSA.distance, score_cutoff=20, dtype=np.int8)
+    edits = cdist(texts, common, scorer=OSA.distance, score_cutoff=_MOST_EDITS, dtype=np.int8)
     sizes = np.array([len(text) + ("0" in text) for text in common], int)
     allowed = np.minimum(
-        sizes // 4 + (sizes > 1) if by_hand else np.searchsorted(_LETTERS, sizes, "right"),
-        20,
+        sizes // _LETTERS[0] + (sizes > 1) if by_hand else np.searchsorted(_LETTERS, sizes, "right"),
+        _MOST_EDITS,
     )
     lengths, digits = (
         np.array([[len(text), text.count("0")] for text in side], np.int16).reshape(-1, 2).T

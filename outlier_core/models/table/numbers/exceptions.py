@@ -4,7 +4,8 @@ import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.magnitudes import STRAY_NEGATIVES, Magnitude
-from outlier_core.models.table.inputs.rows import Partition, Rows
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.numbers.form import TIGHT_GAIN, Form, teaching
 from outlier_core.models.table.numbers.misses import EXACT_SLACK
 from outlier_core.models.table.numbers.relation import EVERYWHERE, ByGroup, NumberRelation

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
-from outlier_core.models.table.inputs.clocks import on_the_same_day, period_of
-from outlier_core.models.table.inputs.rows import Rows, Term
+from outlier_core.models.table.inputs.clocks import on_the_same_day
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.inputs.terms import Term, period_of
 from outlier_core.models.table.numbers.additive import held_scale
 from outlier_core.models.table.numbers.effects import group_effects
 from outlier_core.models.table.numbers.exceptions import accepted_values, fit_signs, stuck_rows

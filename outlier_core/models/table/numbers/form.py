@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.inputs.rows import Partition, Rows, Term
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.inputs.terms import Term
 from outlier_core.numerics.transform import Transform
 
 TIGHT_GAIN = 1.0  # a relation this tight cannot say which of its columns is wrong, so a second one is sought
+EXACT_GAIN = 3.0  # one that leaves nothing to wish for
+CHANCE_GAIN = 4  # in log-likelihood, beyond the log of the choices: one idle choice in fifty gains so much
 LEAST_ROWS = 10
 _BEYOND_A_CAP = 0.03  # of the rows
 

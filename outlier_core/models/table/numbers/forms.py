@@ -2,29 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.numbers.additive import MAJORITY, held_scale
-from outlier_core.models.table.numbers.form import LEAST_ROWS, TIGHT_GAIN, Form, Start, teaching
+from outlier_core.models.table.numbers.form import EXACT_GAIN, LEAST_ROWS, TIGHT_GAIN, Form, Start, teaching
+from outlier_core.models.table.numbers.hints import Hint
 from outlier_core.models.table.numbers.search import ESSENTIAL_GAIN, RACE_STEPS, Search
 
-EXACT_GAIN = 3.0  # one that leaves nothing to wish for
 _NEARLY = 0.75  # as good a gain as another
-_MOST_DATES, _STRAYS, _FOLLOWS = 8, 0.01, 0.8  # that are paired; a share of their spans; a correlation
 _DROWNING = 2  # times the spread of a column's middle half
 _MOST_STEPS = 30
 _LEAST_TOTAL_GAIN = 0.1  # a column explained less than this is judged by its own spread
-
-
-class Inverse(NamedTuple):
-    """Another column's relation, solved for one of its terms."""
-
-    gain: float  # about what that would be
-    start: Start
 
 
 def find_form(
@@ -102,12 +92,11 @@ def best_form(name: str, candidates: Candidates) -> Form | None:
     if np.count_nonzero(usable) < LEAST_ROWS:
         return None
     form = find_form(name, candidates, usable, by_measurements=True)
-    if (
-        _may_be_bent(form, candidates.rows.values((name, ""))[usable])
-        and (far := _far_rows(name, candidates, usable)).any()
-    ):
-        usable = usable & ~far
-        form = find_form(name, candidates, usable, by_measurements=True)
+    if _may_be_bent(form, candidates.rows.values((name, ""))[usable]):
+        far = _far_rows(name, candidates, usable)
+        if far.any():
+            usable = usable & ~far
+            form = find_form(name, candidates, usable, by_measurements=True)
     if not any(partition.is_of_measurements for partition in form.partitions):
         return form
     # Two products may share a total by chance, so a look-up by a measurement has to be clearly better.
@@ -115,48 +104,15 @@ def best_form(name: str, candidates: Candidates) -> Form | None:
     return plain if plain.gain > min(form.gain * _NEARLY, EXACT_GAIN) else form
 
 
-def inverses(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
-    """A search misses a difference of two columns if neither says anything alone. The search for one of
-    the two does not, and shows where to start."""
-    found: dict[str, Inverse] = {}
-    as_term = {(term.key, term.scale.power): term for term in candidates.terms}
-    for name, form in forms.items():
-        plain = {t: s for t, s in zip(form.terms, form.slopes, strict=True) if t.is_plain}
-        for term, slope in plain.items():
-            column, gain = term.key[0], float(np.log(abs(slope) / form.noise + 1e-9))
-            if column not in forms or gain <= (found[column].gain if column in found else 2 * ESSENTIAL_GAIN):
-                continue
-            is_news = gain > EXACT_GAIN and name not in forms[column].columns()
-            if is_news or gain > forms[column].gain + ESSENTIAL_GAIN:
-                start = Start([as_term[(name, ""), form.scale.power], *plain], form.weights)
-                found[column] = Inverse(gain, start)
-    return found
-
-
-def spans(forms: dict[str, Form], candidates: Candidates) -> dict[str, Inverse]:
-    """For the columns that follow the time between two dates, such as a stay's nights: where to start."""
-    found, dates = {}, candidates.dates[:_MOST_DATES]
-    places = [j for j, term in enumerate(candidates.terms) if term.key[0] in forms and term.scale.power == 1]
-    for first, second in combinations(dates, 2):
-        span = candidates.rows.values(second.key) - candidates.rows.values(first.key)
-        if np.count_nonzero(known := ~np.isnan(span)) < LEAST_ROWS:
-            continue
-        span = np.clip(span[known], *np.quantile(span[known], [_STRAYS, 1 - _STRAYS]))
-        for j in places:
-            if abs(np.corrcoef(span, candidates.matrix[j, known])[0, 1]) > _FOLLOWS:
-                found[candidates.terms[j].key[0]] = Inverse(0.0, Start([first, second], 1.0))
-    return found
-
-
-def all_forms(name: str, best: Form, inverse: Inverse | None, everything: Candidates) -> list[Form]:
+def all_forms(name: str, best: Form, hint: Hint | None, everything: Candidates) -> list[Form]:
     """The best first, and the column's own spread last."""
-    if not best.columns() and not inverse:
+    if not best.columns() and not hint:
         return [best]
     candidates = everything.near(name)
     usable = _usable(name, candidates) if best.taught is None else best.taught
     second = None
-    if inverse:
-        other = find_form(name, candidates, usable, start=inverse.start)
+    if hint:
+        other = find_form(name, candidates, usable, start=hint.start)
         best, second = sorted((best, other), key=lambda form: -form.gain)
     forms = [best] if best.columns() else []
     if second and second.gain > EXACT_GAIN and best.essential.isdisjoint(second.columns()):
@@ -166,7 +122,4 @@ def all_forms(name: str, best: Form, inverse: Inverse | None, everything: Candid
         second = find_form(name, candidates, usable, without=by_terms or best.essential)
         forms += [second] if second.columns() else []
     forms = [*sorted(forms, key=lambda form: -form.gain), Form(best.own_scale, best.own_scale, (), ())]
-    # A second opinion is for a number that was computed from the wrong value. No level or date was.
-    is_beyond_doubt = forms[0].gain > EXACT_GAIN and all(term.held for term in forms[0].terms)
-    others = (replace(form, backup=is_beyond_doubt or form.gain < TIGHT_GAIN) for form in forms[1:])
-    return [forms[0], *others]
+    return [forms[0], *(replace(form, backup=form.gain < TIGHT_GAIN) for form in forms[1:])]

@@ -30,6 +30,8 @@ _NEAR_A_DECADE = 0.1  # in decades
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
 _LEAST_VARIANTS = 10
+_VARIANT_QUANTILE, _VARIANT_MARGIN = 0.9, 1.2  # the largest modest misses may be errors
+_ONE_STEP = 1.5  # steps: a miss that rounds to one
 # A relation that predicts only a few different values knows too little to condemn so many rows.
 _A_SECOND_MODE, _LEAST_PREDICTIONS, _STEPS_PER_WIDTH = 0.2, 12, 20
 _SHOULDER, _MOST_TRAILING = (3.5, 5.5), 0.002  # sigmas; and a share, four times that of a normal law
@@ -47,13 +49,15 @@ def modest_miss(scale: Transform, width: float) -> float:
 def is_exact(form: Form, missed: np.ndarray, step: np.ndarray, modest: float) -> bool:
     """All are in units of the column's spread. A rule that is often one step out is only a good guess."""
     is_off = missed > EXACT_SLACK
-    near = np.count_nonzero(is_off & (missed < 1.5 * step))
+    near = np.count_nonzero(is_off & (missed < _ONE_STEP * step))
     is_sharp = near <= max(_NEAR_MISSES * np.count_nonzero(is_off), 1) or median(step) < LEAST_NOISE
     has_variants = np.mean(is_off & (missed < modest)) > _MOST_SMALL_MISSES
     # A formula with several bends only imitates the true one, however closely.
     if sum(not (term.is_plain or term.segment) for term in form.terms) > 1:
         return False
-    return bool(form.gain > 1 and is_off.mean() <= 1 - _EXACT_SHARE and is_sharp and not has_variants)
+    return bool(
+        form.gain > TIGHT_GAIN and is_off.mean() <= 1 - _EXACT_SHARE and is_sharp and not has_variants
+    )
 
 
 def is_true_line(form: Form, z: np.ndarray, noise: float, step: float) -> bool:
@@ -79,7 +83,7 @@ def leeway(missed: np.ndarray, typical: float, modest: float) -> float:
     variants = missed[(missed > CLEAR_CORES * typical) & (missed < modest)]
     if len(variants) < max(_MOST_SMALL_MISSES * len(missed), _LEAST_VARIANTS):
         return _NEGLIGIBLE * modest
-    return max(1.2 * float(np.quantile(variants, 0.9)), _NEGLIGIBLE * modest)
+    return max(_VARIANT_MARGIN * float(np.quantile(variants, _VARIANT_QUANTILE)), _NEGLIGIBLE * modest)
 
 
 def faulty_stretches(sample: Rows, groups: Iterable[GroupEffects], candidates: Candidates) -> np.ndarray:

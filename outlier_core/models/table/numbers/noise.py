@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from outlier_core.models.table.inputs.candidates import Candidates
-from outlier_core.models.table.inputs.rows import Partition, Rows
-from outlier_core.models.table.numbers.form import Form
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.numbers.form import CHANCE_GAIN, Form
 from outlier_core.models.table.numbers.relation import LOST, NARROWEST, Noise
 from outlier_core.numerics.broken_line import broken_line
 from outlier_core.numerics.robust import median, thinned, trimmed_scale
@@ -24,6 +25,9 @@ _FAR, _LOUDEST = 5, 30  # typical residuals: a plain miss, and the most that one
 _LOG_LARGEST = 50  # of a size, so that its log fits between two codes and one sort orders both
 _USELESS = 0.5  # of the column's spread: with misses so large, a relation says nothing of a group
 _LEAST_GAPS, _MOST_FAR_IN_GAPS = 10, 0.2  # rows, and a share of them that errors alone seldom reach
+_CHANCE_RANGE = 4  # standard errors
+_PLAINLY_NOISY = 2  # a factor that is believed however few rows show it
+_MOST_BY_A_TERM = 10.0  # factor: a term's own wrong values gather in its first and last bins
 _MOST_ROWS = 20_000
 _MOST_BINS, _ROWS_PER_BIN = 12, 100
 _MOST_PARTITIONS = 3
@@ -94,7 +98,7 @@ def _along(center: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray
     if bins > 1:
         order = np.argsort(center)
         factors = _factors(np.arange(n) * bins // n, size[order], bins)[:bins]
-        chance = 4 / np.sqrt(n / bins)  # about the range of the log factors, if the noise is even
+        chance = _CHANCE_RANGE / np.sqrt(n / bins)  # about the range of the log factors, if the noise is even
         if np.ptp(np.log(factors)) > max(chance, _LEAST_RANGE):
             centers, first = np.unique(center[order[(2 * np.arange(bins) + 1) * n // (2 * bins)]], True)
             return centers, factors[first]
@@ -112,7 +116,7 @@ def _noisy_groups(
 ) -> dict[Partition, np.ndarray]:
     """The factors of the few partitions that say most of the residuals' size."""
     by_group: dict[Partition, np.ndarray] = {}
-    least_share = max(_LEAST_SHARE, 2 * (np.log(len(is_open) + 1) + 4) / max(weights.sum(), 1))
+    least_share = max(_LEAST_SHARE, 2 * (np.log(len(is_open) + 1) + CHANCE_GAIN) / max(weights.sum(), 1))
     while len(by_group) < _MOST_PARTITIONS and is_open.any() and weights.any():
         loudness = np.log1p(np.minimum(size[candidates.within], _LOUDEST) ** 2)
         shares = candidates.explained_by_groups(loudness, weights) * is_open
@@ -127,6 +131,12 @@ def _noisy_groups(
             sound = factors[codes] <= _MOST_BY_TIME
             rows, weights = rows[sound[rows]], weights * sound[candidates.within]
             factors = np.minimum(factors, _MOST_BY_TIME)
+        elif (
+            partition.binned
+            and not partition.is_of_masses
+            and any(t.key == partition.key for t in form.terms)
+        ):
+            factors = np.minimum(factors, _MOST_BY_A_TERM)
         if np.ptp(np.log(factors)) > _LEAST_RANGE:
             size, by_group[partition] = size / factors[codes], factors
     return by_group
@@ -136,8 +146,8 @@ def _is_of_kinds(partition: Partition, form: Form, candidates: Candidates) -> bo
     """A wrong predictor makes a group of its own, so its values count only as common ones or not."""
     if partition.points is None or partition.is_of_masses:
         return True
-    is_rough = partition.binned or partition.is_of_measurements
-    return not (is_rough or partition.column in form.columns() or candidates.is_of_stretches(partition))
+    is_a_predictor = partition.column in form.columns()
+    return not (partition.is_rough or is_a_predictor or candidates.is_of_stretches(partition))
 
 
 def _missed_kinds(
@@ -191,5 +201,5 @@ def _factors(codes: np.ndarray, size: np.ndarray, n_groups: int) -> np.ndarray:
     from_top = np.maximum(np.ceil((1 - _QUANTILE) * counts).astype(int), _LEAST_RANK)
     quantiles = np.expm1(ordered[np.maximum(np.cumsum(counts) - from_top, 0)] % 1 * (_LOG_LARGEST + 1))
     factors = np.maximum(quantiles / _NORMAL_QUANTILE, NARROWEST)
-    belief = np.where(factors > 2, 1, counts / (counts + _PRIOR_ROWS))
+    belief = np.where(factors > _PLAINLY_NOISY, 1, counts / (counts + _PRIOR_ROWS))
     return np.where(counts >= _LEAST_GROUP, factors**belief, 1)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outlier_core.models.table.inputs.rows import Partition, Term
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.terms import Term
 from outlier_core.numerics.least_squares import solve
 
 _CURVED_TERMS = 4  # the first few terms carry the relation, and only they get hinges and products
 _KNOTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _MOST_PAIRED = 40  # terms among which any two may be multiplied
+_RARE_SHARE = 0.15  # of the rows
 _LEAST_SEGMENT_ROWS = 10
 _CURVE_POINTS, _ROWS_PER_POINT = 24, 40
 
@@ -40,6 +42,11 @@ class Terms:
     @cached_property
     def _squares(self) -> np.ndarray:
         return self.matrix**2
+
+    @cached_property
+    def rare(self) -> "Terms":
+        """Those that nearly all rows have at their median."""
+        return self.take(np.flatnonzero(np.mean(self.matrix != 0, axis=1) < _RARE_SHARE).tolist())
 
     def take(self, places: list[int]) -> "Terms":
         return Terms([self.terms[j] for j in places], self.matrix[places], self.gaps[places])

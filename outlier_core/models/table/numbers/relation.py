@@ -8,7 +8,9 @@ from scipy.linalg.blas import daxpy
 
 from outlier_core.columns.features import UNSEEN
 from outlier_core.models.table.inputs.clocks import on_the_same_day
-from outlier_core.models.table.inputs.rows import Partition, Rows, Term
+from outlier_core.models.table.inputs.partitions import Partition
+from outlier_core.models.table.inputs.rows import Rows
+from outlier_core.models.table.inputs.terms import Term
 from outlier_core.models.table.numbers.tails import SLIP_SHARE, Tails
 from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
 from outlier_core.numerics.broken_line import broken_line
@@ -22,8 +24,9 @@ _EXTRAPOLATION = 0.3  # the share of what a term adds beyond its fences that may
 _BLIND_VARIANCE = 4.0  # times the noise's: with more added, the relation's backup is asked too
 _BLIND_WIDTH = 0.2  # unless that is still less than this share of the column's spread
 _LEEWAY_FAR_OUT = 0.05  # of the prediction's distance from the column's median
-_ROUNDING_STEPS = 2.5
-_PLAINLY_FINE = 2.5  # spreads
+_SPREADS_IN_FENCES = 6  # as for a normal law; a skewed number has more
+_ROUNDING_STEPS, _CENT = 2.5, 0.01  # by which rounded inputs may move an exact rule, in so fine a column
+_PLAINLY_FINE = 2.5  # spreads: no nearer value is a slip
 
 
 @dataclass(frozen=True)
@@ -201,7 +204,7 @@ class NumberRelation(Relation):
     @property
     def _tolerance(self) -> float:
         """An exact rule's inputs were rounded too, so a sum of money may be a cent or two out."""
-        return _ROUNDING_STEPS * self.scale.step if self.exact and self.scale.step <= 0.01 else 0.0
+        return _ROUNDING_STEPS * self.scale.step if self.exact and self.scale.step <= _CENT else 0.0
 
     def _log_slipped(
         self, y: np.ndarray, factor: np.ndarray, center: np.ndarray, spread: np.ndarray
@@ -245,9 +248,9 @@ def variance_of_terms(terms: tuple[Term, ...], coef: np.ndarray, rows: Rows, exa
         for factor in term.factors:
             where, excess = factor.unusual(rows)
             if len(where):
-                doubtful = excess * (0 if exact else _EXTRAPOLATION)
+                unsure = excess * (0 if exact else _EXTRAPOLATION)
                 if term.times:
-                    doubtful = doubtful * (excess + factor.high - factor.low)
-                gap = max(_GAP_SIZE, (factor.high - factor.low) / 6)
-                unknown[where] += (slope * np.where(np.isnan(excess), gap, doubtful)) ** 2
+                    unsure = unsure * (excess + factor.high - factor.low)
+                gap = max(_GAP_SIZE, (factor.high - factor.low) / _SPREADS_IN_FENCES)
+                unknown[where] += (slope * np.where(np.isnan(excess), gap, unsure)) ** 2
     return unknown

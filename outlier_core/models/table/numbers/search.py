@@ -10,7 +10,7 @@ from scipy.special import entr
 from outlier_core.columns.features import Key
 from outlier_core.models.table.inputs.candidates import Candidates
 from outlier_core.models.table.inputs.magnitudes import Magnitude
-from outlier_core.models.table.inputs.rows import Term
+from outlier_core.models.table.inputs.terms import Term
 from outlier_core.models.table.numbers.additive import (
     MAJORITY,
     NEARLY_ALL,
@@ -19,14 +19,14 @@ from outlier_core.models.table.numbers.additive import (
     fit_additive,
     held_scale,
 )
-from outlier_core.models.table.numbers.form import TIGHT_GAIN, Start
+from outlier_core.models.table.numbers.form import CHANCE_GAIN, TIGHT_GAIN, Start
 from outlier_core.models.table.numbers.misses import far_cluster
-from outlier_core.models.table.numbers.offers import Leftover, Terms
+from outlier_core.models.table.numbers.offers import Leftover, Offer, Terms
 from outlier_core.numerics.robust import median
 from outlier_core.numerics.transform import Transform
 
 _MOST_PARTITIONS = 4
-_MOST_SEGMENTS = 30  # levels of a category that may each have a slope
+_MOST_SEGMENTS, _USUAL_LEVELS = 30, 4  # levels of a category that may each have a slope; and that usually do
 _TIGHT_SHARE = 0.3  # of the column's spread: in a looser fit, a level's own slope does not show
 RACE_STEPS = 4  # after which a column's scale is chosen: exact rules seldom have more parts
 _LEAST_GAIN = 0.008  # in log scale; less than about 1% of the residuals' size changes no verdict
@@ -34,6 +34,7 @@ _PARTITION_PRICE = 2.0  # times a term's: a group's effect is unknown for every 
 _ROWS_PER_TERM = 10
 _LEAST_COMPLETE = 0.3  # of the rows must have every term
 _LINE_PREFERENCE = 0.7  # a term that does this well, beside the means of groups, is tried first
+_LEAST_RARE_GAIN = 0.1  # of what is left, far rows included, for such a term to be tried
 _ROUNDING_NOISE = 0.15  # of a step: no fit is credited for coming closer than that
 _LEAST_SCALE = 1e-6
 # A fit that narrows its scale by so much has further to go. One between two modes leaves only slowly.
@@ -52,6 +53,8 @@ class _Step:
 
 
 class Search:
+    """For one column on one scale. Only the `usable` rows teach, and the `barred` columns explain nothing."""
+
     def __init__(
         self,
         name: str,
@@ -89,7 +92,7 @@ class Search:
         )
         dates = {term.key[0] for term in candidates.dates}
         self._is_of_levels = np.array(
-            [p.column in dates or not (p.binned or p.is_of_measurements) for p in candidates.partitions], bool
+            [p.column in dates or not p.is_rough for p in candidates.partitions], bool
         )
         self._segments = [
             (partition, codes[self._rows])
@@ -99,7 +102,7 @@ class Search:
             if is_open and partition.points is None and partition.size <= _MOST_SEGMENTS
         ]
         n, choices = len(y), len(allowed) + len(self._open) + 1
-        self._least_gain = max(_LEAST_GAIN, (np.log(choices) + 4) / n)
+        self._least_gain = max(_LEAST_GAIN, (np.log(choices) + CHANCE_GAIN) / n)
         ones, weights = np.ones((1, n)), cauchy(self._y, held_scale(self._y, held_at) + self._least)
         fit = fit_additive(self._y, ones, [], np.ones(n, bool), weights, self._least, held_at=held_at)
         self.start = _Step((), ones, np.zeros((0, n), bool), (), fit)
@@ -150,7 +153,7 @@ class Search:
         elif trial is not step and (curve := trial.terms[-1].curve) is not None:
             price += curve.shape[1] / len(self._y)
         elif trial is not step and (trial.terms[-1].times or trial.terms[-1].segment):
-            price += np.log(len(self._plain.terms) + 4 * len(self._segments)) / len(self._y)
+            price += np.log(len(self._plain.terms) + _USUAL_LEVELS * len(self._segments)) / len(self._y)
         return step.fit.loss - trial.fit.loss > price
 
     def _trials(self, step: _Step, curved: bool) -> Iterator[_Step]:
@@ -177,10 +180,22 @@ class Search:
         term_first = offer and offer.share > _LINE_PREFERENCE * group_share
         for is_term in (True, False) if term_first else (False, True):
             if is_term and offer and offer.share > self._least_gain:
-                X, gaps = np.vstack([step.X, offer.values]), np.vstack([step.gaps, offer.gaps])
-                yield self._fitted(step, (*step.terms, offer.term), X, gaps, step.partitions)
+                yield self._with(step, offer)
             elif not is_term and is_promising:
                 yield self._fitted(step, step.terms, step.X, step.gaps, (*step.partitions, place))
+        if curved and step.fit.scale < self.start.fit.scale * _TIGHT_SHARE:
+            yield from self._rare_term(step, X)
+
+    def _rare_term(self, step: _Step, X: np.ndarray) -> Iterator[_Step]:
+        """One that few rows have, such as a late fee. They look like outliers, and so have had no say."""
+        weights = cauchy(step.fit.residuals, self.start.fit.scale * _TIGHT_SHARE) * ~step.gaps.any(axis=0)
+        for offer in self._plain.rare.best(Leftover(X, step.fit.residuals, weights)):
+            if offer.share > _LEAST_RARE_GAIN:
+                yield self._with(replace(step, fit=step.fit._replace(weights=weights, scale=np.inf)), offer)
+
+    def _with(self, step: _Step, offer: Offer) -> _Step:
+        X, gaps = np.vstack([step.X, offer.values]), np.vstack([step.gaps, offer.gaps])
+        return self._fitted(step, (*step.terms, offer.term), X, gaps, step.partitions)
 
     def _fitted(
         self,

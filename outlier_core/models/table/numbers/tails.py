@@ -27,6 +27,10 @@ _ORDINARY_FALL, _LEAST_ORDINARY = (
 )  # in log density from its peak, three sigmas of a normal law; and in z
 _STEP, _NODES = 0.125, 260  # of log(1 + |z|), in which the densities are tabulated
 _OUTER_SHARE, _OUTER_ROWS = 0.1, 200  # the bulk says little of the tail, unless there is little else
+_MOST_OUTER_SHARE = 0.7
+_BULK_SHARE = 0.8  # of the residuals: beyond them, a density only falls
+_LEAST_WEIGHT = 1e-4  # of the likeliest t's, for another to count
+_HALVINGS = 22  # find a limit to five digits
 _EDGES = np.expm1(np.r_[np.arange(0, 3, _STEP), np.arange(3, 8, 0.5), 8, 10, 12, 15, 100])
 
 
@@ -75,7 +79,7 @@ class Tails:
             posterior = side * (alike + 1 / alike.size)[:, :, None]
             posterior /= posterior.sum()
             weights = posterior.sum(axis=2).ravel()
-            likely = weights > 1e-4 * weights.max()
+            likely = weights > _LEAST_WEIGHT * weights.max()
             densities.append(logsumexp(_log_densities()[likely] + np.log(weights[likely, None]), axis=0))
         return cls(np.maximum(densities, _log_normal()), least)
 
@@ -109,7 +113,7 @@ class Tails:
         """The z, on the side -1 or 1, at which there is so much evidence; infinite if there never is."""
         low, high = np.zeros(len(spread)), np.full(len(spread), _STEP * (_NODES - 2))
         never = self.evidence(side * np.expm1(high), spread) <= evidence
-        for _ in range(22):
+        for _ in range(_HALVINGS):
             middle = (low + high) / 2
             beyond = self.evidence(side * np.expm1(middle), spread) > evidence
             low, high = np.where(beyond, low, middle), np.where(beyond, middle, high)
@@ -122,7 +126,10 @@ def _binned(size: np.ndarray) -> np.ndarray:
 
 def _without_humps(counts: np.ndarray, is_material: np.ndarray) -> np.ndarray:
     """A tail only falls. Residuals that pile up beyond a dip, as one fault's do, are no part of it."""
-    widths, peak = np.diff(np.log1p(_EDGES)), int(np.searchsorted(np.cumsum(counts), 0.8 * counts.sum()))
+    widths, peak = (
+        np.diff(np.log1p(_EDGES)),
+        int(np.searchsorted(np.cumsum(counts), _BULK_SHARE * counts.sum())),
+    )
     most = np.minimum.accumulate(((counts + 2 * np.sqrt(counts) + 2) / widths)[peak:]) * widths[peak:]
     kept = counts.copy()
     kept[peak:] = np.where(is_material[peak:], np.minimum(counts[peak:], most.round()), counts[peak:])
@@ -131,7 +138,7 @@ def _without_humps(counts: np.ndarray, is_material: np.ndarray) -> np.ndarray:
 
 def _log_likelihood(counts: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """(degrees, scales, error rates), with the inner bins taken as one."""
-    outer = min(max(_OUTER_SHARE * counts.sum(), _OUTER_ROWS), 0.7 * counts.sum())
+    outer = min(max(_OUTER_SHARE * counts.sum(), _OUTER_ROWS), _MOST_OUTER_SHARE * counts.sum())
     first = max(int(np.searchsorted(np.cumsum(counts), counts.sum() - outer)), 1)
     seen = first + np.flatnonzero(counts[first:])
 
