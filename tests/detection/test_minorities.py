@@ -81,6 +81,11 @@ def bulk_prices(t):
     return t.check((items * t.price * (1 - 0.15 * t.few)).round(2), items=items)
 
 
+def greater_of_weight_and_volume(t):
+    volume = (t.price * np.where(t.few, t.rng.uniform(6, 12, t.n), t.rng.uniform(1, 5, t.n))).round(2)
+    return t.check(np.maximum(t.price, volume / 5).round(2), volume=volume)
+
+
 def coupons_or_null(t):
     percent = np.where(t.few, t.rng.choice([5, 15, 25, 50], t.n), np.nan)
     return t.check((t.total * (1 - np.nan_to_num(percent) / 100)).round(2), percent=percent)
@@ -117,6 +122,7 @@ KINDS = [
     surcharge_past_a_threshold,
     overtime,
     bulk_prices,
+    greater_of_weight_and_volume,
     coupons_or_null,
     own_slope_by_a_far_code,
     minus_one_for_unknown,
@@ -194,6 +200,12 @@ def test_a_level_with_many_errors_does_not_excuse_them():
     t = Sales(3000, 0.1)
     wrong = np.flatnonzero(t.few & (t.rng.random(t.n) < 0.3))
     finds(t.X.assign(depot=t.label("york")), put(t.fare, wrong, 100 * t.fare[wrong]), wrong, strays=2)
+
+
+@pytest.mark.parametrize("factor", [10, 1000])
+def test_a_slipped_factor_of_an_exact_product_is_no_minority(factor):
+    t = Sales(3000, 0.02)
+    finds(t.X.assign(items=np.where(t.few, factor, 1) * t.items), t.total.round(2), np.flatnonzero(t.few))
 
 
 def test_a_feature_in_the_wrong_unit_is_no_minority():

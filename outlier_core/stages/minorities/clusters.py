@@ -8,6 +8,7 @@ from outlier_core.numerics.robust import median
 _DISTANT = 1.5  # times the leverage that only one in a hundred of the other rows has
 _TIGHT, _MOST_COLUMNS = 0.5, 0.75  # of the others' spread, in this share of the columns
 _FILLED = 0.7  # of a stretch of time
+_MOST_CODES = 2
 _GAP = 2.5  # times the stretch that as many rows take up inside the group; even density gives 1
 _FAR = 3.0  # times the others' range. A tenfold feature lies further, and bulk orders or overtime do not.
 
@@ -32,10 +33,10 @@ def fills_a_stretch(marked: np.ndarray) -> bool:
 def stands_apart(values: np.ndarray, others: np.ndarray) -> bool:
     """Whether a feature's values lie beyond a gap, instead of going on where the others end.
 
-    One value alone never does: it is a code, or a stand-in such as -1.
+    One or two values alone never do: they are codes, or stand-ins such as -1.
     """
     values, others = values[~np.isnan(values)], others[~np.isnan(others)]
-    if not len(others) or len(np.unique(values)) < 2:
+    if not len(others) or len(np.unique(values)) <= _MOST_CODES:
         return False
     if median(values) < median(others):
         values, others = -values, -others

@@ -1,7 +1,8 @@
 """Conditions on one column, and the search for the one that best singles out some marked rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ EXPECTED, SCALED = ("(expected)", ""), ("(expected, scaled)", "")
 LEAST_LABELLED = 3  # marked rows, for a condition that names a level or a value
 LEAST_BEYOND = 8  # and for a threshold, which is free to fall wherever it suits
 _FEW_VALUES = 31  # a number with no more is a label as well: an hour, a day of the month, a rate
+_OVER = "over "  # with a column's name, the part of a key that stands for a ratio
+_MOST_AMOUNTS = 10
 _EVIDENCE = 7.0  # log-likelihood beyond the price of the search: chance gives that once in a thousand
 
 
@@ -28,9 +31,18 @@ class Condition:
     negated: bool = False
 
     def holds(self, features: Features) -> np.ndarray:
-        values = features.codes[self.key] if self.key in features.codes else numbers_of(self.key, features)
+        values = features.codes[self.key] if self.key in features.codes else values_of(self.key, features)
         inside = np.isnan(values) if np.isnan(self.low) else (self.low <= values) & (values <= self.high)
         return inside != self.negated
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        name, part = self.key
+        return (name, part.removeprefix(_OVER)) if part.startswith(_OVER) else (name,)
+
+    @property
+    def is_calendar(self) -> bool:
+        return bool(self.key[1]) and not self.key[1].startswith(_OVER)
 
     def opposite(self) -> "Condition":
         return replace(self, negated=not self.negated)
@@ -50,6 +62,28 @@ class Condition:
 
 Rule = tuple[Condition, ...]  # all must hold
 _BELOW_ZERO = -float(np.finfo(float).tiny)
+
+
+def columns_of(rule: Rule) -> list[str]:
+    return list(dict.fromkeys(name for condition in rule for name in condition.columns))
+
+
+def values_of(key: Key, features: Features) -> np.ndarray:
+    name, part = key
+    if not part.startswith(_OVER):
+        return numbers_of(key, features)
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(
+            features.numbers[name, ""] / features.numbers[part.removeprefix(_OVER), ""], nan=np.nan
+        )
+
+
+def ratio_keys(features: Features) -> list[Key]:
+    """Of each two amounts, for a rule such as the greater of weight and volume. None, if there are many."""
+    names = [
+        key[0] for key in explaining_keys(features) if not key[1] and not (features.numbers[key] < 0).any()
+    ]
+    return [(one, _OVER + other) for one, other in combinations(names, 2) if len(names) <= _MOST_AMOUNTS]
 
 
 def covered(rule: Rule, features: Features) -> np.ndarray:
@@ -72,15 +106,20 @@ class _Candidates(NamedTuple):
 
 
 def best_condition(
-    features: Features, marked: np.ndarray, within: np.ndarray, thresholds: bool, earlier: Rule = ()
+    features: Features,
+    marked: np.ndarray,
+    within: np.ndarray,
+    thresholds: bool,
+    earlier: Rule = (),
+    ratios: Sequence[Key] = (),
 ) -> Condition | None:
     """Among the rows `within`, the condition under which marks are most significantly more common."""
     rows, hits = np.flatnonzero(within), np.flatnonzero(marked & within)
     if not LEAST_LABELLED <= len(hits) < len(rows):
         return None
     found = [_levels(key, codes[rows], codes[hits]) for key, codes in features.codes.items()]
-    for key in (*explaining_keys(features), *_month_keys(features, earlier)):
-        values = numbers_of(key, features)
+    for key in (*explaining_keys(features), *_month_keys(features, earlier), *ratios):
+        values = values_of(key, features)
         bounded = any(condition.key == key for condition in earlier)
         found += _numbers(key, np.sort(values[rows]), np.sort(values[hits]), thresholds, bounded)
     if not found:

@@ -9,7 +9,17 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import median, median_and_scale, thinned, trimmed_scale
 from outlier_core.stages.learners.design import COMMON_ROWS, Design
 from outlier_core.stages.minorities.clusters import fills_a_stretch, is_cluster, stands_apart
-from outlier_core.stages.minorities.rules import LEAST_BEYOND, LEAST_LABELLED, Rule, best_condition, covered
+from outlier_core.stages.minorities.rules import (
+    LEAST_BEYOND,
+    LEAST_LABELLED,
+    Condition,
+    Rule,
+    best_condition,
+    columns_of,
+    covered,
+    ratio_keys,
+    values_of,
+)
 from outlier_core.stages.minorities.segments import Predict, mirrored
 from outlier_core.stages.minorities.trial import TRIAL_ROWS, own_problem
 from outlier_core.stages.policy import CLEARLY_OUT_Z, LEAST_NOISE
@@ -41,13 +51,16 @@ class Search:
     # Screening's linear model of even noise also rejects the end of a curve, and a noisy level. So only the
     # final model's rejections, or an exact rule's, call for a threshold or for a merely noisier minority.
     final: bool = False
+    exact: bool = False  # the majority follows a formula, so its edge may lie along a ratio of two columns
 
     @classmethod
     def of(cls, screened: Screened, y: np.ndarray, state: FitState) -> "Search":
         problem, residuals = screened.problem, screened.residuals
         rejected = np.abs(residuals) > CLEARLY_OUT_Z * trimmed_scale(residuals)
         errors, exact = screened.errors(y), trimmed_scale(residuals) < LEAST_NOISE
-        return cls(problem.features, y, rejected, errors, screened.predict, problem.design, state, exact)
+        return cls(
+            problem.features, y, rejected, errors, screened.predict, problem.design, state, exact, exact
+        )
 
     @cached_property
     def _searched(self) -> Features:
@@ -79,9 +92,9 @@ class Search:
             return (), False
         features = self._searched
         rule: Rule = ()
-        rows = rest
+        rows, ratios = rest, ratio_keys(features) if thresholds and self.exact else []
         while len(rule) < _MOST_CONDITIONS and (
-            condition := best_condition(features, marked, rows, thresholds, rule)
+            condition := best_condition(features, marked, rows, thresholds, rule, ratios)
         ):
             rule, rows = (*rule, condition), rows & condition.holds(features)
             if self._explains(rule, rows, rest & ~rows):
@@ -89,7 +102,7 @@ class Search:
         return rule, False
 
     def _explains(self, rule: Rule, rows: np.ndarray, rest: np.ndarray) -> bool:
-        labelled = not any(condition.is_threshold or condition.key[1] for condition in rule)
+        labelled = not any(condition.is_threshold or condition.is_calendar for condition in rule)
         if self.rejected[rows].mean() < (
             _LEAST_REJECTED_LABELLED if labelled and self.final else _LEAST_REJECTED
         ):
@@ -118,16 +131,28 @@ class Search:
         times = (self.features.numbers[name, ""][peers] for name in self.features.dates())
         return any(fills_a_stretch((rows & self.rejected)[peers][np.argsort(each)]) for each in times)
 
+    def _stands_apart(self, condition: Condition, inside: Features, outside: Features) -> bool:
+        if condition.is_calendar or condition.negated or np.isnan(condition.low):
+            return False
+        values, others = values_of(condition.key, inside), values_of(condition.key, outside)
+        if condition.low == condition.high:  # one of many far values is a slipped one, and no code
+            rejected = values_of(condition.key, self.features)[self.rejected]
+            far = rejected[
+                (rejected < np.fmin.reduce(others, initial=np.nan))
+                | (rejected > np.fmax.reduce(others, initial=np.nan))
+            ]
+            values = far if condition.low in far else values
+        return stands_apart(values, others)
+
     def _is_cluster(self, rule: Rule, rows: np.ndarray, rest: np.ndarray) -> bool:
         """Whether the rows are odd in their features too, beyond what the rule accounts for."""
         if any(condition.key in self.features.codes for condition in rule):
             return False
         inside = mirrored(rule, self.features.take(rows & self.rejected))
         outside = self.features.take(rest & ~self.rejected)
-        measured = {each.key for each in rule if each.low < each.high and not each.key[1]}
-        if any(stands_apart(inside.numbers[key], outside.numbers[key]) for key in measured):
+        if any(self._stands_apart(condition, inside, outside) for condition in rule):
             return True
         # A few equal readings, such as three of 3.49, are chance and no code.
-        named = {each.key[0] for each in rule if not each.is_fraction or inside.n_rows >= LEAST_BEYOND}
+        named = set(columns_of(tuple(c for c in rule if not c.is_fraction or inside.n_rows >= LEAST_BEYOND)))
         others = Design(tuple(term for term in self.design.terms if not term.columns() & named), (), ())
         return is_cluster(*(others.matrix(part.thinned(TRIAL_ROWS)) for part in (inside, outside)))

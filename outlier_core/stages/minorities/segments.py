@@ -8,7 +8,7 @@ import numpy as np
 
 from outlier_core.columns.features import Features
 from outlier_core.stages.assessment import Assessment
-from outlier_core.stages.minorities.rules import EXPECTED, SCALED, Rule, covered
+from outlier_core.stages.minorities.rules import EXPECTED, SCALED, Rule, columns_of, covered
 from outlier_core.stages.routing import Routed
 from outlier_core.stages.scorer import Scorer
 
@@ -17,7 +17,7 @@ Predict = Callable[[Features], np.ndarray]  # the majority's expected target
 
 def mirrored(rule: Rule, features: Features) -> Features:
     """With the sign changed of any feature that the rule finds negative: a refund mirrors a sale."""
-    changed = {c.key: -features.numbers[c.key] for c in rule if c.is_negative}
+    changed = {c.key: -features.numbers[c.key] for c in rule if c.is_negative and not c.key[1]}
     return replace(features, numbers=features.numbers | changed)
 
 
@@ -94,13 +94,13 @@ class Segmented(Routed):
         return super().columns() - {EXPECTED[0], SCALED[0]}
 
     def selected(self) -> set[str]:
-        in_rules = {condition.key[0] for rule in self.rules for condition in rule}
+        in_rules = {name for rule in self.rules for name in columns_of(rule)}
         return (super().selected() | in_rules) - {EXPECTED[0], SCALED[0]}
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()
         mine = [
-            {"columns": list(dict.fromkeys(condition.key[0] for condition in rule)), "rows": size}
+            {"columns": columns_of(rule), "rows": size}
             for rule, size in zip(self.rules, self.sizes, strict=True)
         ]
         return described | {"segments": mine + described.get("segments", [])}

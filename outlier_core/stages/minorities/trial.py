@@ -8,7 +8,7 @@ from outlier_core.columns.features import Features
 from outlier_core.numerics.robust import thinned
 from outlier_core.numerics.transform import Transform
 from outlier_core.stages.learners.design import COMMON_ROWS
-from outlier_core.stages.minorities.rules import EXPECTED, SCALED, Rule
+from outlier_core.stages.minorities.rules import EXPECTED, SCALED, Rule, columns_of
 from outlier_core.stages.minorities.segments import Predict, own_features
 from outlier_core.stages.policy import USUAL_SHARE
 from outlier_core.stages.screening import screen
@@ -27,7 +27,7 @@ class OwnProblem(NamedTuple):
 def own_problem(rule: Rule, features: Features, y: np.ndarray, predict: Predict, seed: int) -> OwnProblem:
     own, sign = own_features(rule, features, predict), -1 if np.median(y) < 0 else 1
     simplest = {EXPECTED[0], SCALED[0]}
-    varying = {condition.key[0] for condition in rule if condition.low < condition.high or condition.negated}
+    varying = set(columns_of(tuple(each for each in rule if each.low < each.high or each.negated)))
     if len(y) < _LEAST_SLOPE_ROWS:
         choices = [own.only(set())]
     elif len(y) < COMMON_ROWS:
