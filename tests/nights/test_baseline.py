@@ -158,3 +158,11 @@ def test_one_order_whose_lines_are_all_flagged_is_no_incident():
         tally.incidents()
         and not compare_night(nights[-1], nights[:-1], Settings(())).with_flags(tally).incidents
     )
+
+
+def test_the_rows_that_a_snapshot_carries_over_teach_once():
+    def snapshot(day):
+        return night_of(parcels(1)[day : day + 200].assign(loaded=str(date_of(day))), day)
+
+    taught = compare_night(snapshot(9), list(map(snapshot, range(9))), Settings(())).normal_history
+    assert taught["parcel"].to_pylist() == [f"1-{row}" for row in range(9)]

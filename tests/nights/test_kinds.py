@@ -267,3 +267,11 @@ def test_a_boolean_a_label_or_a_date_that_is_stuck_is_told_with_its_rows(values,
 def test_a_placeholder_is_stuck_and_has_not_changed_its_sign():
     incident = only(compare(lambda table: changed(table, "price", lambda values: 0 * values - 999)))
     assert (incident.kind, incident.value) == ("stuck", -999)
+
+
+def test_a_short_run_of_a_value_that_does_not_fit_is_stuck():
+    nights = [parcels(day, rows=1500) for day in range(21, 31)]
+    nights[-1] = changed(nights[-1], "minutes", lambda values: 0 * values + 60, slice(500, 570))
+    *earlier, tonight = (night_of(table, 21 + at) for at, table in enumerate(nights))
+    incident = only(compare_night(tonight, earlier, Settings(())))
+    assert (incident.kind, incident.value, incident.rows) == ("stuck", 60, 70)

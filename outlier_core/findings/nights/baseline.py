@@ -15,6 +15,7 @@ from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
 from outlier_core.settings import Settings
 
 _WIDE = 8  # columns
+_BY_CHANCE = 0.05  # of the rows, which may be equal to another without being a copy
 
 
 def without_stored_incidents(stack: Stack) -> Stack:
@@ -60,6 +61,7 @@ def at_accepted_levels(
 def normal_rows(stack: Stack, before: int, odd: np.ndarray) -> pa.Table | None:
     """Those of the nights `before` an incident, but for the `odd` and flagged ones and for failed nights."""
     normal = (stack.night < before) & ~odd & ~np.concatenate([night.flagged for night in stack.nights])
+    normal &= ~_carried_over(stack)
     for known in stack.known.values():
         normal &= known
     passed = np.array([night.passed and not night.incidents for night in stack.nights])[stack.night]
@@ -69,6 +71,21 @@ def normal_rows(stack: Stack, before: int, odd: np.ndarray) -> pa.Table | None:
         return None
     rows, types = stack.table.filter(normal), stack.nights[-1].sample.schema.types
     return pa.table([_as_type(*pair) for pair in zip(rows.columns, types, strict=True)], rows.column_names)
+
+
+def _carried_over(stack: Stack) -> np.ndarray:
+    """In a snapshot, the rows that a later night has too. A wrong one would vouch for itself."""
+    varied = [
+        name
+        for name, column in zip(stack.table.column_names, stack.table[stack.tonight].columns, strict=True)
+        if len(column.unique()) > 1
+    ]
+    table, carried = stack.table.select(varied), np.zeros(len(stack.night), bool)
+    last, tonight = np.split(row_hashes(table[stack.starts[-2] :]), [stack.sizes[-2]])
+    is_by_chance = repeated_rows(tonight)[1] > _BY_CHANCE
+    if varied and not is_by_chance and np.isin(tonight, last).mean() > _BY_CHANCE:
+        carried[::-1][repeated_rows(row_hashes(table)[::-1])[0]] = True
+    return carried
 
 
 def _as_type(column: pa.ChunkedArray, dtype: pa.DataType) -> pa.ChunkedArray:

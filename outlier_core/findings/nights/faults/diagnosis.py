@@ -18,6 +18,7 @@ from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.series import Series, band, typical_values
 from outlier_core.findings.nights.signals.signal import Signal
 
+_STUCK_SHARE = 0.7  # of a part that does not fit, whose ends are set less surely than those of a run
 _TITLES = {
     "null": "share missing",
     "stuck": "share with one value",
@@ -46,6 +47,8 @@ def diagnose(scope: Scope, fault: Fault, views: Views, upset: Collection[str]) -
         series = typical_values(
             scope, shown_view(views[name], signal), signal.where, signal.rows, signal.step.onset
         )
+    elif stuck := _as_stuck(scope, name, signal):
+        incident, series = _by_share(scope, stuck, incident)
     else:
         incident, series = _unrelated(scope, signal, shown_view(views[name], signal), incident)
     could_be_swap = incident.kind != "null" and incident.value in (None, 0) and not (mend and mend.is_sure)
@@ -66,6 +69,15 @@ def _rows(scope: Scope, incident: Incident) -> int:
     if where.by in ("rows", "file"):
         return round((where.end - where.start + 1) * wrong / max(inside.sum(), 1))
     return round(wrong * night.n_rows / len(night.positions))
+
+
+def _as_stuck(scope: Scope, name: str, signal: Signal) -> Signal | None:
+    """A run that is too short to be seen as one may be seen not to fit."""
+    values, tonight = scope.stack.numbers[name], scope.stack.tonight
+    inside = values[tonight][signal.rows[tonight]]
+    marked = values == np.nanmedian(inside)
+    is_stuck = marked[tonight][signal.rows[tonight]].mean() > _STUCK_SHARE
+    return replace(signal, column=name, figure="stuck", view=None, marked=marked) if is_stuck else None
 
 
 def _by_share(scope: Scope, signal: Signal, incident: Incident) -> tuple[Incident, Series]:
