@@ -111,7 +111,27 @@ def clinic() -> list[pd.DataFrame]:
     return by(_public("medicaldata", "covid_testing", "fake_first_name", "fake_last_name"), "pan_day")[20:-1]
 
 
-# The thresholds were set on the first six, with the exam's. The others had no part in that.
+def _months(table: pd.DataFrame, column: str, most: int) -> list[pd.DataFrame]:
+    return by(table, table[column].str[:7])[-most - 1 : -1]
+
+
+def ratings() -> list[pd.DataFrame]:
+    table = _public("dslabs", "movielens")
+    table["timestamp"] = pd.to_datetime(table["timestamp"], unit="s")
+    return by(table, table["timestamp"].dt.to_period("Q"))[3:-1]
+
+
+def employment() -> list[pd.DataFrame]:
+    table = _public("fpp3", "us_employment").dropna()
+    return by(table, pd.to_datetime(table["Month"], format="%Y %b"))[-120:-1]
+
+
+def economy() -> list[pd.DataFrame]:
+    table = _public("ggplot2", "economics_long")
+    return by(table, table["date"].str[:4])[1:-1]
+
+
+# The thresholds were set with these in view, and the exam's.
 FEEDS = {
     "shop": Feed(shop, ("revenue", "price", "vat"), "region"),
     "bank": Feed(bank, ("amount", "amount_eur", "fee"), "branch"),
@@ -132,7 +152,25 @@ FEEDS = {
     ),
     "clinic": Feed(clinic, ("age", "rec_ver_tat"), "payor_group"),
 }
-UNSEEN = ("births", "stations", "countries", "computers", "police", "clinic")
+FEEDS |= {
+    "index": Feed(lambda: _months(_public("gt", "sp500"), "date", 300), ("open", "high", "close"), ""),
+    "diseases": Feed(
+        lambda: by(_public("dslabs", "us_contagious_diseases"), "year")[10:], ("population",), "disease"
+    ),
+    "ratings": Feed(ratings, ("year",), ""),
+    "exhaust": Feed(lambda: by(_public("robustbase", "NOxEmissions"), "julday"), ("LNOx", "LNOxEm"), ""),
+}
+# These had no part in that.
+UNSEEN = {
+    "employment": Feed(employment, ("Employed",), ""),
+    "baseball": Feed(
+        lambda: by(_public("openintro", "mlb_teams"), "year")[-85:],
+        ("hits", "at_bats", "runs_scored"),
+        "league_id",
+    ),
+    "nations": Feed(lambda: by(_public("stevedata", "pwt_sample"), "year"), ("pop", "rgdpna", "emp"), ""),
+    "economy": Feed(economy, ("value",), "variable"),
+}
 TRADES = {
     "grocer": Feed(trades.grocer, ("price", "total", "kilos"), "store"),
     "ledger": Feed(trades.ledger, ("amount", "balance_before", "balance_after"), "branch"),

@@ -74,3 +74,10 @@ def test_a_named_column_that_is_gone_is_an_incident(table, options, kinds):
 def test_a_named_column_that_never_came_is_a_mistake(role):
     with pytest.raises(InputError, match="no column 'minuets'"):
         check_table(parcels(30), history=HISTORY, **{role: "minuets"})
+
+
+@pytest.mark.parametrize(("n_missing", "passed"), [(2, True), (7, False)])
+def test_a_third_of_a_small_night_is_an_incident(n_missing, passed):
+    *history, tonight = (parcels(day * 7, rows=30)[:20] for day in range(15))
+    spoiled = changed(tonight, "km", lambda values: values * np.nan, slice(0, n_missing))
+    assert check_table(spoiled, history=history).passed == passed

@@ -275,3 +275,11 @@ def test_a_short_run_of_a_value_that_does_not_fit_is_stuck():
     *earlier, tonight = (night_of(table, 21 + at) for at, table in enumerate(nights))
     incident = only(compare_night(tonight, earlier, Settings(())))
     assert (incident.kind, incident.value, incident.rows) == ("stuck", 60, 70)
+
+
+def test_a_year_that_varies_within_the_night_is_watched():
+    def built(day):
+        return parcels(day)[["depot"]].assign(year=1990 + parcels(day)["km"] // 12)
+
+    earlier = [night_of(built(day), day) for day in range(16, 30)]
+    assert only(compare_night(night_of(built(30).assign(year=0), 30), earlier, Settings(()))).kind == "zeroed"

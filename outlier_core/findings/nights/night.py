@@ -19,6 +19,7 @@ from outlier_core.findings.nights.incident import Incident, Kind
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
 from outlier_core.numerics.robust import thinned
 from outlier_core.sources.names import aligned, spellings
+from outlier_core.sources.plain import plain_table
 
 FORMAT = 1
 SAMPLE_ROWS = 5000  # a source with one row in 500 still has the ten that it takes to judge it
@@ -31,6 +32,7 @@ class NightPart:
     """What one batch adds to its night."""
 
     first_row: int
+    n_rows: int
     file: str
     columns: tuple[str, ...]
     sample: pa.Table
@@ -46,11 +48,11 @@ class NightPart:
         start, stop = np.searchsorted(positions, [first_row, first_row + batch.num_rows])
         positions = positions[start:stop]
         named = dict(zip(batch.column_names, batch.columns, strict=True))
-        flat = pa.table({name: decoded(one) for name, one in named.items() if kind_of(one.type) != "other"})
-        sample = flat.take(positions - first_row) if flat.num_rows > len(positions) else flat
-        sample = pa.table([_shortened(one) for one in sample.columns], sample.column_names)
-        hashes = row_hashes(flat) if hashed else np.arange(first_row, first_row + len(batch), dtype=np.uint64)
-        return cls(first_row, file, tuple(named), sample, positions, hashes)
+        flat = pa.table({name: one for name, one in named.items() if kind_of(one.type) != "other"})
+        sample = plain_table(flat).take(positions - first_row) if flat.num_rows > len(positions) else flat
+        sample = pa.table([_shortened(decoded(one)) for one in sample.columns], sample.column_names)
+        hashes = row_hashes(flat) if hashed else np.zeros(0, np.uint64)
+        return cls(first_row, batch.num_rows, file, tuple(named), sample, positions, hashes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +83,11 @@ class Night:
         sample = pa.concat_tables([part.sample for part in parts]).combine_chunks()
         files: Counter[str] = Counter()
         for part in parts:
-            files[part.file] += len(part.hashes)
+            files[part.file] += part.n_rows
         repeats, repeated = repeated_rows(hashes)
         return cls(
             date,
-            len(hashes),
+            files.total(),
             parts[0].columns,
             sample,
             positions,

@@ -2,7 +2,8 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from outlier_core.errors import InputError, MissingDataError
@@ -13,6 +14,8 @@ from outlier_core.run.history.archives import Archive
 from outlier_core.run.history.feed import Feed
 from outlier_core.run.outputs.folder import SUMMARY
 from outlier_core.sources.location import Location, is_denied, unless_denied
+
+_NIGHTS_AT_ONCE = 3  # a night is often one piece, which one thread decodes
 
 
 @dataclass
@@ -60,9 +63,12 @@ def gather(feed: Feed, archive: Archive) -> Earlier:
             break
         with _passing_over(earlier, date):
             find(date)
-    for date, read in archive.readers(sorted(unread)):
-        with _passing_over(earlier, date):
-            earlier.add(date, read(), unread[date])
+    with ExitStack() as leaving:
+        pool = ThreadPoolExecutor(_NIGHTS_AT_ONCE)
+        leaving.callback(pool.shutdown, cancel_futures=True)
+        for date, night in [(date, pool.submit(read)) for date, read in archive.readers(sorted(unread))]:
+            with _passing_over(earlier, date):
+                earlier.add(date, night.result(), unread[date])
     return earlier
 
 

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.findings.nights.expected.views import View
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, moments_of, spreads_of
+from outlier_core.findings.nights.parts.groups import Groups, moments_of, spreads_of
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.numerics.robust import thinned
 

@@ -85,10 +85,10 @@ class View:
         """The scale, but no finer than tells a fault from a sound row."""
         return max(self.scale, self.least_change / 10)
 
-    def misfit(self, residuals: np.ndarray) -> np.ndarray:
-        """The evidence, in nats, that each value is another row's: its log-likelihood so, over that here."""
+    def misfit(self, residuals: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """The evidence, in nats, that each value is any other row's of a night that lies about `centres`."""
         scale = self.least_scale
-        anywhere = log_density(self.values - self.centre, max(self.spread, scale))
+        anywhere = log_density(self.values - centres, max(self.scale / self.unexplained, scale))
         return np.nan_to_num(np.clip(anywhere - log_density(residuals, scale), -MOST_EVIDENCE, MOST_EVIDENCE))
 
     def natural(self, values: np.ndarray) -> np.ndarray:

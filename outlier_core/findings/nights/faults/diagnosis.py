@@ -13,7 +13,7 @@ from outlier_core.findings.nights.faults.mends import Mend, best_mend, shown_vie
 from outlier_core.findings.nights.faults.swaps import swapped_with
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.parts.angles import angle, angle_noise, share_of
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups
+from outlier_core.findings.nights.parts.groups import Groups
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.series import Series, band, typical_values
 from outlier_core.findings.nights.signals.signal import Signal
@@ -55,7 +55,9 @@ def diagnose(scope: Scope, fault: Fault, views: Views, upset: Collection[str]) -
     if could_be_swap and (other := swapped_with(scope, name, signal, views, upset)):
         incident = replace(incident, kind="swapped", other=other, factor=None, offset=None, value=None)
     incident = replace(incident, rows=_rows(scope, incident))
-    is_slight = incident.rows < LEAST_ROWS or (mend and mend.is_slight and incident.kind != "swapped")
+    is_slight = incident.rows < scope.stack.least_rows or (
+        mend and mend.is_slight and incident.kind != "swapped"
+    )
     if is_slight and not (signal.column == name and signal.is_gross and incident.rows):
         return None
     return Finding(incident, signal.step.onset, series)

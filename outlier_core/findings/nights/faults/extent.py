@@ -7,8 +7,8 @@ import numpy as np
 
 from outlier_core.findings.nights.expected.level_means import quartile_scale
 from outlier_core.findings.nights.expected.views import MOST_EVIDENCE, View, log_density
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.signals.signal import Signal
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median

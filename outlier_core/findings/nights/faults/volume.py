@@ -20,7 +20,7 @@ from outlier_core.findings.nights.where import Where
 _TOO_FEW = Limits(z=4.5, least=np.log(1 / 0.62), sign=-1, gross=np.log(3))
 _UNSEEN_WEEKDAY = Limits(z=3.5, least=np.log(4), sign=-1)  # it may be the week's quiet day
 _TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3, gross=0.32)  # as an angle: from none to 3%, or 10%
-_LEAST_REPEATS = 5
+_LEAST_REPEATS = 3  # one or two wrong rows fail no night
 # A load that was cut short leaves the sources that did arrive short too, or lacks many of them.
 _LOST_SHARE, _MOST_LOST = 0.85, 3
 

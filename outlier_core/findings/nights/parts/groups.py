@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.columns.times import DAY, HOUR
-from outlier_core.findings.nights.parts.stack import Levels, Stack
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS, Levels, Stack
 from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 from outlier_core.numerics.robust import thinned
 
-LEAST_ROWS = 8  # of a part of tonight: fewer wrong rows are single flags, not an incident
 _MOST_LEVELS = 500
 _MOST_PARTITIONS = 8  # each costs time, and a chance of a false alarm
 _SOURCES_SHARE, _STEADY_SHARES = 0.8, 0.25  # of the rows that sources hold together, and their usual change
@@ -151,7 +150,7 @@ def partitions(stack: Stack) -> list[Groups]:
         counts = level_counts(stack, levels)
         came = counts[:-1] >= LEAST_ROWS / 2
         recurs = (came.mean(axis=0) >= _USUAL_SHARE) | came[-LEAST_NIGHTS:].all(axis=0)
-        chosen = np.flatnonzero(recurs & (counts[-1] >= LEAST_ROWS))
+        chosen = np.flatnonzero(recurs & (counts[-1] >= stack.least_rows))
         chosen = chosen[np.argsort(-counts[-1, chosen], kind="stable")[:_MOST_LEVELS]]
         shares = counts[-1, chosen] / counts[-1].sum()
         if (

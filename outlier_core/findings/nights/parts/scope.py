@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from outlier_core.findings.nights.parts.forecasts import medians, phases
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, level_counts, partitions
-from outlier_core.findings.nights.parts.stack import Stack
+from outlier_core.findings.nights.parts.groups import Groups, level_counts, partitions
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS, Stack
 from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS, Limits, Step, latest, steps
 from outlier_core.findings.nights.parts.stretches import Ordering, orderings
 from outlier_core.findings.nights.where import Where
@@ -62,7 +62,7 @@ class Scope:
         self, figures: np.ndarray, noise: np.ndarray, counts: np.ndarray, limits: Limits
     ) -> Iterator[tuple[int, Step]]:
         enough = counts >= LEAST_ROWS / 2
-        enough[-1] = counts[-1] >= LEAST_ROWS
+        enough[-1] = counts[-1] >= self.stack.least_rows
         return steps(np.where(enough, figures, np.nan), noise, self.phase, limits)
 
     def beside(self, figures: np.ndarray, noise: np.ndarray, at: int, onset: int) -> Step | None:

@@ -20,6 +20,8 @@ from outlier_core.findings.nights.night import Night
 from outlier_core.numerics.robust import median, thinned
 from outlier_core.settings import ALL_FLAG_COLUMNS, Settings
 
+LEAST_ROWS = 8  # of a part that can be judged,
+_LARGE_PART = 0.25  # or so much of a small night
 _SURVEY_ROWS = 4000
 _MOST_CODES = 60  # a whole number with no more values may be a code, as a store's number is
 _LONG_NUMBER = 1e6
@@ -107,15 +109,22 @@ class Stack:
             self.keys[name] = Levels.of_numbers(name, numbers)
         return np.isnan(numbers)
 
+    def _ends(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each night's least and greatest."""
+        return np.fmin.reduceat(values, self.starts), np.fmax.reduceat(values, self.starts)
+
     def _counts_on(self, numbers: np.ndarray) -> bool:
         """As an invoice's number does, from where the night before ended."""
-        lowest, highest = (extreme.reduceat(numbers, self.starts) for extreme in (np.fmin, np.fmax))
+        lowest, highest = self._ends(numbers)
         return bool(np.mean(lowest[1:] > highest[:-1]) >= _CALENDAR_SHARE)
 
     def _names_the_day(self, name: str, numbers: np.ndarray) -> bool:
         """As the month does in a week's rows, by its name or by changing only with the date."""
         if _CALENDAR_NAME.fullmatch(name.strip()):
-            return True
+            lowest, highest = self._ends(numbers)
+            return (
+                "year" not in name.lower() or not np.mean(highest - lowest > 1) > 0.5
+            )  # unlike a film's year
         earlier = slice(0, self.starts[len(self.starts) // 2])
         for times in (self.times[name] for name in self._nights_days):
             _, firsts, days = np.unique(times[earlier] // DAY, return_index=True, return_inverse=True)
@@ -125,7 +134,7 @@ class Stack:
 
     def _names_the_night(self, values: np.ndarray) -> bool:
         """As a year, a weekday or a batch's number does, by having one value a night."""
-        lowest, highest = (extreme.reduceat(values, self.starts) for extreme in (np.fmin, np.fmax))
+        lowest, highest = self._ends(values)
         single = lowest == highest
         early = single[: max(1, len(single) // 4)]  # or else it may be a column that has got stuck
         return bool(single.mean() >= _CALENDAR_SHARE and early.mean() >= 0.5)
@@ -137,6 +146,11 @@ class Stack:
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.diff(self.starts, append=len(self.night))
+
+    @cached_property
+    def least_rows(self) -> int:
+        """Of a part of tonight: fewer wrong rows are single flags, not an incident."""
+        return int(np.clip(_LARGE_PART * self.sizes[-1], LEAST_ROWS / 2, LEAST_ROWS))
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -21,6 +21,7 @@ _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season take
 _HELD = 0.7  # of the move that counts, which keeps a step going that the last nights have shown
 _LENIENT = 0.85  # of that move, to spare a figure the full test
 _BEGUN = 0.4  # of the move that counts, which a step's first night must show
+_MOST_Z = 1e100  # so that its square is a number
 _FEW = 3  # nights, whose median passes over one odd night
 _DRIFT_BEGUN = 0.1  # of a drift, from which on its nights are counted
 
@@ -55,7 +56,7 @@ class Step:
 
     @property
     def z(self) -> float:
-        return abs(self.change) / self.scale
+        return min(abs(self.change) / self.scale, _MOST_Z)
 
 
 def steps(

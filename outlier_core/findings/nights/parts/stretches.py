@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS
-from outlier_core.findings.nights.parts.stack import Stack
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS, Stack
 from outlier_core.findings.nights.where import Where
 
 _BLOCKS = 36  # of a night, between whose edges a stretch is sought before its ends are set row by row
@@ -68,7 +67,7 @@ class Ordering:
         (n, total), (all_n, all_total) = inside, whole
         within, without = total / n, (all_total - total) / (all_n - n)
         contrast = np.abs(within - without) * np.sqrt(n * (all_n - n)) / all_n
-        contrast[(n < LEAST_ROWS) | (all_n - n < LEAST_ROWS / 2)] = 0
+        contrast[(n < self.stack.least_rows) | (all_n - n < LEAST_ROWS / 2)] = 0
         best = np.argmax(contrast[-1])
         largest = contrast.max(axis=1)
         return np.where(largest > 0, largest, np.nan), (within[-1, best], without[-1, best])

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from outlier_core.findings.nights.parts.angles import share_of
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, PROBE_ROWS
+from outlier_core.findings.nights.parts.groups import PROBE_ROWS
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.signals.shares import ALL, MOST, SOME, Shares
 from outlier_core.findings.nights.signals.signal import Signal
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from outlier_core.findings.nights.expected.views import View
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, ordering
+from outlier_core.findings.nights.parts.groups import ordering
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.parts.steps import Limits
 from outlier_core.findings.nights.signals.signal import Signal
 

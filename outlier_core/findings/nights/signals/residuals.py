@@ -8,8 +8,9 @@ import numpy as np
 
 from outlier_core.findings.nights.expected.figures import Figures, correlation_angles, fit_moments
 from outlier_core.findings.nights.expected.views import MOST_EVIDENCE, View
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups
+from outlier_core.findings.nights.parts.groups import Groups
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.parts.steps import Limits, Step
 from outlier_core.findings.nights.parts.stretches import Ordering
 from outlier_core.findings.nights.signals.events import is_event, is_shared_event, moves_together
@@ -54,7 +55,7 @@ class _Residuals:
         self._judged = np.isfinite(view.residuals[scope.stack.tonight])
 
     def signals(self) -> Iterator[Signal]:
-        if self._judged.sum() < LEAST_ROWS:
+        if self._judged.sum() < self._stack.least_rows:
             return
         every = [Figures(self._view, groups) for groups in self._scope.groupings(self._view.column)]
         for figures in every:
@@ -158,7 +159,8 @@ class _Residuals:
         if view.unexplained > _EXPLAINED:
             return
         centred = self._centred(nights)
-        gains = view.misfit(centred) / MOST_EVIDENCE
+        means = scope.nights.sums(np.nan_to_num(view.bounded)) / scope.nights.sums(np.isfinite(view.values))
+        gains = view.misfit(centred, view.centre + means[self._stack.night, 0]) / MOST_EVIDENCE
         evidence = np.sqrt(np.maximum(order.longest(gains), 0) * MOST_EVIDENCE)[:, None]
         noise, limits = _EVIDENCE_NOISE / np.sqrt(nights.counts), Limits(_FIT_Z, _LEAST_STRETCH, sign=1)
         for _, step in scope.steps(evidence, noise, nights.counts, limits):
@@ -178,7 +180,7 @@ class _Residuals:
         view = self._view
         residuals, values = (self._tonights(one, rows) for one in (view.residuals, view.values))
         is_weather = not view.related and is_smooth(values)  # a bad join is jagged
-        return _width(residuals) > max(_NO_FIT * _width(values), view.least_change) and not is_weather
+        return _width(residuals) > _NO_FIT * _width(values) and not is_weather
 
     @staticmethod
     def _has_lost(usual: float, observed: float, count: float) -> bool:
@@ -187,7 +189,7 @@ class _Residuals:
 
     def _is_stretch(self, rows: np.ndarray) -> bool:
         inside, judged = np.count_nonzero(rows[self._stack.tonight] & self._judged), self._judged.sum()
-        return bool(max(LEAST_ROWS, _LEAST_STRETCH * judged) <= inside <= judged - LEAST_ROWS / 2)
+        return bool(max(self._stack.least_rows, _LEAST_STRETCH * judged) <= inside <= judged - LEAST_ROWS / 2)
 
 
 def _width(values: np.ndarray) -> float:

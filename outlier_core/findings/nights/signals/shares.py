@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outlier_core.findings.nights.parts.angles import angle, angle_noise
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups
+from outlier_core.findings.nights.parts.groups import Groups
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.steps import Limits, Step
 from outlier_core.findings.nights.parts.stretches import UNMARKED
@@ -37,14 +37,18 @@ class Shares:
     scope: Scope
     column: str
 
+    @property
+    def _least(self) -> int:
+        return self.scope.stack.least_rows
+
     def of_marks(self, figure: Figure, marked: np.ndarray, among: np.ndarray, rise: Rise) -> Iterator[Signal]:
         scope = self.scope
-        if np.count_nonzero(marked & among) < LEAST_ROWS:
+        if np.count_nonzero(marked & among) < self._least:
             return
         for groups in scope.groupings(self.column):
             for at, step in self.steps(groups, *groups.shares(marked, among), rise):
                 yield Signal(self.column, figure, *scope.part(groups, at), step, marked=marked)
-        if rise.stretch is None or np.count_nonzero((marked & among)[scope.stack.tonight]) < LEAST_ROWS:
+        if rise.stretch is None or np.count_nonzero((marked & among)[scope.stack.tonight]) < self._least:
             return
         gains = np.where(marked, 1, -UNMARKED) * among
         for order in scope.orderings:
@@ -58,7 +62,7 @@ class Shares:
     ) -> Iterator[tuple[int, Step]]:
         angles = angle(shares)
         self.scope.note_odd(self.column, groups, (angles - angles[-1]) / rise.anywhere, counts)
-        is_high = (shares[-1] >= rise.to) & (np.round(shares[-1] * counts[-1]) >= LEAST_ROWS)
+        is_high = (shares[-1] >= rise.to) & (np.round(shares[-1] * counts[-1]) >= self._least)
         if is_high.any():
             angles[-1, ~is_high] = np.nan
             yield from self.scope.steps(angles, angle_noise(counts), counts, _limits(rise.anywhere))
@@ -68,7 +72,7 @@ class Shares:
         counts = self.scope.stack.sizes[:, None]
         usual = np.median(lengths[: len(lengths) // 3 + 1])
         is_long = lengths[-1] > np.clip(_LONG_RUN, *(usual * np.array(_LONGER_RUN)))
-        if rise.stretch and is_long and round(lengths[-1] * counts[-1, 0]) >= LEAST_ROWS:
+        if rise.stretch and is_long and round(lengths[-1] * counts[-1, 0]) >= self._least:
             noise = _RUN_NOISE * angle_noise(counts)
             for _, step in self.scope.steps(angle(lengths[:, None]), noise, counts, _limits(rise.stretch)):
                 yield step

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from outlier_core.findings.nights.parts.angles import share_of
-from outlier_core.findings.nights.parts.groups import LEAST_ROWS, Groups, ordering
+from outlier_core.findings.nights.parts.groups import Groups, ordering
 from outlier_core.findings.nights.parts.scope import Scope
+from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.parts.stretches import UNMARKED
 from outlier_core.findings.nights.signals.shares import ALL, MOST, SOME, Rise, Shares
 from outlier_core.findings.nights.signals.signal import Signal
