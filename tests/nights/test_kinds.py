@@ -283,3 +283,13 @@ def test_a_year_that_varies_within_the_night_is_watched():
 
     earlier = [night_of(built(day), day) for day in range(16, 30)]
     assert only(compare_night(night_of(built(30).assign(year=0), 30), earlier, Settings(()))).kind == "zeroed"
+
+
+def test_a_shift_of_a_column_taken_in_logs_holds_its_large_values_too():
+    def rated(day, shift=0):
+        table = parcels(day)[["depot", "county"]]
+        rates = table["county"].map({"c0": 2, "c1": 3, "c2": 4.5, "c3": 7, "c4": 12})
+        return night_of(table.assign(rate=rates + shift + (parcels(day)["rating"] - 50) / 50), day)
+
+    incident = only(compare_night(rated(30, shift=2), list(map(rated, range(16, 30))), Settings(())))
+    assert (incident.where.by, incident.offset) == ("night", pytest.approx(2, abs=0.1))

@@ -69,3 +69,25 @@ def test_a_fault_among_them_is_told_once(trade, column, change, rows, kind):
     assert (incident.kind, incident.column) == (kind, column)
     n_rows = len(nights_of(trade)[45][rows or slice(None)])
     assert incident.rows == pytest.approx(n_rows, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("trade", "pair"),
+    [
+        ("payroll", ("net", "tax")),
+        ("ledger", ("amount", "balance_after")),
+        ("adverts", ("clicks", "impressions")),
+        ("grocer", ("kilos", "price")),
+    ],
+)
+def test_a_swap_in_a_part_is_told_once(trade, pair):
+    def swapped(table):
+        one, other = pair
+        rows = table.index < len(table) // 3
+        return table.assign(
+            **{one: table[one].mask(rows, table[other]), other: table[other].mask(rows, table[one])}
+        )
+
+    (incident,) = compared(trade, 45, swapped).incidents
+    assert (incident.kind, set(incident.columns)) == ("swapped", set(pair))
+    assert incident.rows == pytest.approx(len(nights_of(trade)[45]) / 3, rel=0.15)

@@ -128,6 +128,8 @@ class Incident:
         else:
             values = as_numbers(column)
             missing, holding = ~np.isfinite(values), values == self.value
+            if self.other:  # equal values are none the worse for a swap
+                return ~missing & (values != as_numbers(table[self.other]))
         if self.kind == "null":
             return missing
         return holding if self.value is not None else ~missing

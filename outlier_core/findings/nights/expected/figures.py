@@ -13,6 +13,7 @@ from outlier_core.numerics.robust import thinned
 
 _MIDDLE_ERROR = 1.2  # the standard error of a normal's middle slice, over that of its mean
 _ANGLE_ERROR = 0.8  # times 1 / sqrt(n): between that of no correlation, 1, and that of a strong one
+_SEASON = 2  # least changes: if the rest of the night has moved further, it is at fault too
 _PROBE_ROWS = 2000
 
 
@@ -49,13 +50,15 @@ class Figures:
         return 1 / np.sqrt(self.counts)
 
 
-def expected_tonight(scope: Scope, view: View, signal: Signal) -> np.ndarray:
-    """What tonight's rows in a signal's part should hold, on the view's scale."""
+def expected_tonight(scope: Scope, view: View, signal: Signal) -> tuple[np.ndarray, float]:
+    """What tonight's rows should hold if they were in the signal's part; and how far all may miss that."""
     stack = scope.stack
     part, rest = (Figures(view, Groups.of_rows(stack, rows)) for rows in (signal.rows, ~signal.rows))
     own, season = (scope.beside(one.levels, one.noise, 0, signal.step.onset) for one in (part, rest))
-    expected = view.expected[stack.tonight][signal.rows[stack.tonight]] + (own.usual if own else 0)
-    return expected + season.change if season and abs(season.change) < 2 * view.least_change else expected
+    expected = view.expected[stack.tonight] + (own.usual if own else 0)
+    if season and abs(season.change) < _SEASON * view.least_change:
+        expected = expected + season.change
+    return expected, own.scale if own else 0
 
 
 def correlation_angles(groups: Groups, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """What kind of incident a fault is, with its figures and its plot."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from outlier_core.findings.nights.expected.figures import correlation_angles, fi
 from outlier_core.findings.nights.expected.views import View, Views
 from outlier_core.findings.nights.faults.blame import Fault
 from outlier_core.findings.nights.faults.mends import Mend, best_mend, shown_view
-from outlier_core.findings.nights.faults.swaps import swapped_with
+from outlier_core.findings.nights.faults.swaps import swap_of
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.parts.angles import angle, angle_noise, share_of
 from outlier_core.findings.nights.parts.groups import Groups
@@ -34,8 +33,8 @@ class Finding:
     series: Series | None = None
 
 
-def diagnose(scope: Scope, fault: Fault, views: Views, upset: Collection[str]) -> Finding | None:
-    """None if it is too slight. `upset` are the columns with signals, of which one may be swapped with it."""
+def diagnose(scope: Scope, fault: Fault, views: Views) -> Finding | None:
+    """None if it is too slight."""
     name, signal = fault.column, fault.signal
     incident, mend = Incident("unrelated", name, signal.where, numeric=name in scope.stack.numbers), None
     if signal.view is None:
@@ -51,9 +50,17 @@ def diagnose(scope: Scope, fault: Fault, views: Views, upset: Collection[str]) -
         incident, series = _by_share(scope, stuck, incident)
     else:
         incident, series = _unrelated(scope, signal, shown_view(views[name], signal), incident)
-    could_be_swap = incident.kind != "null" and incident.value in (None, 0) and not (mend and mend.is_sure)
-    if could_be_swap and (other := swapped_with(scope, name, signal, views, upset)):
-        incident = replace(incident, kind="swapped", other=other, factor=None, offset=None, value=None)
+    if incident.kind != "null" and (swap := swap_of(scope, name, signal, views)):
+        incident = Incident(
+            "swapped",
+            name,
+            swap.where,
+            0,
+            incident.observed,
+            incident.usual,
+            other=swap.other,
+            numeric=incident.numeric,
+        )
     incident = replace(incident, rows=_rows(scope, incident))
     is_slight = incident.rows < scope.stack.least_rows or (
         mend and mend.is_slight and incident.kind != "swapped"

@@ -14,7 +14,7 @@ def explained(scope: Scope, signals: list[Signal], views: Views) -> list[Finding
     while signals:
         firm = [one for one in signals if not one.is_shared]
         fault = first_fault(scope, firm or signals, views)
-        finding = diagnose(scope, fault, views, upset={one.column for one in signals})
+        finding = diagnose(scope, fault, views)
         signals = [one for one in signals if one not in fault.signals]
         if finding is None or not (firm or finding.incident.kind == "swapped"):
             continue
@@ -37,8 +37,8 @@ def _is_symptom(signal: Signal, finding: Finding, views: Views) -> bool:
 def _takes_in(scope: Scope, fault: Fault, finding: Finding, part: Fault, its: Finding) -> bool:
     """Whether `part` is only some of a fault: fewer of its rows, or one side of a swap."""
     incident, tonight = finding.incident, scope.stack.tonight
-    if not fault.signal.rows[tonight][part.signal.rows[tonight]].all():
-        return False
     if incident.kind == "swapped":
         return any(map(part.signal.rests_on, incident.columns)) and its.incident.kind != "null"
+    if not fault.signal.rows[tonight][part.signal.rows[tonight]].all():
+        return False
     return incident.is_like(replace(its.incident, where=incident.where))

@@ -36,7 +36,9 @@ def extent_of_marks(scope: Scope, signal: Signal) -> Extent:
         return np.where(marked[stack.tonight], np.log(share / usual), np.log((1 - share) / (1 - usual)))
 
     guesses = [signal.rows, marked]
-    return max((_best(scope, signal.column, gains(rows)) for rows in guesses), key=lambda one: one.evidence)
+    return max(
+        (best_extent(scope, [signal.column], gains(rows)) for rows in guesses), key=lambda one: one.evidence
+    )
 
 
 def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> Extent:
@@ -49,16 +51,6 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     values = view.values[stack.tonight]
     least, scale, present = view.least_change, view.least_scale, np.isfinite(moves)
 
-    def densities(inside: np.ndarray) -> Iterator[np.ndarray]:
-        """Of each row, if it has gone as those inside have: by an offset or, outside logs, by a factor."""
-        ratio = 1 if view.logs else median(np.nan_to_num(values[inside] / (values - moves)[inside]))
-        for factor in {1, ratio or 1}:
-            left = moves - values * (1 - 1 / factor)
-            left -= median(left[inside])
-            yield np.nan_to_num(
-                log_density(left, max(quartile_scale(left[inside]), scale)) - np.log(abs(factor))
-            )
-
     def refined(rows: np.ndarray) -> Extent:
         """From a guess, with the log-likelihood of the whole night as its evidence."""
         is_inside = rows[stack.tonight]
@@ -67,8 +59,10 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
             return Extent(-np.inf, Where(), np.ones_like(rows))
         season = np.clip(median(outside), -least, least) if len(outside) >= LEAST_ROWS else 0
         if_sound = np.nan_to_num(log_density(moves - season, scale))
-        if_wrong = max(densities(is_inside & present), key=lambda one: one[is_inside].sum())
-        best = _best(scope, view.column, if_wrong - if_sound)
+        if_wrong = max(
+            _if_mended(view, values, moves, is_inside & present), key=lambda one: one[is_inside].sum()
+        )
+        best = best_extent(scope, [view.column], if_wrong - if_sound)
         return best._replace(evidence=best.evidence + if_sound.sum())
 
     far = np.concatenate([np.zeros(stack.tonight.start, bool), np.abs(moves) > max(least, _FAR * scale)])
@@ -77,10 +71,21 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     return max(best, refined(best.rows), key=lambda one: one.evidence)
 
 
-def _best(scope: Scope, column: str, gains: np.ndarray) -> Extent:
+def _if_mended(view: View, values: np.ndarray, moves: np.ndarray, inside: np.ndarray) -> Iterator[np.ndarray]:
+    """Each row's log-density if it has gone as those inside have: by an offset, and by a factor."""
+    observed, usual = view.natural(values), view.natural(values - moves)
+    offset, factor = median((observed - usual)[inside]), median(np.nan_to_num(observed / usual)[inside]) or 1
+    for mended, stretch in (observed - offset, 1), (observed / factor, factor):
+        left = view.scaled(mended) - (values - moves)
+        jacobian = (observed / mended if view.logs else 1) / stretch
+        density = log_density(left, max(quartile_scale(left[inside]), view.least_scale))
+        yield np.nan_to_num(density + np.log(np.abs(jacobian)), neginf=0, posinf=0)
+
+
+def best_extent(scope: Scope, columns: Sequence[str], gains: np.ndarray) -> Extent:
     """`gains` is the evidence that each of tonight's rows is wrong."""
     extents = []
-    for where, rows in _parts(scope, column, gains):
+    for where, rows in _parts(scope, columns, gains):
         share, cost = _PLAINNESS[where.by]
         inside = gains[rows[scope.stack.tonight]]
         cost = cost * max(len(where.levels), 1) + share * np.clip(inside, 0, MOST_EVIDENCE).sum()
@@ -88,14 +93,14 @@ def _best(scope: Scope, column: str, gains: np.ndarray) -> Extent:
     return max(extents, key=lambda one: one.evidence)
 
 
-def _parts(scope: Scope, column: str, gains: np.ndarray) -> Iterator[tuple[Where, np.ndarray]]:
+def _parts(scope: Scope, columns: Sequence[str], gains: np.ndarray) -> Iterator[tuple[Where, np.ndarray]]:
     stack = scope.stack
     yield Where(), np.ones(len(stack.night), bool)
     everywhere = np.concatenate([np.zeros(stack.tonight.start), gains])
     for name, levels in (stack.categories | stack.codes).items():
         by_level = np.bincount(levels.codes[stack.tonight] + 1, gains, levels.size + 1)[1:]
         wrong = np.flatnonzero(by_level > _PLAINNESS["level"][1])
-        if name != column and 0 < len(wrong) <= _MOST_LEVELS:
+        if name not in columns and 0 < len(wrong) <= _MOST_LEVELS:
             names = tuple(sorted(levels.names.take(wrong).to_pylist()))
             yield Where("level", name, names), np.isin(levels.codes, wrong)
     for order in scope.orderings:

@@ -18,7 +18,6 @@ _EXACT_FIT = 1.2  # scales: the median residual of sound rows is two thirds of o
 _NEGLIGIBLE = 0.05  # of the least change that counts: less is rounding
 _LEAST_FACTOR, _NEAR_ONE_ODDS = 0.1, 3  # one nearer to 1, as of a latitude, must beat the offset by so much
 _FACTOR_ODDS = 0.75  # a factor is the commoner fault, and is named unless an offset leaves less than this
-_SURE = 0.1  # of a column's spread: a model that leaves less would not be fooled by another column
 _SLIGHT = 0.8  # of the least change, since a move is measured here in another way than it was found
 
 
@@ -33,11 +32,6 @@ class Mend(NamedTuple):
     @property
     def usual(self) -> float:
         return (self.typical - (self.offset or 0)) / (self.factor or 1)
-
-    @property
-    def is_sure(self) -> bool:
-        """Whether it mends row by row, as no other column's values would let it."""
-        return self.is_exact and self.view.unexplained < _SURE
 
 
 def best_mend(scope: Scope, views: list[View], signal: Signal) -> Mend | None:
@@ -68,7 +62,7 @@ class _Moved(NamedTuple):
     def of(cls, scope: Scope, view: View, signal: Signal) -> "_Moved | None":
         tonight = scope.stack.tonight
         observed = scope.stack.numbers[view.column][tonight][signal.rows[tonight]]
-        expected = expected_tonight(scope, view, signal)
+        expected = expected_tonight(scope, view, signal)[0][signal.rows[tonight]]
         both = np.isfinite(expected + view.scaled(observed)) & (view.natural(expected) != 0)
         return cls(view, observed[both], expected[both]) if both.any() else None
 

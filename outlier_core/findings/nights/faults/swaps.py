@@ -1,65 +1,98 @@
 """Whether a column at fault holds another's values, and the other its own."""
 
-from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
 from outlier_core.findings.nights.expected.figures import expected_tonight
-from outlier_core.findings.nights.expected.views import View, Views
+from outlier_core.findings.nights.expected.views import MOST_EVIDENCE, View, Views, log_density
+from outlier_core.findings.nights.faults.extent import best_extent
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.stack import Levels
 from outlier_core.findings.nights.signals.signal import Signal
-from outlier_core.numerics.robust import median
+from outlier_core.findings.nights.where import Where
 
-_FITTING = 2.5  # usual residuals, within which values fit a column
-_BETTER = 0.7  # of their own misfit, which both columns' values must get below by changing places
+_FITTING = 1.5  # scales, within which half of a column's own values surely lie
+_NEARER = 0.2  # of its own values' misses, which will do as well, since levels stray from their means
+_FAR = 100  # scales
+_LEAST_EVIDENCE = 8  # nats, from each of the two columns
+_EVEN, _OVERWHELMING = 0.25, 2.5  # nats a row: enough from each in a small part, and from one alone
 _EXPLAINED = 0.5  # a column that its row explains so well, and that fits it still, holds its own values
-_TRADED = 0.3  # of the gap between two columns
 _KNOWN_LEVELS = 0.8  # the share of a column's rows whose level the other column had
 
 
-def swapped_with(scope: Scope, name: str, signal: Signal, views: Views, upset: Collection[str]) -> str | None:
-    """`upset` are the columns that have signals."""
+class Swap(NamedTuple):
+    other: str
+    where: Where
+
+
+class _Place(NamedTuple):
+    """What a column should hold tonight, by its categories alone."""
+
+    view: View
+    expected: np.ndarray
+    scale: float
+
+    @classmethod
+    def of(cls, scope: Scope, view: View, signal: Signal) -> "_Place":
+        expected, error = expected_tonight(scope, view, signal)
+        return cls(view, expected, float(np.hypot(view.least_scale, error)))
+
+    def misses(self, values: np.ndarray) -> np.ndarray:
+        """In scales. In logs, a value below zero is as far out as any."""
+        misses = np.abs(self.view.scaled(values) - self.expected) / self.scale
+        return np.where((values < 0) & self.view.logs, _FAR, misses)
+
+    def is_near(self, theirs: np.ndarray, own: np.ndarray, inside: np.ndarray) -> bool:
+        swapped, as_it_is = (np.nanmedian(self.misses(values)[inside]) for values in (theirs, own))
+        return bool(swapped < max(_FITTING, _NEARER * as_it_is))
+
+    def evidence(self, theirs: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """For each row, that another column's value belongs here rather than its own."""
+        gains = log_density(self.misses(theirs), 1) - log_density(self.misses(own), 1)
+        return np.nan_to_num(np.clip(gains, -MOST_EVIDENCE, MOST_EVIDENCE))
+
+
+def swap_of(scope: Scope, name: str, signal: Signal, views: Views) -> Swap | None:
     stack = scope.stack
-    rows = np.flatnonzero(signal.rows[stack.tonight]) + stack.tonight.start
+    inside = signal.rows[stack.tonight]
+    rows = np.flatnonzero(inside) + stack.tonight.start
     if name in stack.categories:
-        return _swapped_levels(stack.categories, name, rows, slice(0, stack.starts[signal.step.onset]))
+        other = _swapped_levels(stack.categories, name, rows, slice(0, stack.starts[signal.step.onset]))
+        return Swap(other, signal.where) if other else None
     if not views.get(name):
         return None
-    own = {column: views[column][0] for column in views if views[column]}
-    expected = {column: expected_tonight(scope, view, signal) for column, view in own.items()}
-
-    def misfit(column: str, source: str) -> float:
-        view = own[column]
-        distance = np.abs(view.scaled(stack.numbers[source][rows]) - expected[column])
-        distance = distance[np.isfinite(distance)]
-        return median(distance) / max(view.scale, view.spread / 4) if len(distance) else np.inf
-
-    def have_traded_places(other: str) -> bool:
-        """For columns whose values overlap: each is typically where the other should be."""
-        now = np.array([np.nanmedian(stack.numbers[column][rows]) for column in (name, other)])
-        usual = np.array([np.nanmedian(own[column].natural(expected[column])) for column in (name, other)])
-        return bool(np.abs(now - usual[::-1]).max() < _TRADED * np.ptp(usual))
-
-    def is_swap(other: str) -> bool:
-        if other in upset and have_traded_places(other):
-            return True
-        swapped = np.array([misfit(name, other), misfit(other, name)])
-        as_they_are = np.array([misfit(name, name), misfit(other, other)])
-        is_better = swapped < _BETTER * as_they_are
-        if other in upset and is_better.all():
-            return bool(swapped.max() < _FITTING)
-        if any(view.unexplained < _EXPLAINED and _is_intact(view, rows) for view in views[other]):
-            return False
-        # A narrow column's values can pass for a wide one's, but not the other way round.
-        return bool(swapped.max() < _FITTING / 2 and as_they_are.max() > _FITTING)
-
-    others = [other for other in own if other != name and is_swap(other)]
-    return min(others, key=lambda other: misfit(name, other) + misfit(other, name), default=None)
+    here, own = _Place.of(scope, views[name][0], signal), stack.numbers[name][stack.tonight]
+    evidence = {}
+    for other in (other for other in views if other != name and views[other]):
+        theirs = stack.numbers[other][stack.tonight]
+        if not here.is_near(theirs, own, inside) or any(
+            _is_intact(view, name, rows) for view in views[other]
+        ):
+            continue
+        there = _Place.of(scope, views[other][0], signal)
+        sides = here.evidence(theirs, own), there.evidence(own, theirs)
+        if there.is_near(own, theirs, inside) and _is_convincing(*(side[inside] for side in sides)):
+            evidence[other] = sides[0] + sides[1]
+    if not evidence:
+        return None
+    other = max(evidence, key=lambda one: evidence[one][inside].sum())
+    # One side may have shown only some of the rows.
+    both = best_extent(scope, (name, other), evidence[other])
+    return Swap(other, both.where if both.rows[stack.tonight].sum() > len(rows) else signal.where)
 
 
-def _is_intact(view: View, rows: np.ndarray) -> bool:
-    return bool(np.nanmedian(np.abs(view.residuals[rows])) < _FITTING * view.scale)
+def _is_convincing(*sides: np.ndarray) -> bool:
+    """A narrow column's values can pass for a wide one's, but not the other way round."""
+    weaker, stronger = sorted(sides, key=np.mean)
+    is_even = weaker.sum() > _LEAST_EVIDENCE or weaker.mean() > _EVEN
+    return bool(is_even or (weaker.mean() > -_EVEN and stronger.mean() > _OVERWHELMING))
+
+
+def _is_intact(view: View, swapped: str, rows: np.ndarray) -> bool:
+    """A sum is as it was, when two of its terms are swapped."""
+    is_telling = view.unexplained < _EXPLAINED and swapped not in view.predictors
+    return bool(is_telling and np.nanmedian(np.abs(view.residuals[rows])) < _FITTING * view.least_scale)
 
 
 def _swapped_levels(categories: dict[str, Levels], name: str, rows: np.ndarray, before: slice) -> str | None:

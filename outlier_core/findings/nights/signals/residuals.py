@@ -52,6 +52,8 @@ class _Residuals:
     def __init__(self, scope: Scope, view: View) -> None:
         self._scope, self._stack, self._view = scope, scope.stack, view
         self._gross = _GROSS_CHANGE * max(view.least_change, view.scale)
+        # Levels grow apart by themselves, so a view that leans on them must be exact.
+        self._is_fixed = view.is_rule or (view.is_tight and view.predictors <= scope.stack.numbers.keys())
         self._judged = np.isfinite(view.residuals[scope.stack.tonight])
 
     def signals(self) -> Iterator[Signal]:
@@ -76,7 +78,7 @@ class _Residuals:
         limits = Limits(_NIGHT_Z, view.least_change, gross=_GROSS_CHANGE * view.least_change)
         if groups.column:
             limits = Limits(_PART_Z, _PART_CHANGE * view.least_change, gross=self._gross)
-        if view.is_tight:  # prices creep, but not away from the columns that fix them, nor in one part alone
+        if self._is_fixed:  # prices creep, but not away from the columns that fix them, nor in one part alone
             limits = replace(limits, drift=limits.least if groups.column else limits.gross)
         if not view.related:
             excess = np.abs(figures.levels - figures.levels[-1]) / np.maximum(limits.least, view.spread / 2)
@@ -136,7 +138,7 @@ class _Residuals:
         clipped = np.clip(centred, -reach, reach)
         noise = _STRETCH_NOISE * view.scale / np.sqrt(nights.counts)
         limits = Limits(_NIGHT_Z, view.least_change / 10, sign=1, gross=self._gross / 3)
-        if view.is_tight:
+        if self._is_fixed:
             limits = replace(limits, drift=limits.least)
         contrasts, means = order.contrasts(clipped)
         for _, step in scope.steps(contrasts[:, None], noise, nights.counts, limits):
