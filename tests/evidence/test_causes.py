@@ -56,6 +56,7 @@ def causes_of(frame, cells, files=None):
             "at is a Sunday and depot is (Bath or Hull|Hull or Bath)",
         ),
         ("2 <= at.dt.hour <= 3", "the hour of at is 2 to 3"),
+        ("at.dt.hour in [23, 0, 1]", "the hour of at is 23 to 1"),
         ("1000 <= index < 1100", "the row is 1,001 to 1,100"),
     ],
 )

@@ -51,6 +51,7 @@ DATE_KINDS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "dates": lambda seconds: np.floor(seconds / DAY),
     "times": lambda seconds: seconds,
     "hours": lambda seconds: np.floor(seconds / HOUR) % 24,
+    "overnight": lambda seconds: (np.floor(seconds / HOUR) + 12) % 24,  # from noon, to pass midnight
     "weekday": lambda seconds: (np.floor(seconds / DAY) + 3) % 7,  # 1970 began on a Thursday
     "monthly": lambda seconds: _month_and_day(seconds)[1],
     "months": lambda seconds: _month_and_day(seconds)[0],
@@ -106,7 +107,7 @@ class Condition:
                 "levels": [level if level is None else self._name(level) for level in self.levels]
             }
         ends = {"low": self.low, "high": self.high}
-        shown = self._name if self.kind in ("dates", "times") else float
+        shown = self._name if self.kind in ("dates", "times", "overnight") else float
         return about | {name: shown(end) if np.isfinite(end) else None for name, end in ends.items()}
 
     def __str__(self) -> str:
@@ -143,6 +144,7 @@ _SUBJECTS = {
     "rows": "the row is",
     "yearly": "{} is on the same dates each year",
     "hours": "the hour of {} is",
+    "overnight": "the hour of {} is",
     "weekday": "{} is a",
     "monthly": "the day of the month of {} is",
     "months": "the month of {} is",
@@ -153,6 +155,7 @@ _NAMES: dict[str, Callable[[int], str]] = {
     "dates": lambda day: str(np.datetime64(day, "D")),
     "times": lambda second: str(np.datetime64(second, "s")).replace("T", " "),
     "hours": str,
+    "overnight": lambda hour: str((hour + 12) % 24),
     "weekday": calendar.day_name.__getitem__,
     "monthly": str,
     "months": calendar.month_name.__getitem__,

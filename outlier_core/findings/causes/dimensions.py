@@ -19,12 +19,12 @@ _MOST_CODES = (
     100  # whole numbers with up to this many values may be codes, such as tills, which have no order
 )
 # A date recurs only in a table that spans its period about twice.
-_PERIOD_DAYS = {"hours": 1, "weekday": 7, "monthly": 30, "months": 365, "yearly": 365}
+_PERIOD_DAYS = {"hours": 1, "overnight": 1, "weekday": 7, "monthly": 30, "months": 365, "yearly": 365}
 _LEAST_PERIODS = 1.9
 _STAND_INS = 0.001  # of the dates at either end may be such as 9999-12-31, and are no part of the span
 # In nats. Where a column and the rows' order say the same, the column tells more. Each date of the year
 # pays for having been given the likeliest of its names.
-_HANDICAPS = {"rows": 4.0, "times": 1.0, "yearly": 2.5}
+_HANDICAPS = {"rows": 4.0, "times": 1.0, "overnight": 1.0, "yearly": 2.5}
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _of_times(name: str, seconds: np.ndarray, flagged: np.ndarray) -> Iterator[D
         return
     days = np.ptp(np.quantile(known, [_STAND_INS, 1 - _STAND_INS])) / DAY + 1
     for kind, part in DATE_KINDS.items():
-        if kind in ("times", "hours") and not (known % DAY).any():
+        if kind in ("times", "hours", "overnight") and not (known % DAY).any():
             continue
         if days >= _LEAST_PERIODS * _PERIOD_DAYS.get(kind, 0):
             values = _likeliest(part(seconds), flagged) if kind == "yearly" else part(seconds)
