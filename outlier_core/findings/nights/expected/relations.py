@@ -1,5 +1,6 @@
 """Light models of each numeric column: by its categories alone, and by the other numbers as well."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -50,12 +51,17 @@ class Relations:
         own, fit = self._own(name, logs=not is_signed and _is_skewed(sample))
         if own is None or fit is None:
             return []
-        views = [own, self._related(own, fit)]
-        if is_signed and (
-            sizes := self._own(name, logs=True)[0]
-        ):  # around zero, a factor shows in magnitudes
-            views.append(replace(sizes, signed=True))
-        return [view for view in views if view]
+        related = self._related(own, fit)
+        sizes = self._magnitudes(name, related) if is_signed else None
+        return [view for view in (own, related, sizes) if view]
+
+    def _magnitudes(self, name: str, related: View | None) -> View | None:
+        """Around zero, a factor shows in these. Under a rule, each row has an expected one."""
+        sizes, _ = self._own(name, logs=True)
+        if sizes and related and related.is_rule:
+            fit = self._means.fit(sizes.values - magnitudes(related.expected), [], sizes.spread)
+            sizes = _refitted(sizes, fit, related.predictors)
+        return sizes and replace(sizes, signed=True)
 
     def associates(self, name: str) -> set[str]:
         """The columns that each explain a fair share of this one, and so may be in any model of it."""
@@ -119,14 +125,7 @@ class Relations:
         fit = self._means.fit(own.values - line.values, lookups, own.spread)
         if fit.scale >= _RELATED_GAIN * own.scale and line.scale > RULE * own.spread:
             return None
-        return replace(
-            own,
-            residuals=fit.residuals,
-            predictors=frozenset([*line.predictors, *(lookup.column for lookup in fit.lookups)]),
-            scale=fit.scale,
-            unexplained=own.unexplained * fit.scale / own.scale,
-            related=True,
-        )
+        return _refitted(own, fit, [*line.predictors, *(lookup.column for lookup in fit.lookups)])
 
     def _line_or_sum(self, own: View, line: Line | None) -> Line | None:
         """A column that is taken in logs may yet be a sum of others, as a balance or a bill is."""
@@ -142,6 +141,17 @@ class Relations:
             if left < _SUM_GAIN * min(own.scale, line.scale if line else np.inf)
             else line
         )
+
+
+def _refitted(own: View, fit: Fit, predictors: Iterable[str]) -> View:
+    return replace(
+        own,
+        residuals=fit.residuals,
+        predictors=frozenset(predictors),
+        scale=fit.scale,
+        unexplained=own.unexplained * fit.scale / own.scale,
+        related=True,
+    )
 
 
 def _is_skewed(sample: np.ndarray) -> bool:

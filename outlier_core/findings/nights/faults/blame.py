@@ -73,7 +73,10 @@ def _traced(
     own = [one for one in near if one.column == column and one.view]
     if not own:
         return column, strongest, extent
-    closest = min((one.view for one in own if one.view), key=lambda view: view.unexplained)
+    # Other numbers must halve the scale to be trusted more, since their own honest changes move the view.
+    closest = min(
+        (one.view for one in own if one.view), key=lambda view: view.unexplained * (1 + view.related)
+    )
     if closest is not strongest.view:
         extent = extent_of_residuals(scope, closest, own)
     return column, max(own, key=lambda one: (one.where == extent.where, _strength(one))), extent

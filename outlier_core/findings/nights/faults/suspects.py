@@ -33,7 +33,6 @@ def likeliest(scope: Scope, signals: list[Signal], views: Views, strongest: Sign
             if view.is_rule and strongest.column in view.predictors:
                 return name
     tied = [name for name in tied if name not in slight] or tied
-    tied = [name for name in tied if (mend := mends[name]) and mend.is_exact] or tied
 
     def oddness(name: str) -> float:
         others = [views[other][0] for other in tied if other != name]

@@ -18,7 +18,7 @@ _GROSS_Z = 0.65  # the share of the errors that a gross move needs
 _LONG_MARGIN = 1.4  # times as far must a level have moved if it has stayed there, as a new price does
 _LONG, _WOBBLES = 4, 6  # a step that has lasted so many nights must also dwarf their own moves
 _ABRUPT_SHARE = 0.7  # of a step that must come within two nights; a season takes longer
-_HELD = 0.7  # of the move that counts, which keeps a step going that the last nights have shown
+_HELD = 0.7  # of the move that counts, which keeps a one-sided step going, as of a noisy count
 _LENIENT = 0.85  # of that move, to spare a figure the full test
 _BEGUN = 0.4  # of the move that counts, which a step's first night must show
 _MOST_Z = 1e100  # so that its square is a number
@@ -92,7 +92,7 @@ def find_step(figure: np.ndarray, noise: np.ndarray, phase: np.ndarray, limits: 
         sign = limits.sign or np.sign(moves[-1])
         needed = limits.needed(scale) * (_LONG_MARGIN if len(moves) > _LONG and not limits.sign else 1)
         excess = sign * moves / needed
-        if excess[-1] < (_HELD if len(moves) > 2 else 1) or (
+        if excess[-1] < (_HELD if limits.sign and len(moves) > 2 else 1) or (
             not limits.sign and _is_return(figure, onset, needed[-1])
         ):
             continue

@@ -21,6 +21,7 @@ _SIGN_SHARE = 0.12  # by which the share of negative values may differ from the 
 _WITH_PREDICTORS = -0.75, 1.5
 _MINORITY, _USUAL_MINORITY = 0.25, 0.004  # of tonight's rows, and of a usual night's, for a known kind of row
 _DRIFT_REACH = 3  # least changes: further, even a gradual move is a fault, as of a fouled sensor
+_SOURCE_ROWS = 40  # of one level, which are not all of that kind by chance
 _APART = 4  # scales from the others, for rows to be a kind of their own
 _LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a normal's lie beyond 2.6
 _TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
@@ -67,10 +68,12 @@ def is_event(scope: Scope, signal: Signal) -> bool:
     if (
         not view.is_tight
         and abs(signal.step.change) < _DRIFT_REACH * view.least_change
-        and has_drifted(scope, signal)
+        and has_drifted(scope, view, signal.step)
     ):
         return True
-    if now.sum() < _MINORITY * judged[stack.tonight].sum() and _is_usual_kind(scope, signal, view, now):
+    is_source = signal.where.by == "level" and now.sum() >= _SOURCE_ROWS
+    is_minority = now.sum() < _MINORITY * judged[stack.tonight].sum() and not is_source
+    if is_minority and _is_usual_kind(scope, signal, view, now):
         return True
     if view.signed:  # a factor leaves as many values below zero as there were, and delays that grow do not
         negative = stack.numbers[view.column] < 0
@@ -124,7 +127,7 @@ def is_shared_event(scope: Scope, signal: Signal, related: View) -> bool:
     Columns go wrong together only by a unit, as all amounts in cents, or by a bad join.
     """
     view, step = signal.view, signal.step
-    if view is None or view is related:
+    if view is None or view.related:
         return False
     if signal.figure != "level":
         # A day that is unlike others is no bad join, and nor is a change in what only loosely follows a key.

@@ -8,7 +8,7 @@ from outlier_core.findings.nights.expected.views import View
 from outlier_core.findings.nights.parts.groups import ordering
 from outlier_core.findings.nights.parts.scope import Scope
 from outlier_core.findings.nights.parts.stack import LEAST_ROWS
-from outlier_core.findings.nights.parts.steps import Limits
+from outlier_core.findings.nights.parts.steps import Limits, Step
 from outlier_core.findings.nights.signals.signal import Signal
 
 _SMOOTH = 0.75  # the correlation of each value in a series with the next
@@ -21,18 +21,32 @@ def is_smooth(values: np.ndarray, least: float = _SMOOTH) -> bool:
     return len(values) > LEAST_ROWS and bool(1 - np.mean(np.diff(values) ** 2) / (2 * values.var()) > least)
 
 
-def has_drifted(scope: Scope, signal: Signal) -> bool:
-    """Whether a column runs on in each source from reading to reading, and has moved by small steps."""
-    stack, onset = scope.stack, signal.step.onset
-    assert signal.view is not None
+def _by_source(scope: Scope, column: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each way to divide the rows into sources: the rows, source by source, and their sources."""
     order = scope.orderings[-1].rows
-    for sources in scope.groupings(signal.column):
-        source = np.where(sources.index < sources.size, sources.index % sources.shape[1], -1)
+    for groups in scope.groupings(column):
+        source = np.where(groups.index < groups.size, groups.index % groups.shape[1], -1)
         rows = order[np.argsort(source[order], kind="stable")]
-        values, night = signal.view.values[rows], stack.night[rows]
-        if is_smooth(np.where(night < onset, values, np.nan)):
-            jumps = np.abs(np.diff(values))[(np.diff(source[rows]) == 0) & (night[1:] >= onset - 1)]
-            if len(jumps) and np.nanmax(jumps) < _BREAK * abs(signal.step.change):
+        yield rows, source[rows]
+
+
+def runs_on(scope: Scope, view: View, part: np.ndarray) -> bool:
+    """Whether tonight's values in a part follow on from one another, which a bad join would not let them."""
+    for rows, source in _by_source(scope, view.column):
+        inside = part[rows] & (rows >= scope.stack.tonight.start) & np.isfinite(view.values[rows])
+        values, source = view.bounded[rows[inside]], source[inside] + 1
+        if is_smooth(values - (np.bincount(source, values) / np.bincount(source))[source]):
+            return True
+    return False
+
+
+def has_drifted(scope: Scope, view: View, step: Step) -> bool:
+    """Whether a column has always run on from reading to reading, and has made its move in small steps."""
+    for rows, source in _by_source(scope, view.column):
+        values, night = view.values[rows], scope.stack.night[rows]
+        if is_smooth(np.where(night < step.onset, values, np.nan)):
+            jumps = np.abs(np.diff(values))[(np.diff(source) == 0) & (night[1:] >= step.onset - 1)]
+            if len(jumps) and np.nanmax(jumps) < _BREAK * abs(step.change):
                 return True
     return False
 

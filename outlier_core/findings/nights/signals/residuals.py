@@ -14,7 +14,7 @@ from outlier_core.findings.nights.parts.stack import LEAST_ROWS
 from outlier_core.findings.nights.parts.steps import Limits, Step
 from outlier_core.findings.nights.parts.stretches import Ordering
 from outlier_core.findings.nights.signals.events import is_event, is_shared_event, moves_together
-from outlier_core.findings.nights.signals.order import is_smooth, scrambled
+from outlier_core.findings.nights.signals.order import runs_on, scrambled
 from outlier_core.findings.nights.signals.signal import Figure, Signal
 from outlier_core.findings.nights.where import Where
 from outlier_core.numerics.robust import median
@@ -63,7 +63,7 @@ class _Residuals:
         for figures in every:
             yield from self._moved(figures)
             yield from self._unfitting(figures)
-        for order in () if self._view.signed else self._scope.orderings:
+        for order in () if self._view.signed and not self._view.related else self._scope.orderings:
             yield from self._moved_stretch(order, every[0])
             yield from self._unfitting_stretch(order, every[0])
 
@@ -181,8 +181,7 @@ class _Residuals:
     def _is_jumbled(self, rows: np.ndarray) -> bool:
         view = self._view
         residuals, values = (self._tonights(one, rows) for one in (view.residuals, view.values))
-        is_weather = not view.related and is_smooth(values)  # a bad join is jagged
-        return _width(residuals) > _NO_FIT * _width(values) and not is_weather
+        return _width(residuals) > _NO_FIT * _width(values) and not runs_on(self._scope, view, rows)
 
     @staticmethod
     def _has_lost(usual: float, observed: float, count: float) -> bool:

@@ -111,8 +111,6 @@ def _recovered(groups: Groups, commonest: np.ndarray, counts: np.ndarray) -> np.
 def _in_a_run(shares: Shares, values: np.ndarray, rise: Rise) -> Iterator[Signal]:
     for order in shares.scope.orderings:
         same = order.repeating(values)
-        if rise.to and same[np.isfinite(values)].mean() > _NEARLY_CONSTANT:
-            return  # the values come in runs, as customers do, and one may be long
         for step in shares.stretch_steps(order.runs(same), rise):
             _, run = order.stretch(np.where(same, 1, -len(same)))
             marked = _holding(shares, values, run)
@@ -137,6 +135,9 @@ def _is_sudden(scope: Scope, signal: Signal, codes: np.ndarray) -> bool:
     first, last = scope.nights.shares(signal.marks, np.isfinite(codes))[0][[0, onset - 1], 0]
     if last - first > _CREEP or (signal.where.by != "level" and last > _NEARLY_CONSTANT):
         return False
+    present = codes[: stack.starts[onset]][np.isfinite(codes[: stack.starts[onset]])]
+    if signal.where.by != "night" and np.mean(np.diff(present) == 0) > _NEARLY_CONSTANT:
+        return False  # the values come in runs, as customers do, and one may be long
     if signal.where.by != "level":
         return True
     commonest, counts = Groups.of_rows(stack, signal.rows).commonest(codes, ordering(codes))
