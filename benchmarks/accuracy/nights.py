@@ -1,4 +1,4 @@
-"""`check_table` on dated feeds replayed night by night: the exam's, the river's, and twelve others."""
+"""`check_table` on dated feeds replayed night by night: the exam's, the river's, and others."""
 
 from functools import partial
 
@@ -69,7 +69,7 @@ def table(results: dict[str, pd.DataFrame]) -> str:
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument(
-        "parts", nargs="*", metavar="PART", help="exam, river, other or unseen; default: all"
+        "parts", nargs="*", metavar="PART", help="exam, river, other, trades or unseen; default: all"
     )
     options.add_argument("--seeds", type=int, default=1)
     options.add_argument("--incidents-alone", action="store_true", help="leave out the model of single cells")
@@ -77,12 +77,10 @@ if __name__ == "__main__":
     check = incidents_alone if arguments.incidents_alone else exam.product
     replays = {
         "exam": {name: partial(exam.replay, feed, trials=20) for name, feed in exam.FEEDS.items()},
-        "other": {
-            name: partial(replay_other, feed)
-            for name, feed in feeds.FEEDS.items()
-            if name not in feeds.UNSEEN
+        **{
+            part: {name: partial(replay_other, feed) for name, feed in some.items()}
+            for part, some in {"other": feeds.FEEDS, "trades": feeds.TRADES, "unseen": feeds.UNSEEN}.items()
         },
-        "unseen": {name: partial(replay_other, feeds.FEEDS[name]) for name in feeds.UNSEEN},
     }
     for part in arguments.parts or [*replays, "river"]:
         if part in replays:
