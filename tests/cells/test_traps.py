@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.exam import traps
+from benchmarks.speed.tables import Synthetic
 from cells.shop import found_cells, orders
 from outlier_core import check_table
 
@@ -100,3 +101,8 @@ def test_a_part_that_few_rows_have_joins_its_total():
     table = pd.DataFrame({"amount": amount, "fee": fee, "total": (amount + fee).round(2)})
     table.loc[3, "total"] *= 10
     assert set(check_table(table).cells["position"]) == {3}
+
+
+def test_a_sum_of_many_takes_the_blame_that_its_largest_part_could_also_bear():
+    table = next(Synthetic(10_000).pieces())[0]
+    assert (check_table(table).cells["column"] == "y").mean() > 0.85

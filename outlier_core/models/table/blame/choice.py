@@ -16,13 +16,13 @@ from outlier_core.models.table.network import LOG_10, LOWEST_SCORE, Network
 from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.relation import Reading
 
-_MOST_CELLS, _MOST_TRIED = 6, 4  # in one row: blamed, and numbers tried at a time
-_FULL_EVIDENCE = 12.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance
-_LEAST_EVIDENCE = -4.0  # a relation is content by then, however tight it is
+_MOST_CELLS, _MOST_TRIED = 6, 6  # in one row: blamed, and numbers tried at a time
+_FULL_EVIDENCE = 8.0  # beyond this, evidence counts by its log: how far out in a tail is mostly chance
+_LEAST_EVIDENCE = -2.0  # a relation is content by then, however tight it is
 _OVERLAP = 0.6  # relations see one rule from several sides, so their evidence is partly the same
 _CLOSE_CALL = np.log(10)  # a runner-up with a tenth of the odds is named
 _LEAST_RELIEF = 0.5  # of a relation's evidence that a mend must remove, to account for it
-_PLAINLY_OFF = 25.0  # evidence that only an error brings, however heavy the tail
+_PLAINLY_OFF = 60.0  # evidence that only an error brings, however heavy the tail
 _HARMLESS = 2.0  # evidence that a mend may leave in a relation that was content
 _MOST_EVIDENCE = 700.0  # an infinite value still gets a score that sorts, plots and fits in JSON
 

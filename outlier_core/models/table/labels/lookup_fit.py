@@ -11,11 +11,7 @@ from outlier_core.models.table.labels.lookups import NOVELTY_PER_LEVEL, Label, L
 _RULE_EXPLAINED = 0.6  # from which the exceptions may be errors, rather than the way things are
 _MOST_ERRORS, _MOST_ERRORS_IF_MIXED = 0.1, 0.015  # of the rows
 _MOST_ERRORS_IF_REPEATED, _SAME_SHARE = 0.002, 0.7  # a column is kept twice because the two can differ
-_RUNS, _RUN_SHARE, _LEAST_RUNS = (
-    1.5,
-    0.1,
-    3,
-)  # pairs of alike exceptions: times chance's; for each one; in all
+_RUN_SHARE, _LEAST_RUNS = 0.25, 8  # of the exceptions, and rows, have company beyond chance
 _MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
 # In rows: the weight of the levels that a key has not had yet.
 _NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
@@ -39,9 +35,8 @@ def fit_lookup(label: Label, key: Key, sample: Rows) -> Lookup | None:
     good, rate = _without_errors(of_key, counts, shares, commonest)
     # Exceptions that recur are the way things are. Where there are such, the others had better be rare.
     differing = counts.sum() * (1 - label.shares @ label.shares)
-    alike = rate**2 * (label.shares @ label.shares - shares[commonest] ** 2)
     is_pure = good.sum() - good[commonest].sum() <= _MOST_RECURRING * differing
-    is_pure &= not _come_in_runs(counts - good, sizes, alike)
+    is_pure &= not _come_in_runs(counts - good, rate * shares * (sizes[of_key] - 1))
     is_rule = bool(key.explained > _RULE_EXPLAINED and rate < _most_errors(label, key, sample, is_pure))
     good = good if is_rule else counts
     by_levels = NOVELTY_PER_LEVEL * (np.bincount(of_key, good > 0) - 1)
@@ -86,16 +81,13 @@ def _likeliest_novelty(
     return float(_NOVELTIES[(np.log((counts - 1 + new * shares) / (sizes - 1 + new)) @ counts).argmax()])
 
 
-def _come_in_runs(exceptions: np.ndarray, sizes: np.ndarray, chance: np.ndarray) -> bool:
+def _come_in_runs(exceptions: np.ndarray, by_chance: np.ndarray) -> bool:
     """Whether exceptions share a key and a level far oftener than errors would, as when people change jobs.
 
-    `chance` is each key's, that two of its rows are wrong alike.
+    Both have an entry for each pair. `by_chance` is how many of a row's peers errors would give that level.
     """
-    by_chance = chance @ (sizes * (sizes - 1)) / 2
-    return bool(
-        exceptions @ (exceptions - 1) / 2
-        > _RUNS * by_chance + max(_RUN_SHARE * exceptions.sum(), _LEAST_RUNS)
-    )
+    excess = exceptions @ ((exceptions > 1) + np.expm1(-by_chance))
+    return bool(excess > max(_RUN_SHARE * exceptions.sum(), _LEAST_RUNS))
 
 
 def _repeats_label(label: Label, partition: Partition, sample: Rows) -> bool:

@@ -21,7 +21,8 @@ _MODEST_RATIO = 1.5  # so far off is a modest miss, however little the column va
 _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise is read from
 CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
 _FAR, _VALLEY = 7, 0.25  # sigmas of the majority; and the rows over half as far, for each one beyond
-_MOST, _ONE_SIDED = 0.5, 0.65  # of the misses
+_MOST, _LEANING, _ONE_SIDED = 0.5, 0.65, 0.8  # of the misses
+_FOLLOWS = 0.5  # a correlation
 _ALIKE_SIGMAS, _ALIKE_SHARE = (
     2.5,
     0.01,
@@ -169,7 +170,9 @@ def _are_variants(scale: Transform, z: np.ndarray, center: np.ndarray, sigmas: f
     `sigmas` is the typical miss.
     """
     y, expected = scale.inverse(z), scale.inverse(center)
-    if max(np.mean(y > expected), np.mean(y < expected)) < _ONE_SIDED:
+    # Values from other rows lean to one side too if the column is skewed, but they follow no prediction.
+    follows = np.corrcoef(z, center)[0, 1] > _FOLLOWS
+    if max(np.mean(y > expected), np.mean(y < expected)) < (_LEANING if follows else _ONE_SIDED):
         return False
     if max(np.mean(y == median(y)), np.mean(_are_slips(y / expected))) > _MOST:
         return False
