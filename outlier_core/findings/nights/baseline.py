@@ -11,6 +11,7 @@ from outlier_core.columns.values import as_numbers
 from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.parts.stack import Stack
+from outlier_core.findings.nights.parts.stacking import stacked
 from outlier_core.findings.nights.repeats import repeated_rows, row_hashes
 from outlier_core.settings import Settings
 
@@ -55,7 +56,7 @@ def at_accepted_levels(
             values = np.where(before, values * (incident.factor or 1) + (incident.offset or 0), values)
             at = table.schema.get_field_index(incident.column)
             table = table.set_column(at, incident.column, pa.array(values, from_pandas=True))
-    return replace(Stack.of(stack.nights, table, settings), known=stack.known)
+    return replace(stacked(stack.nights, table, settings), known=stack.known)
 
 
 def normal_rows(stack: Stack, before: int, odd: np.ndarray) -> pa.Table | None:
@@ -75,11 +76,8 @@ def normal_rows(stack: Stack, before: int, odd: np.ndarray) -> pa.Table | None:
 
 def _carried_over(stack: Stack) -> np.ndarray:
     """In a snapshot, the rows that a later night has too. A wrong one would vouch for itself."""
-    varied = [
-        name
-        for name, column in zip(stack.table.column_names, stack.table[stack.tonight].columns, strict=True)
-        if len(column.unique()) > 1
-    ]
+    oldest = stack.table[: stack.starts[1]]  # a stamp of the load has one value in it
+    varied = [name for name in oldest.column_names if len(oldest[name].unique()) > 1]
     table, carried = stack.table.select(varied), np.zeros(len(stack.night), bool)
     last, tonight = np.split(row_hashes(table[stack.starts[-2] :]), [stack.sizes[-2]])
     is_by_chance = repeated_rows(tonight)[1] > _BY_CHANCE

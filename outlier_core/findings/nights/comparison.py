@@ -13,7 +13,8 @@ from outlier_core.findings.nights.acceptance import acceptance_of, continued_by,
 from outlier_core.findings.nights.faults.diagnosis import Finding
 from outlier_core.findings.nights.incident import Incident
 from outlier_core.findings.nights.night import Night
-from outlier_core.findings.nights.parts.stack import Stack, joined
+from outlier_core.findings.nights.parts.stack import Stack
+from outlier_core.findings.nights.parts.stacking import joined, stacked
 from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 from outlier_core.findings.nights.search import search
 from outlier_core.findings.nights.series import Series
@@ -69,7 +70,7 @@ def compare_night(
     series: tuple[Series, ...] = ()
     if tonight.n_rows:
         with np.errstate(all="ignore"), one_blas_thread():
-            incidents, table, series = _searched(Stack.of(nights, table, settings), settings, accepted)
+            incidents, table, series = _searched(stacked(nights, table, settings), settings, accepted)
     else:
         usual = round(np.median([night.n_rows for night in window.nights]))
         incidents = (

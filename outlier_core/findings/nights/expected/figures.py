@@ -13,6 +13,8 @@ from outlier_core.numerics.robust import thinned
 
 _MIDDLE_ERROR = 1.2  # the standard error of a normal's middle slice, over that of its mean
 _ANGLE_ERROR = 0.8  # times 1 / sqrt(n): between that of no correlation, 1, and that of a strong one
+_LEAST_SPREAD = 0.25  # of the usual scale: a few rows may agree by chance
+_WILDEST = 0.02  # of the values at each end, which could make a correlation by themselves
 _SEASON = 2  # least changes: if the rest of the night has moved further, it is at fault too
 _PROBE_ROWS = 2000
 
@@ -43,7 +45,7 @@ class Figures:
 
     @cached_property
     def log_spreads(self) -> np.ndarray:
-        return np.log(np.maximum(self.spreads, self.view.scale / 4))
+        return np.log(np.maximum(self.spreads, _LEAST_SPREAD * self.view.scale))
 
     @property
     def spread_noise(self) -> np.ndarray:
@@ -73,5 +75,5 @@ def correlation_angles(groups: Groups, moments: np.ndarray) -> tuple[np.ndarray,
 def fit_moments(view: View) -> np.ndarray:
     """Of the values and what is expected of them, with the few wildest drawn in."""
     sample = view.values[thinned(view.order, _PROBE_ROWS)]
-    low, high = np.quantile(sample, [0.02, 0.98]) + np.array([-1, 1]) * view.spread / 2
+    low, high = np.quantile(sample, [_WILDEST, 1 - _WILDEST]) + np.array([-1, 1]) * view.spread / 2
     return moments_of(*(np.clip(one, low, high) - view.centre for one in (view.values, view.expected)))

@@ -25,6 +25,7 @@ _SOME_MISSING = 0.05  # with so many gaps and so many values, whether there is o
 _LEAST_SCALE = 1e-3  # of the values' spread: less is rounding
 _REACH = 4  # scales, beyond which a residual counts no more in the choice of a category
 _QUARTILE_Z = 1.15  # three quarters of a normal lie within it
+_NO_WEIGHT = 1e-9  # what rounding leaves of a level that no other night has
 _REWEIGHTINGS = 2
 _SPARSE = 4  # codes to a row, beyond which counting them costs more than numbering them anew
 
@@ -135,7 +136,7 @@ class LevelMeans:
         for _ in range(_REWEIGHTINGS):
             weights = weighed(y - (np.bincount(codes, weights * filled) / np.bincount(codes, weights))[codes])
         weight = on_other_nights(weights)
-        return np.where(weight > 1e-9, on_other_nights(weights * filled) / weight, np.nan)
+        return np.where(weight > _NO_WEIGHT, on_other_nights(weights * filled) / weight, np.nan)
 
     def _codings(self) -> list[tuple[str, np.ndarray]]:
         """Categories, small whole numbers, hours of the day, and whether a category has a value."""

@@ -23,6 +23,7 @@ _SUM_GAIN = 0.5  # of the scale in logs, which may yet shrink by look-ups
 _KEY_GAIN = 0.4  # of a column's variance, which a whole number must explain to be taken for its key
 _BY_AMOUNT = 0.2  # of that, which its size may explain
 _SKEW, _RANGE = 1.25, 3  # a column is taken in logs if its upper tail is so much longer, over such a ratio
+_TAILS = 0.05, 0.95
 _NINETY_PERCENT = 3.29  # of a normal lie within so many scales; a long tail makes its column wider
 _FURTHEST = 1e6  # spreads from the centre, so that running sums stay exact enough
 
@@ -106,7 +107,7 @@ class Relations:
             scale=fit.scale,
             unexplained=fit.scale / plain.scale,
             centre=centre,
-            spread=max(spread, np.ptp(np.quantile(older, [0.05, 0.95])) / _NINETY_PERCENT),
+            spread=max(spread, np.ptp(np.quantile(older, _TAILS)) / _NINETY_PERCENT),
             coarse=name in self._stack.codes,
         )
         return view, fit
@@ -157,5 +158,5 @@ def _refitted(own: View, fit: Fit, predictors: Iterable[str]) -> View:
 def _is_skewed(sample: np.ndarray) -> bool:
     if not (sample > 0).any():
         return False
-    low, middle, high = np.quantile(sample[sample > 0], [0.05, 0.5, 0.95])
+    low, middle, high = np.quantile(sample[sample > 0], [_TAILS[0], 0.5, _TAILS[1]])
     return bool(high - middle > _SKEW * (middle - low) and high > _RANGE * low)

@@ -12,6 +12,7 @@ LOOSE = 0.5  # a model that leaves more of a column's spread says little of each
 RULE = 0.01  # and one that leaves less is a rule
 MOST_EVIDENCE = 3  # nats from one row, which may be wrong by itself
 _POSITIVE_SHARE = 0.95
+_FINEST = 0.1  # of the least change that counts
 _FAR = 5  # spreads
 _PROBE_ROWS = 2000
 _LEAST_CHANGE = 0.22  # as the log of a ratio: prices and rates honestly move by a fifth overnight
@@ -83,7 +84,7 @@ class View:
     @property
     def least_scale(self) -> float:
         """The scale, but no finer than tells a fault from a sound row."""
-        return max(self.scale, self.least_change / 10)
+        return max(self.scale, _FINEST * self.least_change)
 
     def misfit(self, residuals: np.ndarray, centres: np.ndarray) -> np.ndarray:
         """The evidence, in nats, that each value is any other row's of a night that lies about `centres`."""

@@ -27,6 +27,7 @@ _LEAST_LEVEL_ROWS = 4  # on average, over all the nights
 _SAME_ROWS = 0.8  # of the most that any category lacks: a city and its four stores are one loss
 _REPLACED = 0.6  # of the lost rows, which new levels must hold to be their successors
 _TURNOVER = 3  # nights on which other levels began or ended; and times as many as then, which may end at once
+_ROOT_NOISE = 0.5  # the sampling error of a count's square root
 _NUMBERED = re.compile(r"(^|/)(part|data|chunk)?[-_.]?\d[^/]*$")  # a writer's own numbering names no source
 
 
@@ -44,7 +45,7 @@ def _sources(scope: Scope, faulty: Collection[str]) -> Iterator[tuple[Where, np.
     for name, levels in (stack.categories | stack.codes).items():
         if name not in faulty and levels.size * _LEAST_LEVEL_ROWS < len(stack.night):
             counts = level_counts(stack, levels)
-            is_steady = np.mean((counts[:-1] > 0).mean(axis=0) > 0.5) >= _STEADY_SHARE
+            is_steady = np.mean(np.median(counts[:-1] > 0, axis=0) == 1) >= _STEADY_SHARE
             if is_steady or (name in stack.categories and levels.size <= _FEW_LEVELS):
                 yield Where("level", name, tuple(levels.names.to_pylist())), counts
     files = [{_undated(name, night): rows for name, rows in night.files.items()} for night in stack.nights]
@@ -74,8 +75,7 @@ def _absent(scope: Scope, every: Where, counts: np.ndarray) -> Finding | None:
     if _is_turnover(counts, known, gone):
         return None
     rows = shares[:, list(gone)].sum(axis=1) * [night.n_rows for night in nights]
-    # The square root of a count has a sampling error of a half.
-    step = latest(np.where(known, np.sqrt(rows), np.nan), np.full(len(rows), 0.5), scope.phase, onset)
+    step = latest(np.where(known, np.sqrt(rows), np.nan), np.full(len(rows), _ROOT_NOISE), scope.phase, onset)
     if step is None:
         return None
     where, observed = replace(every, levels=tuple(sorted(every.levels[at] for at in gone))), round(rows[-1])

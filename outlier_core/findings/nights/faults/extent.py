@@ -16,6 +16,8 @@ from outlier_core.numerics.robust import median
 # A part must explain more than a plainer one: by a share of its evidence, and by so many nats.
 _PLAINNESS = {"night": (0, 0), "level": (0.02, 3), "file": (0.02, 3), "rows": (0.03, 6), "time": (0.03, 7)}
 _MOST_LEVELS = 40  # more that go wrong at once have something else in common
+_USUAL_MARKS, _MOST_MARKS = (0.005, 0.9), 0.98  # bounds on shares, so that no one row settles a part
+_RECENT_NIGHTS = 3  # before the fault, which give the level that tonight should have had
 _FAR = 3  # scales: the rows that have moved further are one more guess
 _MOST_TRIED = 4  # of the signals' parts, as first guesses
 
@@ -29,10 +31,10 @@ class Extent(NamedTuple):
 def extent_of_marks(scope: Scope, signal: Signal) -> Extent:
     """For a fault that shows row by row, as a null does."""
     stack, marked = scope.stack, signal.marks
-    usual = np.clip(marked[: stack.starts[signal.step.onset]].mean(), 0.005, 0.9)
+    usual = np.clip(marked[: stack.starts[signal.step.onset]].mean(), *_USUAL_MARKS)
 
     def gains(rows: np.ndarray) -> np.ndarray:
-        share = np.clip(marked[stack.tonight][rows[stack.tonight]].mean(), usual, 0.98)
+        share = np.clip(marked[stack.tonight][rows[stack.tonight]].mean(), usual, _MOST_MARKS)
         return np.where(marked[stack.tonight], np.log(share / usual), np.log((1 - share) / (1 - usual)))
 
     guesses = [signal.rows, marked]
@@ -46,7 +48,7 @@ def extent_of_residuals(scope: Scope, view: View, signals: Sequence[Signal]) -> 
     strongest = sorted(signals, key=lambda signal: -signal.step.z)[:_MOST_TRIED]
     onset = strongest[0].step.onset
     known = np.flatnonzero(np.isfinite(view.residuals[: stack.starts[onset]]))
-    recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - 3]]
+    recent = view.residuals[known[stack.night[known] > stack.night[known[-1]] - _RECENT_NIGHTS]]
     moves = view.residuals[stack.tonight] - median(recent)
     values = view.values[stack.tonight]
     least, scale, present = view.least_change, view.least_scale, np.isfinite(moves)

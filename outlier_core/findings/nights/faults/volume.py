@@ -20,6 +20,7 @@ from outlier_core.findings.nights.where import Where
 _TOO_FEW = Limits(z=4.5, least=np.log(1 / 0.62), sign=-1, gross=np.log(3))
 _UNSEEN_WEEKDAY = Limits(z=3.5, least=np.log(4), sign=-1)  # it may be the week's quiet day
 _TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3, gross=0.32)  # as an angle: from none to 3%, or 10%
+_LEAST_BAND = _TOO_FEW.least / 4  # so that a count that never changes is plotted with one
 _LEAST_REPEATS = 3  # one or two wrong rows fail no night
 # A load that was cut short leaves the sources that did arrive short too, or lacks many of them.
 _LOST_SHARE, _MOST_LOST = 0.85, 3
@@ -27,7 +28,7 @@ _LOST_SHARE, _MOST_LOST = 0.85, 3
 
 def row_counts(scope: Scope, onset: int) -> Series:
     counts = np.array([night.n_rows for night in scope.stack.nights], float)
-    usual = band(latest(*_log_counts(scope), scope.phase, onset), np.exp, _TOO_FEW.least / 4)
+    usual = band(latest(*_log_counts(scope), scope.phase, onset), np.exp, _LEAST_BAND)
     return Series.of(scope, "rows", None, Where(), counts, usual)
 
 

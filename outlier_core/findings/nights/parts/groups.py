@@ -10,13 +10,14 @@ from outlier_core.findings.nights.parts.stack import LEAST_ROWS, Levels, Stack
 from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
 from outlier_core.numerics.robust import thinned
 
-_MOST_LEVELS = 500
+_MOST_LEVELS = 500  # the largest of a category; the sample holds too few rows of any more
 _MOST_PARTITIONS = 8  # each costs time, and a chance of a false alarm
 _SOURCES_SHARE, _STEADY_SHARES = 0.8, 0.25  # of the rows that sources hold together, and their usual change
 PROBE_ROWS = 4000  # enough to tell what a column is like
 _USUAL_SHARE = (
     0.5  # of the nights that a level must appear in, unless it is new and has come on every one since
 )
+_ROUNDING = 1e-12  # of the sums of squares, which is all the spread that a constant has
 _SLICES = np.array([[0.1, 0.4], [0.35, 0.65], [0.6, 0.9]])  # of the sorted values: low, middle and high
 _SLICES_TO_SIGMA = 1.42  # a normal's high slice less its low one
 
@@ -105,7 +106,7 @@ class Groups:
         """Pearson's, from `moments_of` two vectors; and the counts."""
         n, a, b, aa, bb, ab = map(self.sums, moments)
         spreads = (aa - a * a / n) * (bb - b * b / n)
-        return np.where(spreads > 1e-12 * aa * bb, (ab - a * b / n) / np.sqrt(spreads), np.nan), n
+        return np.where(spreads > _ROUNDING * aa * bb, (ab - a * b / n) / np.sqrt(spreads), np.nan), n
 
 
 def ordering(values: np.ndarray) -> np.ndarray:

@@ -23,14 +23,16 @@ _MINORITY, _USUAL_MINORITY = 0.25, 0.004  # of tonight's rows, and of a usual ni
 _DRIFT_REACH = 3  # least changes: further, even a gradual move is a fault, as of a fouled sensor
 _SOURCE_ROWS = 40  # of one level, which are not all of that kind by chance
 _APART = 4  # scales from the others, for rows to be a kind of their own
+_ALIKE = 0.25  # of their move, within which other rows are of the same kind
+_TAIL, _ONE_SIGMA = 0.99, [0.16, 0.5, 0.84]  # quantiles
 _LONG_TAIL = 4.5  # scales, beyond which a long tail has 1% of the residuals; a normal's lie beyond 2.6
 _TAIL_REACH = 2.5  # times as far as that, an event may take a whole part
 _DIFFUSE = 2  # times their usual spread, in the residuals of an event
 _UNIT_CHANGE, _UNIT_SPREADS = np.log(1.8), 3  # of a move that related columns share, in logs or outside
-_LOOKED_UP = 0.35  # of a column's scale, which its key leaves at most
 _PART_UNIT = 2  # times that in a part, since one shop may well treble its trade
+_LOOKED_UP = 0.35  # of a column's scale, which its key leaves at most
 _ORDER_SHARE, _ORDER_ROWS = 0.15, 0.8  # of the night in one order at most, and of a stretch that it must hold
-_SELDOM = 0.3  # of the nights
+_SELDOM = 0.3  # of the nights, on which a customer comes that is no source
 _PROBE_ROWS = 5000
 
 
@@ -88,8 +90,8 @@ def is_event(scope: Scope, signal: Signal) -> bool:
 
 def _is_in_the_tail(view: View, now: np.ndarray, earlier: np.ndarray) -> bool:
     """Whether the column is given to events, and these rows are spread over where such events go."""
-    reach = np.quantile(np.abs(thinned(earlier, _PROBE_ROWS)), 0.99)
-    low, middle, high = np.quantile(now, [0.16, 0.5, 0.84])
+    reach = np.quantile(np.abs(thinned(earlier, _PROBE_ROWS)), _TAIL)
+    low, middle, high = np.quantile(now, _ONE_SIGMA)
     is_within = max(abs(middle), (high - low) / 2) < _TAIL_REACH * reach and max(low, -high) < reach
     if not view.predictors and not np.diff(view.quartiles).all():  # mostly one value, as visibility is
         return bool(np.mean(now == middle) < 0.5)  # a unit or a shift would leave it so
@@ -99,7 +101,7 @@ def _is_in_the_tail(view: View, now: np.ndarray, earlier: np.ndarray) -> bool:
 def _is_usual_kind(scope: Scope, signal: Signal, view: View, now: np.ndarray) -> bool:
     """Whether rows have moved to where some lie on most nights, as discounted ones do."""
     change = abs(signal.step.change)
-    alike = np.abs(view.residuals - median(view.residuals[now])) < change / 4
+    alike = np.abs(view.residuals - median(view.residuals[now])) < _ALIKE * change
     shares, _ = scope.nights.shares(alike, np.isfinite(view.residuals))
     return bool(change > _APART * view.scale and np.nanmedian(shares[: signal.step.onset]) > _USUAL_MINORITY)
 
