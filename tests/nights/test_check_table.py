@@ -81,3 +81,12 @@ def test_a_third_of_a_small_night_is_an_incident(n_missing, passed):
     *history, tonight = (parcels(day * 7, rows=30)[:20] for day in range(15))
     spoiled = changed(tonight, "km", lambda values: values * np.nan, slice(0, n_missing))
     assert check_table(spoiled, history=history).passed == passed
+
+
+def test_a_snapshot_whose_only_number_is_missing_fails_the_night():
+    history = [
+        parcels(1)[["parcel", "weight"]].assign(weight=lambda table, day=day: table["weight"] + day / 100)
+        for day in range(9)
+    ]
+    found = check_table(history[-1].assign(weight=np.nan), history=history)
+    assert found.incidents["kind"].tolist() == ["null"]
