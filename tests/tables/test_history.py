@@ -16,6 +16,8 @@ from outlier_core.run import steps
 from outlier_core.run.dates import filled
 from outlier_core.run.history import archives
 from outlier_core.run.request import build_request
+from outlier_core.run.reviews.accept import accept
+from outlier_core.run.reviews.request import Acceptance
 from outlier_core.run.workers import Threads
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.source import open_source
@@ -280,3 +282,11 @@ def test_a_target_that_is_gone_fails_the_night_with_its_evidence_until_it_is_bac
         run(7, target="prize")
     deliver([8])
     assert run(8)["verdict"] == "passed"
+
+
+def test_an_accepted_incident_in_a_level_of_the_key_passes(deliver, tmp_path):
+    deliver(range(8))
+    deliver([8, 9], york=100)
+    assert run(8, key="depot")["verdict"] == "failed"
+    accept(Acceptance(f"out/{day(8)}", incidents="all"))
+    assert [run(number, key="depot")["verdict"] for number in (8, 9)] == ["passed", "passed"]

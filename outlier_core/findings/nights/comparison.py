@@ -16,6 +16,7 @@ from outlier_core.findings.nights.night import Night
 from outlier_core.findings.nights.parts.stack import Stack
 from outlier_core.findings.nights.parts.stacking import joined, stacked
 from outlier_core.findings.nights.parts.steps import LEAST_NIGHTS
+from outlier_core.findings.nights.rows import blanked
 from outlier_core.findings.nights.search import search
 from outlier_core.findings.nights.series import Series
 from outlier_core.findings.nights.tally import FlagTally
@@ -36,6 +37,7 @@ class Comparison:
     nights: int = 0  # the earlier nights that were used
     series: tuple[Series, ...] = ()  # those of the incidents come first
     before: tuple[Incident, ...] = ()  # those of the night before
+    unlearnable: tuple[Incident, ...] = ()  # accepted in a level of the key, which no model may go by
 
     def with_flags(self, tally: FlagTally) -> "Comparison":
         """With the levels and files in which most rows were flagged."""
@@ -77,7 +79,12 @@ def compare_night(
             Incident("too_few_rows", None, observed=0, usual=usual, date=tonight.date, since=tonight.date),
         )
     night = replace(tonight, incidents=incidents, kept=window.to_keep(incidents))
-    return Comparison(night, incidents, table, window.notes, n_nights, series, window.nights[-1].incidents)
+    unlearnable = tuple(
+        one for one in accepted if one.where.by == "level" and one.where.column in settings.key
+    )
+    table = table and blanked(table, unlearnable, np.arange(table.num_rows))
+    before = window.nights[-1].incidents
+    return Comparison(night, incidents, table, window.notes, n_nights, series, before, unlearnable)
 
 
 def _searched(

@@ -33,7 +33,7 @@ def score(given: Fitting | Plan) -> Scores:
         raise InputError(f"This run has no saved model, so score takes the result of {STAGES[-1]}.")
     workers, pieces = plan.session.workers, plan.source.pieces
     n_threads = workers.threads_each(len(pieces))
-    work = Scoring(plan.reading(*model.columns), model, fit, plan.incidents, plan.folder.scratch, n_threads)
+    work = Scoring(plan.reading(*model.columns), model, fit, plan.hidden, plan.folder.scratch, n_threads)
     scored = list(workers.each(work, pieces, plan.counter("score")))
     n_scored = sum(piece.n_scored for piece in scored)
     cutoff = model.cutoff(np.concatenate([piece.tail for piece in scored]), n_scored)

@@ -38,7 +38,7 @@ def sample(plan: Plan) -> Fitting:
 def _begun(plan: Plan, draw: Draw) -> pipeline.AnyState:
     reading = replace(draw, columns=plan.reading(*draw.columns))
     table = reading.read(plan.source, plan.session.workers, plan.counter("sample"))
-    sound = blanked(table, plan.incidents, draw.rows).select(draw.columns)
+    sound = blanked(table, plan.hidden, draw.rows).select(draw.columns)
     earlier = plan.tonight.comparison.normal_history if plan.tonight else None
     return draw.begin(sound, plan.source.schema, earlier)
 
@@ -74,7 +74,7 @@ def _stage_of_run(name: str, state: pipeline.AnyState, plan: Plan) -> pipeline.A
         plan.session.progress(f"{name}: {column}", done, total)
 
     def residuals(means: LevelMeans) -> Iterator[pa.Table]:
-        work = LevelPass(plan.reading(*means.columns), means, plan.incidents)
+        work = LevelPass(plan.reading(*means.columns), means, plan.hidden)
         return workers.each(work, plan.source.pieces, plan.counter(name))
 
     state = pipeline.run_stage(name, state, workers.spread, progress)

@@ -68,9 +68,14 @@ class Plan:
     def incidents(self) -> tuple[Incident, ...]:
         return self.tonight.incidents if self.tonight else ()
 
+    @property
+    def hidden(self) -> tuple[Incident, ...]:
+        """The incidents whose cells the models do not see."""
+        return (*self.incidents, *self.tonight.comparison.unlearnable) if self.tonight else ()
+
     def reading(self, *names: str) -> list[str]:
         """What a pass must read for these columns, as the source spells them, and for the incidents."""
-        wanted = list(dict.fromkeys([*names, *(name for one in self.incidents for name in one.reads)]))
+        wanted = list(dict.fromkeys([*names, *(name for one in self.hidden for name in one.reads)]))
         found = spellings(wanted, self.source.schema.names)
         return list(found.values())
 
