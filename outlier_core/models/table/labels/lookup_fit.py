@@ -11,7 +11,7 @@ from outlier_core.models.table.labels.lookups import NOVELTY_PER_LEVEL, Label, L
 _RULE_EXPLAINED = 0.6  # from which the exceptions may be errors, rather than the way things are
 _MOST_ERRORS, _MOST_ERRORS_IF_MIXED = 0.1, 0.015  # of the rows
 _MOST_ERRORS_IF_REPEATED, _SAME_SHARE = 0.002, 0.7  # a column is kept twice because the two can differ
-_RUN_SHARE, _LEAST_RUNS = 0.25, 8  # of the exceptions, and rows, have company beyond chance
+_RUN_SHARE, _LEAST_RUNS = 0.25, 4  # of the exceptions, and rows, have company beyond chance
 _MOST_RECURRING = 0.01  # of the rows that chance would make exceptions
 # In rows: the weight of the levels that a key has not had yet.
 _NOVELTIES, _PURE_NOVELTY, _MIXED_NOVELTY = 10.0 ** np.arange(-1, 2.1, 0.5), 1e-7, 0.02
