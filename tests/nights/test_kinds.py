@@ -293,3 +293,8 @@ def test_a_shift_of_a_column_taken_in_logs_holds_its_large_values_too():
 
     incident = only(compare_night(rated(30, shift=2), list(map(rated, range(16, 30))), Settings(())))
     assert (incident.where.by, incident.offset) == ("night", pytest.approx(2, abs=0.1))
+
+
+def test_half_of_a_small_roster_is_too_few_rows():
+    earlier = [night_of(parcels(day)[:20], day) for day in range(16, 30)]
+    assert only(compare_night(night_of(parcels(30)[:10], 30), earlier, Settings(()))).kind == "too_few_rows"

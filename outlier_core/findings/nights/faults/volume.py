@@ -21,6 +21,7 @@ _TOO_FEW = Limits(z=4.5, least=np.log(1 / 0.62), sign=-1, gross=np.log(3))
 _UNSEEN_WEEKDAY = Limits(z=3.5, least=np.log(4), sign=-1)  # it may be the week's quiet day
 _TWICE = Limits(z=4.5, least=0.17, sign=1, nights=3, gross=0.32)  # as an angle: from none to 3%, or 10%
 _LEAST_BAND = _TOO_FEW.least / 4  # so that a count that never changes is plotted with one
+_ROSTER_NOISE = 0.05  # as when one store in twenty is shut
 _LEAST_REPEATS = 3  # one or two wrong rows fail no night
 # A load that was cut short leaves the sources that did arrive short too, or lacks many of them.
 _LOST_SHARE, _MOST_LOST = 0.85, 3
@@ -46,7 +47,11 @@ def _log_counts(scope: Scope) -> tuple[np.ndarray, np.ndarray]:
     nights = scope.stack.nights
     known = free_of(nights, "too_few_rows", "loaded_twice")
     counts = np.where(known, [night.n_rows for night in nights], np.nan)
-    return np.log(counts), np.full(len(counts), 1 / np.sqrt(np.nanmedian(counts[:-1])))
+    logs, by_chance = np.log(counts), 1 / np.sqrt(np.nanmedian(counts[:-1]))
+    is_roster = 2 * np.sum(np.diff(counts[:-1]) == 0) > len(
+        counts
+    )  # a row for each store varies by no chance
+    return logs, np.full(len(counts), min(by_chance, _ROSTER_NOISE) if is_roster else by_chance)
 
 
 def _too_few(scope: Scope) -> Finding | None:
