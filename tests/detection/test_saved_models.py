@@ -38,7 +38,7 @@ KINDS = {
     "cv-error-trees": (60, {"method": "cv-error", "learner": "trees"}),
     **{method: (120, {"method": method}) for method in METHODS[1:]},
 }
-SINCE_FORMAT_2 = ("every-column", "label", "minority", "derived", "lines")
+SINCE_FORMAT_2 = ("every-column", "label", "minority", "derived", "lines", "signs", "refunds", "holidays")
 
 
 def sales(n, seed):
@@ -59,12 +59,27 @@ def example(kind, n=None, seed=0):
     """A table of this kind, by default of the size that is fitted, and its settings."""
     if kind in KINDS:
         return sales(n or KINDS[kind][0], seed), Settings("y", **KINDS[kind][1])
-    draw = Draw(n or 900, seed)
+    draw = Draw(n or (4380 if kind == "holidays" else 900), seed)
     X, y = draw.X, spoiled(draw.y)
     if kind == "every-column":
         X = orders(draw.n, seed).assign(at=pd.Timestamp("2026-01-01") + pd.to_timedelta(9 * draw.d, "D"))
         return pa.Table.from_pandas(X.assign(total=spoiled(X["total"], 0, 10))), Settings()
-    if kind == "label":
+    if kind == "signs":
+        net, is_refund = draw.rng.lognormal(4, 1, draw.n).round(2), draw.sometimes(0.12)
+        signed = spoiled(np.where(is_refund, -net, net) * np.exp(0.03 * draw.noise), 0, 10)
+        opened = draw.rng.integers(6 * 60, 22 * 60, draw.n)
+        clocks = {"opened": opened + 40 * (opened // 60), "closed": opened + 30 + 40 * ((opened + 30) // 60)}
+        return pa.table({"net": net, "is_refund": is_refund, "y": signed, **clocks}), Settings()
+    if kind == "refunds":
+        X = X.assign(kind=np.where(draw.sometimes(0.08), "refund", "sale"))
+        y = np.where(X["kind"] == "refund", -1, 1) * np.exp(3 + 0.5 * draw.a + 0.02 * draw.noise)
+    elif kind == "holidays":
+        day = pd.Series(pd.date_range("2014-01-01", periods=draw.n))
+        is_holiday = day.dt.day_of_year.isin([1, 45, 121, 200, 305, 359])
+        X = X.assign(day=day)
+        y = 60 + 12 * np.sin(2 * draw.a) * draw.b + 10 * (day.dt.day_of_week > 4) + 0.5 * draw.noise
+        y -= 20 * is_holiday
+    elif kind == "label":
         y = np.where((draw.line > 10) ^ (np.arange(draw.n) == 10), "high", "low")
     elif kind == "minority":
         X = X.assign(air=np.where(draw.sometimes(0.04), "air", "road"))
@@ -103,6 +118,11 @@ def test_every_kind_of_model_has_a_fixture_in_every_format():
     wanted = {f"{number}-{kind}" for number in (1, FORMAT) for kind in KINDS}
     wanted |= {f"{FORMAT}-{kind}" for kind in SINCE_FORMAT_2}
     assert wanted <= {path.stem for path in SAVED.glob("*.zip")}
+
+
+def test_every_part_of_a_model_is_in_some_fixture():
+    stored = b"".join(zipfile.Path(path, "model.json").read_bytes() for path in SAVED.glob(f"{FORMAT}-*.zip"))
+    assert {tag.decode() for tag in re.findall(rb'"tag": "(\w+)"', stored)} == set(TAGS)
 
 
 @pytest.mark.parametrize("kind", ["linear", "kernel", "trees", "groups"])

@@ -16,7 +16,7 @@ from outlier_core.settings import DEFAULT_SENSITIVITY
 _ODDS, _MOST_ODDS = 0.8, 3.0  # against the weakest flag: by default under even, as real tails hold surprises
 # Among many flags, the weakest are mostly the far end of honest tails, so the later ones lower the bar less.
 _FEW_FLAGS, _LATER_WEIGHT = 20, 0.35
-_LEAST_CHANCE = 0.1  # that a flagged label is wrong, however little the rest stand out
+_LEAST_CHANCE = 0.25  # that a flagged label is wrong: any less gains little F1, and drops twice the good rows
 
 
 def cutoff(tails: np.ndarray, n_scored: int, sensitivity: float, known_rate: float = 0.0) -> float:

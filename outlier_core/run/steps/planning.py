@@ -24,6 +24,7 @@ from outlier_core.run.reviews.standing import Standing
 from outlier_core.run.sampling import Draw
 from outlier_core.run.session import Session
 from outlier_core.run.steps.references import Plan
+from outlier_core.settings import Settings
 from outlier_core.sources.listing import Pattern
 from outlier_core.sources.location import Location
 from outlier_core.sources.names import resolve_all
@@ -60,36 +61,8 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
     key = request.settings.key if request.settings else request.key
     keep = (*request.keep, *resolve_all(key, source.schema.names)) if request.keep else ()
     layout = Layout.of(source, keep, request.split, request.repair)
-    if request.settings:
-        lacking = Lacking.of(request.settings, source.schema) if request.n_nights else None
-        draw = Draw.of(source, lacking.settings if lacking else request.settings)
-        finished = Cache(source, draw.settings)
-        session.push(partial(_forget_unless_interrupted, finished))
-        planned = Plan(
-            request,
-            session,
-            source,
-            layout,
-            folder,
-            draw,
-            finished,
-            calendar=calendar,
-            lacking=lacking,
-            key=draw.settings.key,
-        )
-    else:
-        saved = documents.read_model(Location.parse(request.filled(request.model)))
-        saved.check(source.schema)
-        planned = Plan(
-            request,
-            session,
-            source,
-            layout,
-            folder,
-            saved=saved,
-            calendar=calendar,
-            key=_key(request.key or _fitted_key(saved, source), source),
-        )
+    planned = Plan(request, session, source, layout, folder, calendar=calendar)
+    planned = _to_fit(planned, request.settings) if request.settings else _to_score(planned)
     validation.preflight(request.checks, source.n_rows)
     if not folder.claim(lambda: session.progress("wait", 0, 0)):
         raise StorageError(f"Another run has been writing {folder.out} for over an hour.")
@@ -98,6 +71,22 @@ def _plan(request: Request, session: Session, folder: OutputFolder) -> Plan:
         replacing.refuse_another_runs(folder.out, str(pattern), _targets(planned), fingerprint)
     workers.check(folder.draft if folder.out.is_local else folder.out)  # a store has no empty folders
     return evolve(planned, reviews=Standing.read(request, folder.out))
+
+
+def _to_fit(planned: Plan, settings: Settings) -> Plan:
+    source = planned.source
+    lacking = Lacking.of(settings, source.schema) if planned.request.n_nights else None
+    draw = Draw.of(source, lacking.settings if lacking else settings)
+    finished = Cache(source, draw.settings)
+    planned.session.push(partial(_forget_unless_interrupted, finished))
+    return evolve(planned, draw=draw, cache=finished, lacking=lacking, key=draw.settings.key)
+
+
+def _to_score(planned: Plan) -> Plan:
+    request, source = planned.request, planned.source
+    saved = documents.read_model(Location.parse(request.filled(request.model)))
+    saved.check(source.schema)
+    return evolve(planned, saved=saved, key=_key(request.key or _fitted_key(saved, source), source))
 
 
 def _one_day(table: Source, request: Request) -> tuple[Source, Calendar]:
