@@ -19,6 +19,7 @@ from outlier_core.stages.learners.uncertainty import (
     calibrated,
     feature_variance,
     nonlinear_uncertainties,
+    with_costly_gaps,
 )
 from outlier_core.stages.policy import (
     CLEARLY_OUT_Z,
@@ -153,6 +154,7 @@ class _Rounds:
         uncertainties = nonlinear_uncertainties(
             self.trainer.main_terms(), features, lambda some: stack.predict(some) @ self.blend[1:]
         )
+        uncertainties = with_costly_gaps(uncertainties, features, goal - prediction)
         self.uncertainties = calibrated(uncertainties, features, goal - prediction)
         return learners, prediction
 

@@ -134,3 +134,12 @@ def test_a_level_that_the_sample_hardly_sees_gets_its_mean_from_all_the_rows(n, 
     detector = OutlierDetector(learner="linear").fit(X, y)  # a sample of 20,000 rows
     assert detector.summary_["means_from_all_rows"] == "sku"
     assert detector.outlier_mask_[wrong].mean() > 0.95 and detector.outlier_mask_[~wrong].sum() <= 10
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4])
+def test_rows_that_lack_a_curves_feature_are_not_taken_for_errors(share):
+    rng = np.random.default_rng([4, 18])
+    X = pd.DataFrame({"a": rng.uniform(0, 10, 1500), "b": rng.gamma(3, 2, 1500)})
+    X["c"] = rng.choice(list("pqr"), 1500)
+    y = 100 + 8 * X["a"] + 3 * X["b"] + 10 * (X["c"] == "q") + 15 * np.sin(X["a"]) + rng.normal(size=1500)
+    finds(X.assign(a=X["a"].mask(rng.random(1500) < share)), y, [], strays=3)

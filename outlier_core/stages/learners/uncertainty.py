@@ -11,6 +11,7 @@ from outlier_core.stages.learners.design import LARGEST, Design, Term
 
 _LEAST_LACKING_ROWS, _MANY_LACKING_ROWS = 30, 100  # to show what a gap costs; for the local scale to learn it
 _MEANINGFUL = 0.1  # of the expected cost: a gap that costs less has a meaning
+_COSTLY = 4  # times the other rows' noise
 _FARTHEST = 10  # ranges past an end
 _RANGE_VARIANCE = 20  # a feature's range is about 4.5 standard deviations
 
@@ -116,6 +117,22 @@ def nonlinear_uncertainties(
             terms, if_missing.tolist(), ends.tolist(), if_beyond.tolist(), extremes, strict=True
         )
     )
+
+
+def with_costly_gaps(
+    uncertainties: tuple[Uncertainty, ...], features: Features, residuals: np.ndarray
+) -> tuple[Uncertainty, ...]:
+    """Rows that a common gap makes far noisier look like errors to the local scale, which skips them."""
+    found, covered = [], np.zeros(features.n_rows, bool)
+    for uncertainty in uncertainties:
+        lacking = np.isnan(features.numbers[uncertainty.key])
+        rows = lacking & ~covered
+        if not uncertainty.if_missing and rows.sum() >= _LEAST_LACKING_ROWS and not lacking.all():
+            shown = trimmed_scale(residuals[rows])
+            if shown > _COSTLY * trimmed_scale(residuals[~lacking]):
+                uncertainty, covered = replace(uncertainty, if_missing=shown**2), covered | lacking
+        found.append(uncertainty)
+    return tuple(found)
 
 
 def calibrated(
