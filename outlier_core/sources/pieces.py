@@ -20,7 +20,7 @@ from outlier_core.sources.plain import filter_rows
 from outlier_core.sources.widths import rows_within
 
 PIECE_ROWS, PIECE_BYTES, PIECE_FILES = 1 << 20, 256 << 20, 500
-BATCH_ROWS, BATCH_BYTES = 1 << 17, 32 << 20
+BATCH_ROWS, BATCH_BYTES = 1 << 18, 48 << 20
 _FULL = 0.75  # of its bytes: a read that aimed at them all falls a little short, and needs no second
 
 

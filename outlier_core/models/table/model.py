@@ -18,10 +18,8 @@ from outlier_core.models.table.numbers.relation import NumberRelation
 from outlier_core.models.table.outputs import cell_table, flag_table
 from outlier_core.numerics.cutoff import tail
 
-_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = (
-    8_000_000,
-    4096,
-)  # bound the memory, and the share of time spent on calls
+_CELLS_AT_ONCE = 8_000_000  # bounds the memory
+_LEAST_ROWS_AT_ONCE = 4096  # and this the share of the time that goes on calls
 
 
 @dataclass(frozen=True)
