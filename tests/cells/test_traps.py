@@ -8,6 +8,8 @@ from benchmarks.exam import traps
 from benchmarks.speed.tables import Synthetic
 from cells.shop import found_cells, orders
 from outlier_core import check_table
+from outlier_core.models.table.numbers.misses import _are_variants
+from outlier_core.numerics.transform import Transform
 
 
 def cells_in(column, marked):
@@ -86,6 +88,14 @@ def test_a_second_price_list_is_no_fault():
     product, listed = rng.integers(60, size=n), rng.lognormal(1, 0.8, 60)
     price = listed[product] * np.where(rng.random(n) < 0.2, rng.uniform(1.7, 2.6, 60)[product], 1)
     assert check_table(pd.DataFrame({"product": [f"p{p}" for p in product], "price": price.round(2)})).passed
+
+
+def test_price_lists_above_and_below_follow_the_usual_price_however_wild_a_few_predictions():
+    rng = np.random.default_rng(0)
+    usual = rng.lognormal(1, 0.8, 1000)
+    price = usual * np.where(rng.random(1000) < 0.75, rng.uniform(1.5, 2.6, 1000), 0.6)
+    usual[:3] = 1e4
+    assert _are_variants(Transform(0.0, 0.0, False, (), ()), price, usual, sigmas=40)
 
 
 def test_a_miss_that_is_small_beside_the_column_counts_where_the_line_is_the_truth():

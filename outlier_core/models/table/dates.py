@@ -11,10 +11,8 @@ from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.models.table.relation import PLAIN_EVIDENCE, Reading, Relation
 from outlier_core.numerics.robust import median, median_and_scale
 
-_SPAN_GAP = (
-    6,
-    100 * DAY,
-)  # as `without_strays` takes them: delays have long tails, and a wrong year is further
+# As `without_strays` takes them: delays have long tails, and a wrong year is further.
+_SPAN_GAP = (6, 100 * DAY)
 _NEVER = 129 * 365 * DAY  # from 2099 on, a stand-in means "no end"
 _USUAL_STAND_IN = 0.03  # of the rows: then it is how the column writes "unknown"
 _LEAST_PAIRS = 30  # rows, to learn a span from

@@ -7,10 +7,8 @@ from outlier_core.columns.survey import MAX_LEVELS
 from outlier_core.models.table.inputs.rows import Rows
 from outlier_core.numerics.robust import median, thinned
 
-_THIN_ROWS, _LEAST_THIN_SHARE = (
-    2,
-    0.05,
-)  # a row needs two others of its level; and so many rows must lack them
+# A row needs two others of its level; and so many rows must lack them.
+_THIN_ROWS, _LEAST_THIN_SHARE = 2, 0.05
 _ROWS_PER_LEVEL = 10  # on average: then hardly any level is thin
 _MOST_LEVELS = 0.9 * MAX_LEVELS  # an estimate may be low, and past the limit the key is not read at all
 _LEAST_PAIRS, _MOST_PAIRS = 200, 5000

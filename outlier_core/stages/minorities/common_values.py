@@ -15,10 +15,8 @@ from outlier_core.stages.policy import SUSPECT_Z, USUAL_SHARE
 from outlier_core.stages.regression import Regression
 
 _ROWS = 5000
-_LEAST_LEAN, _LEAN_Z = (
-    0.2,
-    2.5,
-)  # of the mean rank of a cap's predictions, from the middle; and against chance
+# Of the mean rank of a cap's predictions, from the middle; and against chance.
+_LEAST_LEAN, _LEAN_Z = 0.2, 2.5
 _MOST_UNEXPECTED = 0.04  # of a cap's rows. One ordinary row in ten has a score over the lowest cut-off.
 _SLIPS = (0.001, 0.01, 0.1, 10, 100, 1000)  # a slipped decimal point recurs too, and is no state
 _DEPTH = 3

@@ -22,11 +22,9 @@ _MANY_ERRORS = 0.06  # of the rows: more would reach the quantile that the noise
 CLEAR_CORES, CLEAR_WIDTH = 12, 0.6  # median residuals, and spreads of the column
 _FAR, _VALLEY = 7, 0.25  # sigmas of the majority; and the rows over half as far, for each one beyond
 _MOST, _LEANING, _ONE_SIDED = 0.5, 0.65, 0.8  # of the misses
-_FOLLOWS = 0.5  # a correlation
-_ALIKE_SIGMAS, _ALIKE_SHARE = (
-    2.5,
-    0.01,
-)  # the spread of one fault's misses: the noise, and a share of their size
+_FOLLOWS = 0.5  # a correlation of ranks, which a few wild predictions cannot upset
+# The spread of one fault's misses: the noise, and a share of their size.
+_ALIKE_SIGMAS, _ALIKE_SHARE = 2.5, 0.01
 _NEAR_A_DECADE = 0.1  # in decades
 _A_SEGMENT = 0.5  # of which rows are far out, that a column must explain
 _NEGLIGIBLE = 0.12  # of a modest miss: no relation that only approximates is trusted closer than this
@@ -171,7 +169,7 @@ def _are_variants(scale: Transform, z: np.ndarray, center: np.ndarray, sigmas: f
     """
     y, expected = scale.inverse(z), scale.inverse(center)
     # Values from other rows lean to one side too if the column is skewed, but they follow no prediction.
-    follows = np.corrcoef(z, center)[0, 1] > _FOLLOWS
+    follows = np.corrcoef(np.argsort(np.argsort([z, center])))[0, 1] > _FOLLOWS
     if max(np.mean(y > expected), np.mean(y < expected)) < (_LEANING if follows else _ONE_SIDED):
         return False
     if max(np.mean(y == median(y)), np.mean(_are_slips(y / expected))) > _MOST:

@@ -21,10 +21,8 @@ _ERROR_PRICE, _FREE_ERRORS = 0.7, 15  # a misfit shows only among many rows
 SLIP_SHARE = 0.4  # of errors are a moved decimal point
 # Where a relation only approximates, a miss that is small beside the column's spread is seldom an error.
 _LEAST_ERROR, _SMALL_ERRORS = 0.5, 0.02
-_ORDINARY_FALL, _LEAST_ORDINARY = (
-    5.0,
-    2.5,
-)  # in log density from its peak, three sigmas of a normal law; and in z
+# In log density from its peak, three sigmas of a normal law; and in z.
+_ORDINARY_FALL, _LEAST_ORDINARY = 5.0, 2.5
 _STEP, _NODES = 0.125, 260  # of log(1 + |z|), in which the densities are tabulated
 _OUTER_SHARE, _OUTER_ROWS = 0.1, 200  # the bulk says little of the tail, unless there is little else
 _MOST_OUTER_SHARE = 0.7
