@@ -47,9 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _tune_process() -> None:
     """For a process that is ours alone, before the libraries are loaded."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(
-            signal.SIGTERM, signal.default_int_handler
-        )  # as Ctrl-C, which stops the embedded server
+        # As Ctrl-C, which stops the embedded server.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the run has threads of its own, and idle ones spin
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")  # ms: Arrow reuses a batch's memory for the next
     gc.set_threshold(100_000)  # the imports make many objects and no garbage

@@ -140,9 +140,8 @@ class KernelRidgeLearner:
         trials = [best, tried(best[2] * 3), tried(best[2] / 3)]
         if X.shape[1] <= len(rows) / 6:
             error, penalty, metric = tried(np.diag(_length_scales(part, centred, 0.5 * np.diag(unit[2]))))
-            trials.append(
-                (error * (1 + X.shape[1] / len(rows)), penalty, metric)
-            )  # it was fitted to these rows
+            # It was fitted to these rows.
+            trials.append((error * (1 + X.shape[1] / len(rows)), penalty, metric))
         _, self._penalty, self._metric = min(trials, key=lambda trial: trial[0])
         self._points = X @ self._metric
         self._kernel = _kernel(

@@ -57,9 +57,8 @@ def screen(features: Features, y: np.ndarray, target: Transform, seed: int, with
     some, trials = features.take(rows), [first]
     # Other scales start from the subset found so far, and from the centre.
     starts = np.array([trials[0].normal, starts[0]])
-    if (
-        is_large := A.size > _MOST_SEARCHED_CELLS
-    ):  # each further search costs too much, and finds the same rows
+    # Each further search costs too much, and finds the same rows.
+    if is_large := A.size > _MOST_SEARCHED_CELLS:
         starts = starts[:1]
 
     def on_scales(design: Design, options: list[Transform]) -> list[_Trial]:

@@ -44,9 +44,8 @@ def test_a_failed_night_is_accepted_and_retried_in_the_ui(server, client, page, 
         named = DeploymentFilter(name={"any_": ["morning"]})
         eventually(lambda: len(client.read_deployments(deployment_filter=named)) == 2)
         nightly = client.read_deployment_by_name("detect-outliers/morning")
-        due = Scheduled(
-            scheduled_time=datetime.combine(day(BAD), time(2), UTC)
-        )  # a retry must keep this date
+        # A retry must keep this date.
+        due = Scheduled(scheduled_time=datetime.combine(day(BAD), time(2), UTC))
         night = client.create_flow_run_from_deployment(nightly.id, state=due)
         assert finished(night.id).state.is_failed() and not (out / "clean").exists()
 

@@ -115,10 +115,8 @@ class OutputFolder:
             try:
                 self.out.move(self._run / "earlier")
             except OSError as error:
-                if error.errno in (
-                    errno.EXDEV,
-                    errno.EPERM,
-                ):  # part of a container's image; another's, in /tmp
+                # Part of a container's image; another's, in /tmp.
+                if error.errno in (errno.EXDEV, errno.EPERM):
                     return False
                 raise
         self.draft.move(self.out)

@@ -68,9 +68,8 @@ class _Habit(NamedTuple):
             moves = np.where(np.abs(moves) > _MOVE_Z * errors[night], moves, 0)
             is_usual = ~is_first[night] & (np.abs(moves) <= _MARGIN * self.size)
             shift = (moves * weights[night])[is_usual].sum()
-            if (
-                abs(shift) > _BULK_MARGIN * self.bulk
-            ):  # many have gone one way, as all of one supplier's would
+            # Many have gone one way, as all of one supplier's would.
+            if abs(shift) > _BULK_MARGIN * self.bulk:
                 is_usual &= moves * shift < 0
             places[night] = place = place + moves * (is_usual | is_first[night])
         return places

@@ -45,9 +45,8 @@ class Relations:
         """The column by its categories comes first."""
         sample = self._sample(self._numbers[name])
         tonight = self._numbers[name][self._stack.tonight]
-        has_crossed_zero = not is_positive(~(tonight < 0)) and not is_positive(
-            ~(tonight > 0)
-        )  # as in a first frost
+        # As in a first frost.
+        has_crossed_zero = not is_positive(~(tonight < 0)) and not is_positive(~(tonight > 0))
         is_signed = not is_positive(sample >= 0) or has_crossed_zero
         own, fit = self._own(name, logs=not is_signed and _is_skewed(sample))
         if own is None or fit is None:

@@ -82,9 +82,8 @@ class _Moved(NamedTuple):
         observed = np.abs(self.observed) if view.logs else self.observed
         factor, offset = median(observed / usual), median(observed - usual)
         by_factor, by_offset = self._left(observed / factor), self._left(observed - offset)
-        if (
-            view.unexplained > LOOSE
-        ):  # squeezing the values together leaves small residuals, and mends nothing
+        # Squeezing the values together leaves small residuals, and mends nothing.
+        if view.unexplained > LOOSE:
             sound = view.scale / MAD_TO_SIGMA
             by_factor, by_offset = (max(one, np.divide(sound**2, one)) for one in (by_factor, by_offset))
         left, close = min(by_factor, by_offset), _MENDED * view.scale

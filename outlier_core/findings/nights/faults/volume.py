@@ -48,9 +48,8 @@ def _log_counts(scope: Scope) -> tuple[np.ndarray, np.ndarray]:
     known = free_of(nights, "too_few_rows", "loaded_twice")
     counts = np.where(known, [night.n_rows for night in nights], np.nan)
     logs, by_chance = np.log(counts), 1 / np.sqrt(np.nanmedian(counts[:-1]))
-    is_roster = 2 * np.sum(np.diff(counts[:-1]) == 0) > len(
-        counts
-    )  # a row for each store varies by no chance
+    # A row for each store varies by no chance.
+    is_roster = 2 * np.sum(np.diff(counts[:-1]) == 0) > len(counts)
     return logs, np.full(len(counts), min(by_chance, _ROSTER_NOISE) if is_roster else by_chance)
 
 

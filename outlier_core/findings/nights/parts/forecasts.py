@@ -37,9 +37,8 @@ def forecast(
         usual, error = _with_weekdays(figure, phase, usual, error)
     usual_noise = median(noise[:onset])
     error = np.sqrt(max(error**2 - usual_noise**2, 0) + np.maximum(noise[onset:], usual_noise) ** 2)
-    return usual, np.maximum(
-        error * (1 + 2 / onset), _LEAST_ERROR
-    )  # few nights tell their spread less surely
+    # Few nights tell their spread less surely.
+    return usual, np.maximum(error * (1 + 2 / onset), _LEAST_ERROR)
 
 
 def _with_weekdays(

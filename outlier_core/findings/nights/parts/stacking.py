@@ -83,9 +83,8 @@ def _names_the_day(stack: Stack, name: str, numbers: np.ndarray) -> bool:
     """As the month does in a week's rows, by its name or by changing only with the date."""
     if _CALENDAR_NAME.fullmatch(name.strip()):
         lowest, highest = _ends(stack, numbers)
-        spans_years = (
-            "year" in name.lower() and median(np.nan_to_num(highest - lowest)) > 1
-        )  # as films' years do
+        # As films' years do.
+        spans_years = "year" in name.lower() and median(np.nan_to_num(highest - lowest)) > 1
         return not spans_years
     earlier = slice(0, stack.starts[len(stack.starts) // 2])
     for times in map(stack.times.__getitem__, stack.days):

@@ -88,9 +88,8 @@ def _suspects(
     """(columns, rows): the cells to try. Of many numbers, those that their own relations most object to."""
     suspects = np.array([alarms[involved].any(axis=0) for involved in network.involved]) & ~blamed
     kinds = np.array(list(network.kinds.values()))
-    for date in np.flatnonzero(
-        kinds == "date"
-    ):  # some other date would suit any number that follows the calendar
+    # Some other date would suit any number that follows the calendar.
+    for date in np.flatnonzero(kinds == "date"):
         suspects[date] &= alarms[network.own[date]].any(axis=0)
     numbers = np.flatnonzero(kinds == "number")
     if len(numbers) > _MOST_TRIED:

@@ -194,9 +194,8 @@ def _typical(size: np.ndarray) -> float:
 
 def _factors(codes: np.ndarray, size: np.ndarray, n_groups: int) -> np.ndarray:
     """(groups + 1,): each group's noise over the common one."""
-    ordered = np.sort(
-        codes + np.log1p(np.minimum(size, np.exp(_LOG_LARGEST))) / (_LOG_LARGEST + 1)
-    )  # by group, then size
+    # By group, then size.
+    ordered = np.sort(codes + np.log1p(np.minimum(size, np.exp(_LOG_LARGEST))) / (_LOG_LARGEST + 1))
     counts = np.bincount(codes, minlength=n_groups + 1)
     from_top = np.maximum(np.ceil((1 - _QUANTILE) * counts).astype(int), _LEAST_RANK)
     quantiles = np.expm1(ordered[np.maximum(np.cumsum(counts) - from_top, 0)] % 1 * (_LOG_LARGEST + 1))

@@ -213,9 +213,8 @@ class Search:
         codes = [self._candidates.codes[j, self._rows] for j in partitions]
         refit = partial(fit_additive, self._y, X, codes, complete, held_at=self._held_at)
         fit = refit(step.fit.weights, self._least, start)
-        while (
-            fit.scale < step.fit.scale * _SHRINKING[self._held_at]
-        ):  # a rule comes out only as the wrong rows lose weight
+        # A rule comes out only as the wrong rows lose weight.
+        while fit.scale < step.fit.scale * _SHRINKING[self._held_at]:
             step = replace(step, fit=fit)
             fit = refit(fit.weights, self._least, fit.effects, 1)
         return _Step(terms, X, gaps, partitions, fit)
