@@ -169,7 +169,7 @@ def _are_variants(scale: Transform, z: np.ndarray, center: np.ndarray, sigmas: f
     """
     y, expected = scale.inverse(z), scale.inverse(center)
     # Values from other rows lean to one side too if the column is skewed, but they follow no prediction.
-    follows = np.corrcoef(np.argsort(np.argsort([z, center])))[0, 1] > _FOLLOWS
+    follows = np.corrcoef(z.argsort().argsort(), center.argsort().argsort())[0, 1] > _FOLLOWS
     if max(np.mean(y > expected), np.mean(y < expected)) < (_LEANING if follows else _ONE_SIDED):
         return False
     if max(np.mean(y == median(y)), np.mean(_are_slips(y / expected))) > _MOST:
